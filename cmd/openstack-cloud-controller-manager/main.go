@@ -1,0 +1,85 @@
+// The openstack-cloud-controller-manager command connects a Kubernetes cluster
+// to the OpenStack cloud that it runs on.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
+	framework "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/app"
+	appconfig "k8s.io/cloud-provider/app/config"
+	"k8s.io/cloud-provider/names"
+	"k8s.io/cloud-provider/options"
+	"k8s.io/component-base/cli"
+	cliflag "k8s.io/component-base/cli/flag"
+	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // REST client and work queue metrics
+	_ "k8s.io/component-base/metrics/prometheus/version"  // build information metric
+	"k8s.io/component-base/version/verflag"
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/pkg/cloudprovider"
+)
+
+func main() {
+	cmd, err := newCommand()
+	if err == nil {
+		err = cli.RunNoErrOutput(cmd)
+	}
+	if err != nil {
+		// Not through the logger, which would fold a list of errors into one line.
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+func newCommand() (*cobra.Command, error) {
+	opts, err := options.NewCloudControllerManagerOptions()
+	if err != nil {
+		return nil, err
+	}
+	applyDefaults(opts)
+
+	var (
+		cloudOptions cloudprovider.Options
+		cloud        *cloudprovider.Cloud
+		gates        lenientGates
+		ownFlags     cliflag.NamedFlagSets
+	)
+	ownFlags.FlagSet("OpenStack").StringArrayVar(&cloudOptions.UserAgents, "user-agent", nil,
+		"Text to put before our own User-Agent in requests to OpenStack. Can be repeated.")
+
+	start := func(cfg *appconfig.CompletedConfig) framework.Interface {
+		gates.logIgnored()
+		if err := cloud.Start(context.Background(), cfg.SharedInformers); err != nil {
+			klog.ErrorS(err, "Cannot start")
+			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+		}
+		return cloud
+	}
+	cmd := app.NewCloudControllerManagerCommand(opts, start, cloudprovider.Controllers(), names.CCMControllerAliases(), ownFlags, wait.NeverStop)
+	cmd.Use = "openstack-cloud-controller-manager --cloud-provider=openstack --cloud-config=FILE"
+	cmd.Long = "Initializes Kubernetes Nodes that run on OpenStack: provider ID, addresses, and zone, region and hypervisor labels."
+	gates.install(cmd.Flags())
+
+	// The configuration is checked first, so that a broken one fails at once
+	// and not after the API server has been waited for.
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		verflag.PrintAndExitIfRequested()
+		provider := opts.KubeCloudShared.CloudProvider
+		if provider.Name != cloudprovider.Name {
+			return fmt.Errorf("--cloud-provider must be %s", cloudprovider.Name)
+		}
+		if cloudOptions.ConfigPath = provider.CloudConfigFile; cloudOptions.ConfigPath == "" {
+			return errors.New("--cloud-config is required: the path of a cloud.conf or a clouds.yaml")
+		}
+		cloud, err = cloudprovider.New(cloudOptions)
+		return err
+	}
+	return cmd, nil
+}

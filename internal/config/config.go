@@ -1,0 +1,147 @@
+// Package config turns a cloud.conf or a clouds.yaml into one validated value.
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/netip"
+	"time"
+)
+
+// Config is a loaded configuration. Treat it as read-only.
+type Config struct {
+	Cloud               Cloud
+	Networking          Networking
+	LoadBalancer        LoadBalancer
+	LoadBalancerClasses map[string]*LoadBalancerNetworks
+	Route               Route
+
+	// Warnings are faults that did not stop the file from loading.
+	Warnings []Problem
+}
+
+// Cloud says how to reach one region of one cloud.
+type Cloud struct {
+	AuthURL string
+	// Region is empty when the catalog's first compute endpoint decides.
+	Region string
+	// EndpointType is public, internal or admin.
+	EndpointType   string
+	RequestTimeout time.Duration
+	Credentials    Credentials
+	TLS            TLS
+}
+
+// Method is a way to log in to Keystone.
+type Method string
+
+// The supported login methods.
+const (
+	Password              Method = "password"
+	Token                 Method = "token"
+	ApplicationCredential Method = "application credential"
+)
+
+// Ref names a Keystone object. At most one of its fields is set.
+type Ref struct{ ID, Name string }
+
+// IsZero reports whether the Ref names nothing.
+func (r Ref) IsZero() bool { return r == Ref{} }
+
+// Credentials hold what Method needs and nothing else.
+type Credentials struct {
+	Method Method
+	// Secret is the password, the token or the application credential's secret.
+	Secret                Secret
+	User                  Ref
+	UserDomain            Ref
+	ApplicationCredential Ref
+	Scope                 Scope
+	// ScopeIsFallback is set where OCCM sends no scope for this file. Keystone
+	// then picks the user's default project, and that meaning has to be kept,
+	// so Scope applies only to a user who has none.
+	ScopeIsFallback bool
+	// Hints are the warnings that could explain a refused login.
+	Hints []string
+}
+
+// Scope is what a token is valid for: a trust, else a project, else a domain.
+// Beside a project name, Domain is that project's domain.
+type Scope struct {
+	TrustID string
+	Project Ref
+	Domain  Ref
+}
+
+// TLS applies to every connection to the cloud.
+type TLS struct {
+	// RootCAs is nil for the system's roots.
+	RootCAs            *x509.CertPool
+	Certificates       []tls.Certificate
+	InsecureSkipVerify bool
+	// Hints are the warnings that could explain an untrusted certificate.
+	Hints []string
+}
+
+// Networking decides which addresses a Node gets, and in what order.
+type Networking struct {
+	IPv6Disabled     bool
+	PublicNetworks   []string
+	InternalNetworks []string
+	SortOrder        []netip.Prefix
+}
+
+// LoadBalancerNetworks are the settings that a [LoadBalancerClass] can override.
+type LoadBalancerNetworks struct {
+	FloatingNetworkID  string
+	FloatingSubnetID   string
+	FloatingSubnet     string
+	FloatingSubnetTags string
+	NetworkID          string
+	SubnetID           string
+	MemberSubnetID     string
+}
+
+// LoadBalancer is the [LoadBalancer] section.
+type LoadBalancer struct {
+	LoadBalancerNetworks
+
+	Enabled                bool
+	Provider               string
+	Method                 string
+	Internal               bool
+	CreateMonitor          bool
+	MonitorDelay           time.Duration
+	MonitorTimeout         time.Duration
+	MonitorMaxRetries      uint
+	MonitorMaxRetriesDown  uint
+	ManageSecurityGroups   bool
+	NodeSelector           string
+	CascadeDelete          bool
+	FlavorID               string
+	AvailabilityZone       string
+	EnableIngressHostname  bool
+	IngressHostnameSuffix  string
+	DefaultTLSContainerRef string
+	ContainerStore         string
+	MaxShared              int
+	SerialAPICalls         bool
+}
+
+// Route is the [Route] section.
+type Route struct {
+	RouterID string
+}
+
+// Secret is text that hides itself when it is formatted or marshalled.
+type Secret string
+
+const redacted = "[redacted]"
+
+// Format implements fmt.Formatter, for every verb.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }

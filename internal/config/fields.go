@@ -1,0 +1,87 @@
+package config
+
+import (
+	"errors"
+	"time"
+
+	"gopkg.in/gcfg.v1/types"
+)
+
+// field takes the value of an assignment. Its error completes a sentence that
+// starts with the key.
+type field interface {
+	set(statement) error
+}
+
+type fieldFunc func(statement) error
+
+func (f fieldFunc) set(s statement) error { return f(s) }
+
+func (dst *setting) set(s statement) error {
+	dst.at = s.at
+	return text(&dst.value).set(s)
+}
+
+func text(dst *string) field {
+	return fieldFunc(func(s statement) error {
+		if s.isBare {
+			return errors.New(`needs "=" and a value`)
+		}
+		*dst = s.value
+		return nil
+	})
+}
+
+func list(dst *[]string) field {
+	return fieldFunc(func(s statement) error {
+		if s.isBare {
+			*dst = nil
+		} else {
+			*dst = append(*dst, s.value)
+		}
+		return nil
+	})
+}
+
+func boolean(dst *bool) field {
+	return fieldFunc(func(s statement) error {
+		value, err := types.ParseBool(s.value)
+		if err != nil && !s.isBare {
+			return errors.New("must be true or false")
+		}
+		*dst = value || s.isBare
+		return nil
+	})
+}
+
+func integer[T int | uint](dst *T) field {
+	return fieldFunc(func(s statement) error {
+		if types.ParseInt(dst, s.value, types.Dec|types.Hex) != nil {
+			return errors.New("must be a whole number, such as 3")
+		}
+		return nil
+	})
+}
+
+func duration(dst *time.Duration) field {
+	return fieldFunc(func(s statement) error {
+		value, err := time.ParseDuration(s.value)
+		if err != nil && isDecimal(s.value) {
+			value, err = time.ParseDuration(s.value + "s")
+		}
+		if err != nil {
+			return errors.New("must be a duration, such as 30s or 1m30s")
+		}
+		*dst = value
+		return nil
+	})
+}
+
+func isDecimal(s string) bool {
+	for _, c := range s {
+		if c != '.' && (c < '0' || c > '9') {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,114 @@
+package config
+
+import (
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Load reads a cloud.conf or a clouds.yaml, and the files that it refers to.
+// A failure is an *Error.
+func Load(path string) (*Config, error) {
+	r := &report{}
+	cfg := load(path, r)
+	if len(r.errors) > 0 {
+		return nil, &Error{Problems: inFileOrder(r.errors), Warnings: inFileOrder(r.warnings)}
+	}
+	cfg.Warnings = inFileOrder(r.warnings)
+	cfg.Cloud.Credentials.Hints = r.loginHints
+	cfg.Cloud.TLS.Hints = r.tlsHints
+	return cfg, nil
+}
+
+func load(path string, r *report) *Config {
+	text, err := readText(path)
+	if err != nil {
+		r.fail(Position{File: path}, "%v", err)
+		return nil
+	}
+	s := newSettings(path)
+	if isCloudsYAML(text) {
+		s.readCloudsYAML(text, r)
+	} else {
+		s.readCloudConf(text, r)
+		s.fillFromCloudsYAML(r)
+	}
+
+	isWhole := len(r.errors) == 0
+	cfg := &Config{
+		Cloud: Cloud{
+			AuthURL:        s.authURL(r),
+			Region:         s.global.region.value,
+			EndpointType:   s.endpointType(r),
+			RequestTimeout: s.requestTimeout,
+			TLS:            s.global.resolveTLS(r),
+		},
+		Networking:          s.resolveNetworking(r),
+		LoadBalancer:        s.resolveLoadBalancer(r),
+		LoadBalancerClasses: s.classes,
+		Route:               s.route,
+	}
+	if cfg.Cloud.RequestTimeout <= 0 {
+		cfg.Cloud.RequestTimeout = defaultRequestTimeout
+	}
+	// After an unreadable line, a key that seems to be missing may not be.
+	if isWhole {
+		if !s.global.authURL.isSet() {
+			r.fail(s.whole(), "auth-url is missing from [Global] (auth_url in a clouds.yaml); OS_* variables are not read")
+		}
+		cfg.Cloud.Credentials = s.resolveCredentials(r)
+	}
+	return cfg
+}
+
+func (s *settings) whole() Position { return Position{File: s.file} }
+
+func (s *settings) authURL(r *report) string {
+	raw := s.global.authURL
+	if !raw.isSet() {
+		return ""
+	}
+	u, err := url.Parse(raw.value)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		r.fail(raw.at, "auth-url must be a URL such as https://keystone.example.com:5000/v3, in double quotes or none")
+	}
+	return raw.value
+}
+
+func (s *settings) endpointType(r *report) string {
+	raw := s.global.endpointType
+	if !raw.isSet() {
+		return "public"
+	}
+	kind := strings.TrimSuffix(strings.ToLower(raw.value), "url")
+	if !slices.Contains([]string{"public", "internal", "admin"}, kind) {
+		r.fail(raw.at, "the endpoint type must be public, internal or admin")
+	}
+	return kind
+}
+
+func (s *settings) resolveNetworking(r *report) Networking {
+	n := s.networking
+	for i, item := range strings.Fields(strings.ReplaceAll(s.sortOrder.value, ",", " ")) {
+		prefix, err := netip.ParsePrefix(item)
+		if err != nil {
+			r.warn(s.sortOrder.at, "item %d of address-sort-order is not a CIDR and is skipped", i+1)
+			continue
+		}
+		n.SortOrder = append(n.SortOrder, prefix.Masked())
+	}
+	if len(n.InternalNetworks) > 0 && strings.Join(n.InternalNetworks, "") == "" {
+		r.warn(s.whole(), "an empty internal-network-name matches no network, so Nodes get no InternalIP; remove the line to use every network")
+	}
+	return n
+}
+
+func (s *settings) resolveLoadBalancer(r *report) LoadBalancer {
+	lb := s.loadBalancer
+	if s.lbVersion.isSet() && s.lbVersion.value != "v2" {
+		r.warn(s.lbVersion.at, "lb-version can only be v2, so load balancers are off")
+		lb.Enabled = false
+	}
+	return lb
+}

@@ -1,0 +1,84 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Position is a place in a file. Line is 0 for the file as a whole.
+type Position struct {
+	File string
+	Line int
+}
+
+// Problem is an error or a warning. Its message never quotes a value that
+// failed to parse, since a slip of the hand can put a secret anywhere.
+type Problem struct {
+	Position
+	Message string
+}
+
+func (p Problem) String() string {
+	if p.Line == 0 {
+		return fmt.Sprintf("%s: %s", p.File, p.Message)
+	}
+	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
+}
+
+// Error lists everything that stops a configuration from loading.
+type Error struct {
+	Problems []Problem
+	// Warnings often explain the problems: a misspelt key is also a missing one.
+	Warnings []Problem
+}
+
+func (e *Error) Error() string {
+	var b strings.Builder
+	b.WriteString("invalid cloud configuration:")
+	list := func(prefix string, problems []Problem) {
+		const most = 20
+		for _, p := range problems[:min(len(problems), most)] {
+			fmt.Fprintf(&b, "\n  %s%s", prefix, p)
+		}
+		if len(problems) > most {
+			fmt.Fprintf(&b, "\n  %sand %d more", prefix, len(problems)-most)
+		}
+	}
+	list("", e.Problems)
+	list("warning: ", e.Warnings)
+	return b.String()
+}
+
+// report collects the problems of one load.
+type report struct {
+	errors, warnings     []Problem
+	loginHints, tlsHints []string
+}
+
+func (r *report) fail(at Position, format string, args ...any) {
+	r.errors = append(r.errors, Problem{at, fmt.Sprintf(format, args...)})
+}
+
+// warn records a warning and returns it as text, for use as a hint.
+func (r *report) warn(at Position, format string, args ...any) string {
+	p := Problem{at, fmt.Sprintf(format, args...)}
+	r.warnings = append(r.warnings, p)
+	return p.String()
+}
+
+func (r *report) warnOfLogin(at Position, format string, args ...any) {
+	r.loginHints = append(r.loginHints, r.warn(at, format, args...))
+}
+
+func (r *report) warnOfTLS(at Position, format string, args ...any) {
+	r.tlsHints = append(r.tlsHints, r.warn(at, format, args...))
+}
+
+func inFileOrder(problems []Problem) []Problem {
+	slices.SortStableFunc(problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	return problems
+}

@@ -1,0 +1,36 @@
+// Package flight lets concurrent callers share one request to the cloud.
+package flight
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+)
+
+// Patience is how long a silent request may keep others waiting. After that,
+// new callers start their own while it runs on, so that a request which hangs
+// does not outlast the outage, and one which is only slow still counts.
+const Patience = 10 * time.Second
+
+// Group shares calls by key. The zero value is ready to use.
+type Group[T any] struct {
+	calls singleflight.Group
+}
+
+// Do calls fn, or joins a call in progress. A caller that gives up leaves fn
+// running for the others, so fn must not use the caller's context.
+func (g *Group[T]) Do(ctx context.Context, key string, fn func() (T, error)) (T, error) {
+	results := g.calls.DoChan(key, func() (any, error) {
+		defer time.AfterFunc(Patience, func() { g.calls.Forget(key) }).Stop()
+		return fn()
+	})
+	select {
+	case result := <-results:
+		value, _ := result.Val.(T)
+		return value, result.Err
+	case <-ctx.Done():
+		var zero T
+		return zero, ctx.Err()
+	}
+}

@@ -1,0 +1,126 @@
+// Package inventory is the one view of the cloud's servers and ports. Callers
+// say how fresh an answer must be, and concurrent callers share requests.
+package inventory
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+)
+
+// Freshness is what a caller needs of an answer. The zero value takes whatever
+// is known, which polling keeps current apart from addresses.
+type Freshness struct {
+	// Since is a time that the answer must reflect or postdate.
+	Since time.Time
+	// MustReread rules out a slightly older list brought up to date with Nova's
+	// change feed, which omits floating IPs and interfaces.
+	MustReread bool
+}
+
+// Inventory is safe for concurrent use. Its answers are the caller's to keep.
+type Inventory struct {
+	// ctx is the inventory's lifetime. Requests run under it and not under a
+	// caller's context, because they serve many callers.
+	ctx   context.Context //nolint:containedctx // See above.
+	cloud *openstack.Client
+
+	serverLookups *batcher[serverQuery, []openstack.Server]
+	portLookups   *batcher[portQuery, Ports]
+	changeReads   flight.Group[struct{}]
+	flavorReads   flight.Group[string]
+
+	// mu is never held across a request.
+	mu       sync.Mutex
+	store    store
+	listings []*listing
+	// caughtUpTo is the time up to which Nova's changes are in the store.
+	caughtUpTo  time.Time
+	flavorNames map[string]string
+}
+
+// New returns an empty inventory that works until ctx ends.
+func New(ctx context.Context, cloud *openstack.Client) *Inventory {
+	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: map[string]string{}}
+	inv.serverLookups = &batcher[serverQuery, []openstack.Server]{serve: inv.serveServers, maxGap: time.Second}
+	// Lookups of ports arrive in clumps, already paced by those of servers.
+	inv.portLookups = &batcher[portQuery, Ports]{serve: inv.servePorts, maxGap: 2 * minGap}
+	return inv
+}
+
+// Location returns the project and region that the inventory shows.
+func (inv *Inventory) Location(ctx context.Context) (openstack.Location, error) {
+	return inv.cloud.Location(ctx)
+}
+
+// Server returns a server, which may be a deleted one. nodeName is a guess at
+// its name that lets many lookups share a short list.
+//
+// An openstack.NotFound error means that Nova does not show the server. That is
+// no proof that it is gone.
+func (inv *Inventory) Server(ctx context.Context, id, nodeName string, f Freshness) (openstack.Server, error) {
+	servers, err := inv.lookUp(ctx, serverQuery{id: id, key: nodeKey(nodeName), Freshness: f})
+	if err != nil {
+		return openstack.Server{}, err
+	}
+	return servers[0], nil
+}
+
+// Namesakes returns every live server that a Node of this name could be named
+// after, and possibly a few more: those whose name, up to its end or to a dot,
+// is the Node's first label, ignoring case and the kind of separator.
+func (inv *Inventory) Namesakes(ctx context.Context, nodeName string, f Freshness) ([]openstack.Server, error) {
+	return inv.lookUp(ctx, serverQuery{key: nodeKey(nodeName), Freshness: f})
+}
+
+// Known returns what was last seen of a server, without asking the cloud.
+func (inv *Inventory) Known(id string) (openstack.Server, bool) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	r := inv.store.use(id)
+	return r.server.Clone(), r.isVisible()
+}
+
+// FlavorName returns the name of a server's flavor, or "" if Nova withholds it.
+func (inv *Inventory) FlavorName(ctx context.Context, server openstack.Server) (string, error) {
+	known := func() (string, bool) {
+		inv.mu.Lock()
+		defer inv.mu.Unlock()
+		name, ok := inv.flavorNames[server.FlavorID]
+		return name, ok || server.FlavorID == ""
+	}
+	if name, ok := known(); ok {
+		return name, nil
+	}
+	return inv.flavorReads.Do(ctx, server.FlavorID, func() (string, error) {
+		if name, ok := known(); ok {
+			return name, nil
+		}
+		name, err := inv.cloud.FlavorName(inv.ctx, server)
+		if err == nil {
+			inv.mu.Lock()
+			inv.flavorNames[server.FlavorID] = name
+			inv.mu.Unlock()
+		}
+		return name, err
+	})
+}
+
+// beginRead returns the time that the results of a read starting now are dated
+// at. The first read starts the change feed, so that no change falls between.
+func (inv *Inventory) beginRead() time.Time {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	return inv.beginReadLocked()
+}
+
+func (inv *Inventory) beginReadLocked() time.Time {
+	now := time.Now()
+	if inv.caughtUpTo.IsZero() {
+		inv.caughtUpTo = now
+	}
+	return now
+}

@@ -1,0 +1,184 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+)
+
+// few is the most lookups that go to Nova directly, without regard to lists.
+const few = 3
+
+// serverQuery asks for a server by ID or, with no ID, for a key's namesakes.
+type serverQuery struct {
+	Freshness
+
+	id, key string
+}
+
+type lookup = call[serverQuery, []openstack.Server]
+
+func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Server, error) {
+	inv.mu.Lock()
+	if r := inv.store.records[q.id]; r != nil && r.server.Name != "" {
+		q.key = nodeKey(r.server.Name) // Better than a guess.
+	}
+	servers, isKnown, err := inv.answerLocked(q)
+	inv.mu.Unlock()
+	if isKnown {
+		return servers, err
+	}
+	return inv.serverLookups.ask(ctx, q)
+}
+
+// answerLocked answers from the store, if that is fresh enough.
+func (inv *Inventory) answerLocked(q serverQuery) (_ []openstack.Server, isKnown bool, _ error) {
+	isCaughtUp := !inv.caughtUpTo.Before(q.Since)
+	isCurrent := func(l *listing) bool { return l.isDone && (isCaughtUp || !l.started.Before(q.Since)) }
+
+	if q.id == "" {
+		l := inv.findListingLocked(q.Freshness, func(l *listing) bool { return isCurrent(l) && l.scope.covers(q.key) })
+		if l == nil {
+			return nil, false, nil
+		}
+		return inv.store.namesakes(q.key, l.started), true, nil
+	}
+
+	r := inv.store.use(q.id)
+	if !r.isVisible() {
+		if r.absentAt.IsZero() || r.absentAt.Before(q.Since) {
+			return nil, false, nil
+		}
+		return nil, true, notShown(q.id)
+	}
+	isFresh := !r.readAt.Before(q.Since) || r.server.Status == openstack.Deleted ||
+		inv.findListingLocked(q.Freshness, func(l *listing) bool { return isCurrent(l) && !r.readAt.Before(l.started) }) != nil
+	if !isFresh {
+		return nil, false, nil
+	}
+	return []openstack.Server{r.server.Clone()}, true, nil
+}
+
+// answerKnown finishes the lookups that the store can answer, and returns the rest.
+func (inv *Inventory) answerKnown(lookups []*lookup) []*lookup {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	return slices.DeleteFunc(lookups, func(l *lookup) bool {
+		servers, isKnown, err := inv.answerLocked(l.query)
+		if isKnown {
+			l.finish(servers, err)
+		}
+		return isKnown
+	})
+}
+
+// serveServers serves a round. A few lookups ask for just what they need, so a
+// lone Node never waits for a long list. Many share listings.
+func (inv *Inventory) serveServers(lookups []*lookup) {
+	lookups = inv.answerKnown(lookups)
+
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	shares := map[*listing][]*lookup{}
+	var joining, rereading []*lookup
+	for _, l := range lookups {
+		var shared *listing
+		if len(lookups) > few {
+			shared = inv.findListingLocked(l.query.Freshness, func(other *listing) bool { return other.scope.covers(l.query.key) })
+		}
+		switch {
+		case shared != nil:
+			shares[shared] = append(shares[shared], l)
+		case l.query.MustReread:
+			rereading = append(rereading, l)
+		default:
+			joining = append(joining, l)
+		}
+	}
+
+	start := func(group []*lookup, scopeOf func([]string) scope) {
+		if len(group) <= few {
+			group, scopeOf = inv.showByID(group), tightScope
+		}
+		if len(group) > 0 {
+			shares[inv.startListingLocked(scopeOf(keysOf(group)))] = group
+		}
+	}
+	start(joining, familyScope)
+	start(rereading, tightScope)
+	for shared, group := range shares {
+		go inv.serveFrom(shared, group)
+	}
+}
+
+// showByID starts a read for each lookup by ID, and returns the others.
+func (inv *Inventory) showByID(lookups []*lookup) []*lookup {
+	return slices.DeleteFunc(lookups, func(l *lookup) bool {
+		if l.query.id != "" {
+			go inv.show(l)
+		}
+		return l.query.id != ""
+	})
+}
+
+func (inv *Inventory) show(l *lookup) {
+	started := inv.beginRead()
+	server, err := inv.cloud.Server(inv.ctx, l.query.id)
+
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	switch {
+	case openstack.Is(err, openstack.NotFound):
+		inv.store.putAbsence(started, l.query.id)
+		l.finish(nil, notShown(l.query.id))
+	case err != nil:
+		l.finish(nil, err)
+	default:
+		inv.store.put(started, server)
+		l.finish([]openstack.Server{server.Clone()}, nil)
+	}
+}
+
+// serveFrom serves lookups whose keys a listing covers.
+func (inv *Inventory) serveFrom(shared *listing, lookups []*lookup) {
+	if err := inv.await(shared, latestSince(lookups)); err != nil {
+		failAll(lookups, err)
+		return
+	}
+	var unlisted []*lookup
+	inv.mu.Lock()
+	for _, l := range lookups {
+		if l.query.id == "" {
+			l.finish(inv.store.namesakes(l.query.key, shared.started), nil)
+		} else {
+			unlisted = append(unlisted, l)
+		}
+	}
+	inv.mu.Unlock()
+	inv.serveUnlisted(inv.answerKnown(unlisted))
+}
+
+func keysOf(lookups []*lookup) []string {
+	keys := make([]string, len(lookups))
+	for i, l := range lookups {
+		keys[i] = l.query.key
+	}
+	return keys
+}
+
+func latestSince(lookups []*lookup) time.Time {
+	var latest time.Time
+	for _, l := range lookups {
+		if l.query.Since.After(latest) {
+			latest = l.query.Since
+		}
+	}
+	return latest
+}
+
+func notShown(id string) error {
+	return &openstack.Error{Kind: openstack.NotFound, Message: fmt.Sprintf("Nova shows no server %q in this project", id)}
+}

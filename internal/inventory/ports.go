@@ -1,0 +1,131 @@
+package inventory
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+)
+
+// Ports is what Neutron knows of a server.
+type Ports struct {
+	Attached []openstack.Port
+	// Trunked are the addresses of the subports of the attached ports.
+	Trunked []openstack.Address
+}
+
+func (p Ports) clone() Ports {
+	c := Ports{Trunked: slices.Clone(p.Trunked)}
+	for _, port := range p.Attached {
+		c.Attached = append(c.Attached, port.Clone())
+	}
+	return c
+}
+
+type portQuery struct{ serverID string }
+
+type portLookup = call[portQuery, Ports]
+
+// Ports returns a server's ports as they were at some time since the given one.
+func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Time) (Ports, error) {
+	inv.mu.Lock()
+	r := inv.store.use(serverID)
+	ports, readAt := r.ports, r.portsReadAt
+	inv.mu.Unlock()
+	if !readAt.IsZero() && !readAt.Before(since) {
+		return ports.clone(), nil
+	}
+	return inv.portLookups.ask(ctx, portQuery{serverID})
+}
+
+func (inv *Inventory) servePorts(lookups []*portLookup) {
+	byServer := map[string][]*portLookup{}
+	for _, l := range lookups {
+		byServer[l.query.serverID] = append(byServer[l.query.serverID], l)
+	}
+	// Neutron's workers are few, and everyone's.
+	slots := make(chan struct{}, 8)
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(byServer)), openstack.MaxIDsPerQuery) {
+		slots <- struct{}{}
+		go func() {
+			defer func() { <-slots }()
+			inv.readPorts(ids, byServer)
+		}()
+	}
+}
+
+func (inv *Inventory) readPorts(serverIDs []string, lookups map[string][]*portLookup) {
+	started := time.Now()
+	finish := func(id string, ports Ports, err error) {
+		inv.mu.Lock()
+		defer inv.mu.Unlock()
+		if r := inv.store.use(id); err == nil && !started.Before(r.portsReadAt) {
+			r.ports, r.portsReadAt = ports, started
+		}
+		for _, l := range lookups[id] {
+			l.finish(ports.clone(), err)
+		}
+	}
+
+	found, err := inv.cloud.PortsOfServers(inv.ctx, serverIDs)
+	attached := map[string][]openstack.Port{}
+	subportIDs := map[string][]string{}
+	for _, port := range found {
+		attached[port.DeviceID] = append(attached[port.DeviceID], port)
+		subportIDs[port.DeviceID] = append(subportIDs[port.DeviceID], port.SubportIDs...)
+	}
+
+	// Servers with no trunk neither wait for the subports nor fail with them.
+	var trunked, wanted []string
+	for _, id := range serverIDs {
+		if err != nil || len(subportIDs[id]) == 0 {
+			finish(id, Ports{Attached: attached[id]}, err)
+			continue
+		}
+		trunked, wanted = append(trunked, id), append(wanted, subportIDs[id]...)
+	}
+	addresses, err := inv.readSubports(wanted)
+	for _, id := range trunked {
+		ports := Ports{Attached: attached[id]}
+		for _, subportID := range slices.Sorted(slices.Values(subportIDs[id])) {
+			ports.Trunked = append(ports.Trunked, addresses[subportID]...)
+		}
+		finish(id, ports, err)
+	}
+}
+
+// readSubports returns the addresses of each subport. One that is gone is left
+// out, but a failed read is an error: it must not take addresses off a Node.
+func (inv *Inventory) readSubports(ids []string) (map[string][]openstack.Address, error) {
+	var (
+		subports   []openstack.Port
+		networkIDs []string
+	)
+	for chunk := range slices.Chunk(ids, openstack.MaxIDsPerQuery) {
+		found, err := inv.cloud.Ports(inv.ctx, chunk)
+		if err != nil {
+			return nil, err
+		}
+		for _, port := range found {
+			subports, networkIDs = append(subports, port), append(networkIDs, port.NetworkID)
+		}
+	}
+	slices.Sort(networkIDs)
+	names := map[string]string{}
+	for chunk := range slices.Chunk(slices.Compact(networkIDs), openstack.MaxIDsPerQuery) {
+		found, err := inv.cloud.NetworkNames(inv.ctx, chunk)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(names, found)
+	}
+	addresses := map[string][]openstack.Address{}
+	for _, port := range subports {
+		for _, ip := range port.IPs {
+			addresses[port.ID] = append(addresses[port.ID], openstack.Address{Network: names[port.NetworkID], IP: ip})
+		}
+	}
+	return addresses, nil
+}

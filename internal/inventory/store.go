@@ -1,0 +1,110 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+)
+
+// retention is how long a record is kept after it was last read or asked for.
+// The change feed brings in every server of the project, ours or not.
+const retention = 30 * time.Minute
+
+// record is what is known of one server ID. Reads are dated by when they began,
+// so a slow read never overwrites a later one.
+type record struct {
+	server openstack.Server
+	readAt time.Time
+	// absentAt is when Nova last failed to show the server.
+	absentAt time.Time
+	usedAt   time.Time
+
+	ports       Ports
+	portsReadAt time.Time
+}
+
+// isVisible reports whether the latest word on the server is a record of it.
+// The record of a deletion stands, as Nova denies deleted servers by ID.
+func (r *record) isVisible() bool {
+	return !r.readAt.IsZero() && (!r.absentAt.After(r.readAt) || r.server.Status == openstack.Deleted)
+}
+
+// store holds records by ID and by name. Its owner does the locking.
+type store struct {
+	records map[string]*record
+	byKey   map[string][]*record
+}
+
+func newStore() store {
+	return store{records: map[string]*record{}, byKey: map[string][]*record{}}
+}
+
+// use returns the record of an ID, which is empty if nothing is known.
+func (s store) use(id string) *record {
+	r := s.records[id]
+	if r == nil {
+		r = &record{}
+		s.records[id] = r
+	}
+	r.usedAt = time.Now()
+	return r
+}
+
+func (s store) put(readAt time.Time, servers ...openstack.Server) {
+	for _, server := range servers {
+		if server.Status == openstack.Unknown {
+			continue // A stub for a server in a down cell says nothing about it.
+		}
+		r := s.use(server.ID)
+		// A deletion is final, whichever read began first.
+		if r.server.Status == openstack.Deleted || readAt.Before(r.readAt) && server.Status != openstack.Deleted {
+			continue
+		}
+		if r.readAt.IsZero() || r.server.Name != server.Name {
+			s.unindex(r)
+			for _, key := range serverKeys(server.Name) {
+				s.byKey[key] = append(s.byKey[key], r)
+			}
+		}
+		r.server, r.readAt = server, readAt
+	}
+}
+
+func (s store) putAbsence(readAt time.Time, id string) {
+	if r := s.use(id); readAt.After(r.absentAt) {
+		r.absentAt = readAt
+	}
+}
+
+func (s store) unindex(r *record) {
+	for _, key := range serverKeys(r.server.Name) {
+		s.byKey[key] = slices.DeleteFunc(s.byKey[key], func(other *record) bool { return other == r })
+		if len(s.byKey[key]) == 0 {
+			delete(s.byKey, key)
+		}
+	}
+}
+
+// namesakes returns the live servers under a key that were read since a time.
+func (s store) namesakes(key string, since time.Time) []openstack.Server {
+	var servers []openstack.Server
+	for _, r := range s.byKey[key] {
+		isGone := r.server.Status == openstack.Deleted || r.server.Status == openstack.SoftDeleted
+		if r.isVisible() && !isGone && !r.readAt.Before(since) {
+			servers = append(servers, r.server.Clone())
+		}
+	}
+	slices.SortFunc(servers, func(a, b openstack.Server) int { return cmp.Compare(a.ID, b.ID) })
+	return servers
+}
+
+func (s store) prune() {
+	for id, r := range s.records {
+		if time.Since(r.usedAt) > retention {
+			s.unindex(r)
+			delete(s.records, id)
+		}
+	}
+}

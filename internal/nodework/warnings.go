@@ -1,0 +1,83 @@
+package nodework
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/component-base/metrics"
+	"k8s.io/klog/v2"
+)
+
+// repeatAfter keeps a lasting warning alive, as Events expire after an hour.
+const repeatAfter = 10 * time.Minute
+
+// NewRecorder returns a recorder that sends Events until ctx ends.
+func NewRecorder(ctx context.Context, client kubernetes.Interface) record.EventRecorder {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&corev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
+	return broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: "openstack-cloud-controller-manager"})
+}
+
+// Warning is a condition that lasts until something is done about it.
+type Warning struct {
+	Reason  string
+	Message string
+	// Cause is the value of the gauge's label.
+	Cause string
+}
+
+// Warnings holds at most one Warning per Node. Each is logged and recorded when
+// it starts or changes, repeated rarely, and counted in a gauge while it lasts.
+type Warnings struct {
+	recorder record.EventRecorder
+	gauge    *metrics.GaugeVec
+
+	mu     sync.Mutex
+	active map[types.UID]activeWarning
+}
+
+type activeWarning struct {
+	Warning
+
+	recordedAt time.Time
+}
+
+// NewWarnings returns an empty set. The gauge has one label.
+func NewWarnings(recorder record.EventRecorder, gauge *metrics.GaugeVec) *Warnings {
+	return &Warnings{recorder: recorder, gauge: gauge, active: map[types.UID]activeWarning{}}
+}
+
+// Set makes warning the Node's current one.
+func (w *Warnings) Set(node *v1.Node, warning Warning) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if last := w.active[node.UID]; last.Warning == warning && time.Since(last.recordedAt) < repeatAfter {
+		return
+	}
+	w.clearLocked(node.UID)
+	w.active[node.UID] = activeWarning{warning, time.Now()}
+	w.gauge.WithLabelValues(warning.Cause).Inc()
+	klog.InfoS("Warning for Node", "node", node.Name, "reason", warning.Reason, "message", warning.Message)
+	w.recorder.Event(node, v1.EventTypeWarning, warning.Reason, warning.Message)
+}
+
+// Clear ends a Node's warning, if it has one.
+func (w *Warnings) Clear(uid types.UID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.clearLocked(uid)
+}
+
+func (w *Warnings) clearLocked(uid types.UID) {
+	if last, ok := w.active[uid]; ok {
+		w.gauge.WithLabelValues(last.Cause).Dec()
+		delete(w.active, uid)
+	}
+}

@@ -1,0 +1,42 @@
+// Package nodework is what the loops that work on Nodes share: hearing of
+// changes, working in batches, retrying in step, and warning once.
+package nodework
+
+import (
+	"context"
+
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// OnChange returns a handler that calls changed with the name of each Node that
+// is added, updated or deleted.
+func OnChange(changed func(name string)) cache.ResourceEventHandler {
+	notify := func(obj any) {
+		if name, err := cache.DeletionHandlingMetaNamespaceKeyFunc(obj); err == nil {
+			changed(name)
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    notify,
+		UpdateFunc: func(_, obj any) { notify(obj) },
+		DeleteFunc: notify,
+	}
+}
+
+// Serve handles a queue of Node names until ctx ends. Each gets a goroutine at
+// once: a pool of workers would split the lookups that the inventory batches,
+// and let a few slow Nodes hold up the rest.
+func Serve(ctx context.Context, queue workqueue.TypedInterface[string], handle func(name string)) {
+	context.AfterFunc(ctx, queue.ShutDown)
+	for {
+		name, isShutDown := queue.Get()
+		if isShutDown {
+			return
+		}
+		go func() {
+			defer queue.Done(name)
+			handle(name)
+		}()
+	}
+}

@@ -1,0 +1,120 @@
+package openstack
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+)
+
+// Requests to Nova name no microversion, so any Nova serves them, and a server
+// in a down cell is an error rather than a stub. The one exception is this.
+const embeddedFlavorMicroversion = "2.47"
+
+// Server reads one server. The error is NotFound if Nova does not show it,
+// whether it was deleted or belongs to another project.
+func (c *Client) Server(ctx context.Context, id string) (Server, error) {
+	record, err := c.showServer(ctx, id, "")
+	if err != nil {
+		return Server{}, err
+	}
+	return record.server(), nil
+}
+
+func (c *Client) showServer(ctx context.Context, id, microversion string) (_ *serverRecord, err error) {
+	defer observe("server_get", time.Now(), &err)
+	var answer struct {
+		Server serverRecord `json:"server"`
+	}
+	if err := c.get(ctx, read{service: nova, path: "servers/" + url.PathEscape(id), microversion: microversion}, &answer); err != nil {
+		return nil, err
+	}
+	if answer.Server.ID == "" {
+		return nil, malformed(nova, "a server")
+	}
+	return &answer.Server, nil
+}
+
+// ServerFilter narrows a list. The zero value is every server of the project.
+type ServerFilter struct {
+	// NamePattern is a regular expression for Nova's database.
+	NamePattern string
+	// ChangedSince is a time on the local clock. Deleted servers are included.
+	ChangedSince time.Time
+}
+
+// ListServers hands each page of servers to onPage. A list that ends without
+// an error can still lack the servers of a cell that is down.
+func (c *Client) ListServers(ctx context.Context, filter ServerFilter, onPage func([]Server)) (err error) {
+	defer observe("server_list", time.Now(), &err)
+	query := url.Values{}
+	if filter.NamePattern != "" {
+		query.Set("name", filter.NamePattern)
+	}
+	if !filter.ChangedSince.IsZero() {
+		query.Set("changes-since", c.novaTime(filter.ChangedSince).UTC().Format(time.RFC3339))
+	}
+	return paginate(nova, query, func() (string, error) {
+		var page struct {
+			Servers []serverRecord     `json:"servers"`
+			Links   []gophercloud.Link `json:"servers_links"`
+		}
+		if err := c.get(ctx, read{service: nova, path: "servers/detail", query: query}, &page); err != nil {
+			return "", err
+		}
+		if page.Servers == nil {
+			return "", malformed(nova, "a list of servers")
+		}
+		servers := make([]Server, len(page.Servers))
+		for i := range page.Servers {
+			servers[i] = page.Servers[i].server()
+		}
+		onPage(servers)
+		if len(servers) == 0 || !hasNext(page.Links) {
+			return "", nil
+		}
+		return servers[len(servers)-1].ID, nil
+	})
+}
+
+// FlavorName returns the name of a server's flavor, or "" if Nova will not
+// tell. A flavor that is deleted or private cannot be read, but newer Novas
+// keep its name in the server.
+func (c *Client) FlavorName(ctx context.Context, server Server) (string, error) {
+	name, err := c.showFlavor(ctx, server.FlavorID)
+	if !isWithheld(err) {
+		return name, err
+	}
+	record, err := c.showServer(ctx, server.ID, embeddedFlavorMicroversion)
+	if cause, ok := errors.AsType[*Error](err); ok && cause.Status == http.StatusNotAcceptable {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return record.Flavor.OriginalName, nil
+}
+
+func isWithheld(err error) bool {
+	cause, ok := errors.AsType[*Error](err)
+	return ok && (cause.Status == http.StatusNotFound || cause.Status == http.StatusForbidden)
+}
+
+func (c *Client) showFlavor(ctx context.Context, id string) (_ string, err error) {
+	defer observe("flavor_get", time.Now(), &err)
+	var answer struct {
+		Flavor struct {
+			Name string `json:"name"`
+		} `json:"flavor"`
+	}
+	if err := c.get(ctx, read{service: nova, path: "flavors/" + url.PathEscape(id)}, &answer); err != nil {
+		return "", err
+	}
+	if answer.Flavor.Name == "" {
+		return "", malformed(nova, "a flavor")
+	}
+	return answer.Flavor.Name, nil
+}

@@ -1,0 +1,121 @@
+package openstack
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"net/netip"
+	"slices"
+)
+
+// Status is a server's state as Nova reports it.
+type Status string
+
+// The statuses that the controller tells apart.
+const (
+	Building         Status = "BUILD"
+	Failed           Status = "ERROR"
+	Stopped          Status = "SHUTOFF"
+	Shelved          Status = "SHELVED"
+	ShelvedOffloaded Status = "SHELVED_OFFLOADED"
+	SoftDeleted      Status = "SOFT_DELETED"
+	Deleted          Status = "DELETED"
+	// Unknown is a server whose cell or host does not answer.
+	Unknown Status = "UNKNOWN"
+)
+
+// Server is the part of a Nova server that the controller uses. The SDK's type
+// is several times the size, and loses the order of the networks.
+type Server struct {
+	ID        string
+	Name      string
+	ProjectID string
+	Status    Status
+	HostID    string
+	Zone      string
+	FlavorID  string
+	// Hostname is the metadata item of that name.
+	Hostname  string
+	AccessIPs []netip.Addr
+	// Addresses are in Nova's order, which lists the first interface first.
+	Addresses []Address
+}
+
+// Address is an IP address on a named network.
+type Address struct {
+	Network    string
+	IP         netip.Addr
+	IsFloating bool
+}
+
+// Clone returns a copy that shares no memory with s.
+func (s Server) Clone() Server {
+	s.AccessIPs, s.Addresses = slices.Clone(s.AccessIPs), slices.Clone(s.Addresses)
+	return s
+}
+
+// serverRecord is a server on the wire.
+type serverRecord struct {
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	TenantID string `json:"tenant_id"`
+	Status   Status `json:"status"`
+	HostID   string `json:"hostId"`
+	Zone     string `json:"OS-EXT-AZ:availability_zone"`
+	Flavor   struct {
+		ID           string `json:"id"`
+		OriginalName string `json:"original_name"`
+	} `json:"flavor"`
+	Metadata   map[string]string `json:"metadata"`
+	AccessIPv4 string            `json:"accessIPv4"`
+	AccessIPv6 string            `json:"accessIPv6"`
+	Addresses  orderedAddresses  `json:"addresses"`
+}
+
+func (r *serverRecord) server() Server {
+	s := Server{
+		ID: r.ID, Name: r.Name, ProjectID: r.TenantID, Status: r.Status,
+		HostID: r.HostID, Zone: r.Zone, FlavorID: r.Flavor.ID,
+		Hostname: r.Metadata["hostname"], Addresses: r.Addresses,
+	}
+	for _, text := range []string{r.AccessIPv4, r.AccessIPv6} {
+		if ip, err := netip.ParseAddr(text); err == nil {
+			s.AccessIPs = append(s.AccessIPs, ip)
+		}
+	}
+	return s
+}
+
+type orderedAddresses []Address
+
+func (a *orderedAddresses) UnmarshalJSON(data []byte) error {
+	*a = nil
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	start, err := decoder.Token()
+	if err != nil || start == nil {
+		return err
+	}
+	if start != json.Delim('{') {
+		return errors.New("a server's addresses are not an object")
+	}
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		network, _ := key.(string)
+		var entries []struct {
+			Addr string `json:"addr"`
+			Type string `json:"OS-EXT-IPS:type"`
+		}
+		if err := decoder.Decode(&entries); err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if ip, err := netip.ParseAddr(entry.Addr); err == nil {
+				*a = append(*a, Address{Network: network, IP: ip, IsFloating: entry.Type == "floating"})
+			}
+		}
+	}
+	return nil
+}

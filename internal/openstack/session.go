@@ -1,0 +1,154 @@
+package openstack
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+	tokens2 "github.com/gophercloud/gophercloud/v2/openstack/identity/v2/tokens"
+	tokens3 "github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+)
+
+type service struct{ name, catalogType string }
+
+var (
+	keystone = service{"Keystone", "identity"}
+	nova     = service{"Nova", "compute"}
+	neutron  = service{"Neutron", "network"}
+)
+
+// session is one token and the catalog that came with it.
+type session struct {
+	Location
+
+	projectName  string
+	provider     *gophercloud.ProviderClient
+	catalog      []endpoint
+	endpointType string
+	// isRegionFixed is set when the region was configured.
+	isRegionFixed bool
+}
+
+// endpoint is one URL of a catalog. The SDK's own lookup hides its region, and
+// spends a request on version discovery.
+type endpoint struct {
+	catalogType, endpointType string
+	region, regionID          string
+	url                       string
+}
+
+func newSession(provider *gophercloud.ProviderClient, cfg config.Cloud) (*session, error) {
+	s := &session{
+		Location:      Location{Region: cfg.Region},
+		provider:      provider,
+		endpointType:  cfg.EndpointType,
+		isRegionFixed: cfg.Region != "",
+	}
+	var err error
+	switch result := provider.GetAuthResult().(type) {
+	case tokens3.CreateResult:
+		err = s.readV3(result)
+	case tokens2.CreateResult:
+		err = s.readV2(result)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if provider.Token() == "" {
+		return nil, errors.New("the answer holds no token")
+	}
+	if compute, ok := s.find(nova); ok && !s.isRegionFixed {
+		s.Region = cmp.Or(compute.regionID, compute.region)
+	}
+	return s, nil
+}
+
+func (s *session) readV3(result tokens3.CreateResult) error {
+	project, err := result.ExtractProject()
+	if err != nil || project == nil {
+		return err
+	}
+	s.ProjectID, s.projectName = project.ID, project.Name
+	catalog, err := result.ExtractServiceCatalog()
+	if err != nil {
+		return err
+	}
+	for _, entry := range catalog.Entries {
+		for _, e := range entry.Endpoints {
+			s.catalog = append(s.catalog, endpoint{entry.Type, e.Interface, e.Region, e.RegionID, e.URL})
+		}
+	}
+	return nil
+}
+
+func (s *session) readV2(result tokens2.CreateResult) error {
+	token, err := result.ExtractToken()
+	if err != nil {
+		return err
+	}
+	s.ProjectID, s.projectName = token.Tenant.ID, token.Tenant.Name
+	catalog, err := result.ExtractServiceCatalog()
+	if err != nil {
+		return err
+	}
+	for _, entry := range catalog.Entries {
+		for _, e := range entry.Endpoints {
+			s.catalog = append(s.catalog,
+				endpoint{entry.Type, "public", e.Region, "", e.PublicURL},
+				endpoint{entry.Type, "internal", e.Region, "", e.InternalURL},
+				endpoint{entry.Type, "admin", e.Region, "", e.AdminURL})
+		}
+	}
+	return nil
+}
+
+// find prefers the session's region, and insists on it if it was configured.
+func (s *session) find(svc service) (endpoint, bool) {
+	var elsewhere endpoint
+	for _, e := range s.catalog {
+		if e.catalogType != svc.catalogType || e.endpointType != s.endpointType || e.url == "" {
+			continue
+		}
+		if s.Region == "" || e.region == s.Region || e.regionID == s.Region {
+			return e, true
+		}
+		elsewhere = cmp.Or(elsewhere, e)
+	}
+	return elsewhere, elsewhere.url != "" && !s.isRegionFixed
+}
+
+// endpoint returns the URL that a service's paths are appended to.
+func (s *session) endpoint(svc service) (string, error) {
+	e, ok := s.find(svc)
+	if !ok {
+		return "", s.noEndpoint(svc)
+	}
+	base := gophercloud.NormalizeURL(e.url)
+	if svc == neutron && !strings.HasSuffix(base, "/v2.0/") {
+		base += "v2.0/"
+	}
+	return base, nil
+}
+
+func (s *session) noEndpoint(svc service) error {
+	var offered []string
+	for _, e := range s.catalog {
+		if e.catalogType == svc.catalogType && e.url != "" {
+			offered = append(offered, e.endpointType+" in "+cmp.Or(e.regionID, e.region))
+		}
+	}
+	slices.Sort(offered)
+	message := fmt.Sprintf("the catalog has no %s %s endpoint", s.endpointType, svc.catalogType)
+	if s.isRegionFixed {
+		message += fmt.Sprintf(" in region %q", s.Region)
+	}
+	if len(offered) > 0 {
+		message += fmt.Sprintf(", only %q", slices.Compact(offered))
+	}
+	return &Error{Kind: NoEndpoint, Message: message}
+}

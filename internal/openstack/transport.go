@@ -1,0 +1,202 @@
+package openstack
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"golang.org/x/time/rate"
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+)
+
+const (
+	requestsPerSecond = 20
+	requestBurst      = 50
+
+	maxTries   = 3
+	firstRetry = 200 * time.Millisecond
+
+	defaultRetryAfter = time.Second
+	maxRetryAfter     = 5 * time.Minute
+
+	// A full page of servers with the most metadata that Nova allows is 65 MB.
+	maxAnswerSize = 256 << 20
+)
+
+var (
+	errThrottled      = errors.New("it asked us to slow down (429), and its Retry-After has not passed")
+	errUnsafeRedirect = errors.New("it redirected the credentials to another host or to plain HTTP; set auth-url to the final address")
+)
+
+func newNetworkTransport(cfg config.TLS) *http.Transport {
+	dialer := &net.Dialer{
+		// Long enough for the resolver to fall back to a second name server.
+		Timeout: 15 * time.Second,
+		// Notice a peer that vanished, as in a failover, long before the request times out.
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3},
+	}
+	return &http.Transport{
+		Proxy:       http.ProxyFromEnvironment,
+		DialContext: dialer.DialContext,
+		TLSClientConfig: &tls.Config{
+			MinVersion:         tls.VersionTLS12,
+			RootCAs:            cfg.RootCAs,
+			Certificates:       cfg.Certificates,
+			InsecureSkipVerify: cfg.InsecureSkipVerify, //nolint:gosec // Only on the operator's explicit setting.
+		},
+		ForceAttemptHTTP2:   true,
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 8,
+		IdleConnTimeout:     90 * time.Second,
+	}
+}
+
+// transport paces requests and bounds each one in time and size. The timeout
+// starts after the pacing, so that waiting in line never reads as an outage.
+type transport struct {
+	next    http.RoundTripper
+	timeout time.Duration
+	limiter *rate.Limiter
+
+	mu sync.Mutex
+	// pausedUntil holds each host's Retry-After, which binds every caller.
+	pausedUntil map[string]time.Time
+}
+
+func newTransport(next http.RoundTripper, timeout time.Duration) *transport {
+	return &transport{
+		next:        next,
+		timeout:     timeout,
+		limiter:     rate.NewLimiter(requestsPerSecond, requestBurst),
+		pausedUntil: map[string]time.Time{},
+	}
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := t.admit(req); err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(req.Context(), t.timeout)
+	start := time.Now()
+	resp, err := t.next.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	// Headers and bodies hold secrets, and are not logged at any verbosity.
+	klog.V(6).InfoS("OpenStack request", "method", req.Method, "url", displayURL(req.URL.String()), "query", req.URL.RawQuery,
+		"status", resp.StatusCode, "duration", time.Since(start), "requestID", resp.Header.Get("X-Openstack-Request-Id"))
+
+	if resp.StatusCode == http.StatusTooManyRequests {
+		t.pause(req.URL.Host, retryAfter(resp.Header))
+	}
+	resp.Body = cancelOnClose{http.MaxBytesReader(nil, resp.Body, maxAnswerSize), cancel}
+	return resp, nil
+}
+
+func (t *transport) admit(req *http.Request) error {
+	if redirect := req.Response; redirect != nil {
+		// The SDK drops the token from a redirect, but a login's body would follow it.
+		from := redirect.Request.URL
+		isDowngrade := from.Scheme == "https" && req.URL.Scheme != "https"
+		if req.Method != http.MethodGet && (isDowngrade || from.Hostname() != req.URL.Hostname()) {
+			return errUnsafeRedirect
+		}
+	}
+	if err := t.limiter.Wait(req.Context()); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	remaining := time.Until(t.pausedUntil[req.URL.Host])
+	t.mu.Unlock()
+	if remaining > flight.Patience {
+		return errThrottled
+	}
+	return sleep(req.Context(), remaining)
+}
+
+func (t *transport) pause(host string, d time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if until := time.Now().Add(d); until.After(t.pausedUntil[host]) {
+		t.pausedUntil[host] = until
+	}
+}
+
+// retryAfter reads both forms of the header: seconds, and a date on the
+// server's own clock.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return defaultRetryAfter
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return min(until.Sub(now), maxRetryAfter)
+}
+
+// retry is the SDK's hook after a failed try. Returning nil means "again".
+func retry(ctx context.Context, method, _ string, _ *gophercloud.RequestOpts, err error, tries uint) error {
+	if tries >= maxTries || !isWorthRetrying(method, err) {
+		return err
+	}
+	backoff := firstRetry << (tries - 1)
+	return sleep(ctx, backoff/2+rand.N(backoff)) //nolint:gosec // Jitter needs no secrecy.
+}
+
+func isWorthRetrying(method string, err error) bool {
+	answer, isAnswer := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
+	switch {
+	case isAnswer && answer.Actual == http.StatusTooManyRequests:
+		return true // It was not carried out, so any method is safe.
+	case method != http.MethodGet:
+		return false
+	case isAnswer:
+		return answer.Actual >= 500 && answer.Actual != http.StatusNotImplemented
+	}
+	// Of the rest, only a connection that broke midway is likely to work at once.
+	op, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork && op.Op == "read" && !op.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (c cancelOnClose) Close() error {
+	defer c.cancel()
+	return c.ReadCloser.Close()
+}

@@ -1,0 +1,86 @@
+// Package resolve finds the server behind a Node and says what follows from it:
+// the provider ID, the labels and the addresses. It writes nothing.
+package resolve
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	cloudapi "k8s.io/cloud-provider/api"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+)
+
+// Resolver resolves Nodes under one configuration.
+type Resolver struct {
+	Config    *config.Config
+	Inventory *inventory.Inventory
+	Holders   *Holders
+	// IsRegional puts the configured region into new provider IDs.
+	IsRegional bool
+}
+
+// Description is everything that initializing a Node takes.
+type Description struct {
+	ProviderID string
+	Topology   Topology
+	Addresses  []v1.NodeAddress
+}
+
+// Describe matches a waiting Node and describes it in full, or says why it
+// cannot be initialized. The server is claimed for the Node until Holders.Release.
+func (r *Resolver) Describe(ctx context.Context, node *v1.Node, f inventory.Freshness) (*Description, error) {
+	match, err := r.Match(ctx, node, f)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkIsPlaced(match.Server); err != nil {
+		return nil, err
+	}
+
+	d := &Description{ProviderID: r.ProviderID(node, match.Server)}
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		d.Topology, err = r.Topology(ctx, match.Server)
+		return err
+	})
+	d.Addresses, err = r.Addresses(ctx, node, match.Server, f)
+	if topologyErr := group.Wait(); err == nil {
+		err = topologyErr
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, err := Published(node, d.Addresses); err != nil {
+		return nil, err
+	}
+	return d, r.Holders.Claim(node, match)
+}
+
+// checkIsPlaced holds back a server that has no host, since its host label has
+// to arrive with the rest. A running one without a hostId is on a cloud that hides it.
+func checkIsPlaced(s openstack.Server) error {
+	switch {
+	case s.Status == openstack.Deleted, s.Status == openstack.SoftDeleted:
+		return &Problem{ReasonServerNotFound, fmt.Sprintf("server %s has been deleted", s.ID), remedyForProviderID}
+	case s.Status == openstack.Building, s.Status == openstack.Unknown,
+		s.HostID == "" && (s.Status == openstack.Failed || s.Status == openstack.ShelvedOffloaded):
+		return &Problem{ReasonServerNotReady, fmt.Sprintf("server %s is in state %s and is not running on a host", s.ID, s.Status),
+			"Wait for it to finish building, or unshelve or re-create it"}
+	}
+	return nil
+}
+
+// IsWaiting reports whether a Node has the uninitialized taint.
+func IsWaiting(node *v1.Node) bool {
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == cloudapi.TaintExternalCloudProvider {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,118 @@
+// Package cloudprovider is the framework's cloud provider for OpenStack. It
+// builds the parts and hands them to the framework.
+package cloudprovider
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"golang.org/x/net/http/httpguts"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	framework "k8s.io/cloud-provider"
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
+)
+
+// Name is the value of --cloud-provider.
+const Name = "openstack"
+
+// Options configure a Cloud.
+type Options struct {
+	// ConfigPath is a cloud.conf or a clouds.yaml.
+	ConfigPath string
+	// UserAgents are put before our own in requests, the last one first.
+	UserAgents []string
+}
+
+// Cloud is one OpenStack region.
+type Cloud struct {
+	options   Options
+	config    *config.Config
+	instances *instances.Instances
+}
+
+var _ framework.Interface = (*Cloud)(nil)
+
+// New loads the configuration. It does not contact the cloud, whose being down
+// must not stop the controller from starting and saying so.
+func New(options Options) (*Cloud, error) {
+	for _, agent := range options.UserAgents {
+		if !httpguts.ValidHeaderFieldValue(agent) {
+			return nil, fmt.Errorf("the user agent %q holds characters that an HTTP header cannot", agent)
+		}
+	}
+	cfg, err := config.Load(options.ConfigPath)
+	if err != nil {
+		return nil, err
+	}
+	return &Cloud{options: options, config: cfg}, nil
+}
+
+// Start builds the parts, which work until ctx ends. Call it before the
+// informers start, and before the Cloud is given to the framework.
+func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFactory) error {
+	for _, warning := range c.config.Warnings {
+		klog.Warning(warning)
+	}
+	nodes := factory.Core().V1().Nodes()
+	if err := nodes.Informer().SetTransform(slim); err != nil {
+		return fmt.Errorf("setting up the Node cache: %w", err)
+	}
+	holders, err := resolve.NewHolders(nodes.Informer().GetIndexer())
+	if err != nil {
+		return err
+	}
+	client := openstack.NewClient(c.config.Cloud, openstack.Options{UserAgents: c.options.UserAgents})
+	resolver := &resolve.Resolver{
+		Config:     c.config,
+		Inventory:  inventory.New(ctx, client),
+		Holders:    holders,
+		IsRegional: os.Getenv("OS_CCM_REGIONAL") == "true",
+	}
+	go resolver.Inventory.Poll()
+	c.instances = instances.New(func() *resolve.Resolver { return resolver }, nodes)
+	return nil
+}
+
+// slim drops the bulk of a cached Node. Nothing reads these fields, and the API
+// server keeps both when an update leaves them out.
+func slim(obj any) (any, error) {
+	if node, ok := obj.(*v1.Node); ok {
+		node.ManagedFields, node.Status.Images = nil, nil
+	}
+	return obj, nil
+}
+
+// Initialize does nothing: each controller starts its own part.
+func (*Cloud) Initialize(framework.ControllerClientBuilder, <-chan struct{}) {}
+
+// InstancesV2 is supported.
+func (c *Cloud) InstancesV2() (framework.InstancesV2, bool) { return c.instances, true }
+
+// LoadBalancer is not supported.
+func (*Cloud) LoadBalancer() (framework.LoadBalancer, bool) { return nil, false }
+
+// Routes is not supported.
+func (*Cloud) Routes() (framework.Routes, bool) { return nil, false }
+
+// Instances is superseded by InstancesV2.
+func (*Cloud) Instances() (framework.Instances, bool) { return nil, false }
+
+// Zones is superseded by InstancesV2.
+func (*Cloud) Zones() (framework.Zones, bool) { return nil, false }
+
+// Clusters is not supported.
+func (*Cloud) Clusters() (framework.Clusters, bool) { return nil, false }
+
+// ProviderName returns Name.
+func (*Cloud) ProviderName() string { return Name }
+
+// HasClusterID is true, as it is in OCCM.
+func (*Cloud) HasClusterID() bool { return true }

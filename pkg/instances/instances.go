@@ -1,0 +1,103 @@
+// Package instances implements the framework's InstancesV2 for OpenStack.
+//
+// The framework asks about one Node at a time, and backs off for up to 1,000
+// seconds. So this package works ahead of it, on all Nodes at once, and the
+// three methods hand over what has been found.
+package instances
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+)
+
+// Instances answers the framework's questions about Nodes.
+type Instances struct {
+	resolver func() *resolve.Resolver
+	nodes    coreinformers.NodeInformer
+
+	joins     *joins
+	refresher *refresher
+}
+
+var _ cloudprovider.InstancesV2 = (*Instances)(nil)
+
+// New returns Instances that resolve Nodes with whichever resolver is current.
+func New(resolver func() *resolve.Resolver, nodes coreinformers.NodeInformer) *Instances {
+	registerMetrics()
+	return &Instances{resolver: resolver, nodes: nodes}
+}
+
+// StartInitializing starts the work behind InstanceMetadata, until ctx ends.
+// Call it before the framework's node controller starts, with that controller's
+// client and address refresh period.
+func (i *Instances) StartInitializing(ctx context.Context, client kubernetes.Interface, refreshPeriod time.Duration) error {
+	repairs := startRepairs(ctx, i.resolver, i.nodes.Lister(), client)
+	i.refresher = &refresher{ctx: ctx, resolver: i.resolver, nodes: i.nodes.Lister(), period: refreshPeriod, repairs: repairs}
+	i.joins = &joins{
+		ctx:      ctx,
+		resolver: i.resolver,
+		nodes:    i.nodes.Lister(),
+		client:   client,
+		warnings: nodework.NewWarnings(nodework.NewRecorder(ctx, client), waitingNodes),
+		repairs:  repairs,
+		byName:   map[string]*join{},
+	}
+	if _, err := i.nodes.Informer().AddEventHandler(nodework.OnChange(func(name string) { i.joins.track(name) })); err != nil {
+		return fmt.Errorf("watching Nodes: %w", err)
+	}
+	return nil
+}
+
+// InstanceMetadata describes a waiting Node in full. Of an initialized Node the
+// framework uses only the addresses, so it gets only those, and none if they
+// are already right.
+func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloudprovider.InstanceMetadata, error) {
+	if !resolve.IsWaiting(node) {
+		addresses, err := i.refresher.changedAddresses(ctx, node)
+		if err != nil {
+			return nil, err
+		}
+		return &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID, NodeAddresses: addresses}, nil
+	}
+
+	d, err := i.joins.description(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	metadata := &cloudprovider.InstanceMetadata{
+		ProviderID:    d.ProviderID,
+		InstanceType:  d.Topology.InstanceType,
+		NodeAddresses: d.Addresses,
+		Zone:          d.Topology.Zone,
+		Region:        d.Topology.Region,
+	}
+	if d.Topology.HostID != "" {
+		metadata.AdditionalLabels = map[string]string{resolve.HostIDLabel: d.Topology.HostID}
+	}
+	return metadata, nil
+}
+
+// InstanceExists is always true: the framework deletes a Node on the first
+// false, and Nova's 404 is no proof.
+func (*Instances) InstanceExists(context.Context, *v1.Node) (bool, error) { return true, nil }
+
+// InstanceShutdown reports whether the Node's server was last seen stopped.
+func (i *Instances) InstanceShutdown(ctx context.Context, node *v1.Node) (bool, error) {
+	r := i.resolver()
+	id, err := r.ServerID(ctx, node)
+	if err != nil {
+		return false, nil //nolint:nilerr // Not a Node of ours.
+	}
+	server, ok := r.Inventory.Known(id)
+	return ok && server.Status == openstack.Stopped, nil
+}

@@ -1,0 +1,198 @@
+package instances
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+)
+
+// resolvedAtAnnotation is written to a Node that had to wait. Any change to a
+// Node ends the framework's back-off; the value means nothing else.
+const resolvedAtAnnotation = "node.openstack.org/resolved-at"
+
+var errNodeChanged = errors.New("the Node changed while it was being looked up")
+
+// joins resolves each waiting Node from the moment it is seen until it loses
+// its taint. The framework's own retries therefore cost no cloud calls.
+type joins struct {
+	ctx      context.Context //nolint:containedctx // The lifetime of the goroutines that track starts.
+	resolver func() *resolve.Resolver
+	nodes    corelisters.NodeLister
+	client   kubernetes.Interface
+	warnings *nodework.Warnings
+	repairs  *repairs
+
+	mu     sync.Mutex
+	byName map[string]*join
+}
+
+// join is one waiting Node, for as long as its identity stays the same.
+type join struct {
+	node     *v1.Node
+	identity string
+	stop     context.CancelFunc
+	// tried is closed when there is a first result.
+	tried chan struct{}
+
+	// joins.mu guards these.
+	description *resolve.Description
+	err         error
+	// askedAt is when the framework last took a result. It is zero while the
+	// Node is still on its first way through the framework's queue.
+	askedAt time.Time
+}
+
+// track starts, restarts or ends a Node's join, and returns the current one.
+// It goes by the cache, as its callers may hold different versions of the Node.
+func (js *joins) track(name string) *join {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	node, err := js.nodes.Get(name)
+	isWaiting := err == nil && resolve.IsWaiting(node)
+
+	if j := js.byName[name]; j != nil {
+		if isWaiting && j.identity == resolve.Identity(node) {
+			return j
+		}
+		j.stop()
+		delete(js.byName, name)
+		js.resolver().Holders.Release(name)
+		js.warnings.Clear(j.node.UID)
+		if err == nil && !isWaiting {
+			js.repairs.checkSoon(name)
+		}
+	}
+	if !isWaiting {
+		return nil
+	}
+	ctx, stop := context.WithCancel(js.ctx)
+	j := &join{node: node, identity: resolve.Identity(node), stop: stop, tried: make(chan struct{})}
+	js.byName[name] = j
+	go js.run(ctx, j)
+	return j
+}
+
+// description returns the latest result for a Node, waiting only for the first.
+func (js *joins) description(ctx context.Context, node *v1.Node) (*resolve.Description, error) {
+	j := js.track(node.Name)
+	if j == nil || j.identity != resolve.Identity(node) {
+		return nil, errNodeChanged
+	}
+	select {
+	case <-j.tried:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	j.askedAt = time.Now()
+	if j.err != nil {
+		return nil, j.err
+	}
+	d := *j.description
+	d.Addresses = slices.Clone(d.Addresses)
+	return &d, nil
+}
+
+func (js *joins) run(ctx context.Context, j *join) {
+	firstSeen := time.Now()
+	freshness := inventory.Freshness{Since: firstSeen}
+	for {
+		started := time.Now()
+		err := js.attempt(ctx, j, freshness)
+		// What a slow cloud has sent by now serves the next attempt too.
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			continue
+		}
+		next := nodework.NextRetry(firstSeen, started)
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Until(next)):
+			}
+			if js.needsAnotherAttempt(j) {
+				break
+			}
+			next = time.Now().Add(time.Second)
+		}
+		freshness = inventory.Freshness{Since: time.Now(), MustReread: true}
+	}
+}
+
+// needsAnotherAttempt is true after a failure, and also when the framework took
+// a description some time ago and has not managed to write it.
+func (js *joins) needsAnotherAttempt(j *join) bool {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	return j.err != nil || !j.askedAt.IsZero() && time.Since(j.askedAt) >= nodework.RetryInterval
+}
+
+func (js *joins) attempt(ctx context.Context, j *join, freshness inventory.Freshness) error {
+	attemptCtx, cancel := context.WithTimeout(ctx, flight.Patience)
+	defer cancel()
+	d, err := js.resolver().Describe(attemptCtx, j.node, freshness)
+	if js.publish(j, d, err) {
+		js.touch(ctx, j)
+	}
+	return err
+}
+
+// publish stores a result, and reports whether the framework must be woken for it.
+func (js *joins) publish(j *join, d *resolve.Description, err error) (needsTouch bool) {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	if j.description == nil && j.err == nil {
+		close(j.tried)
+	}
+	j.description, j.err = d, nil
+
+	switch current := js.byName[j.node.Name]; {
+	case current != j:
+		j.err = errNodeChanged
+		if current == nil {
+			js.resolver().Holders.Release(j.node.Name)
+		}
+	case errors.Is(err, context.Canceled):
+		j.err = err
+	case err != nil:
+		problem := resolve.Explain(err)
+		j.err = problem
+		js.warnings.Set(j.node, nodework.Warning{
+			Reason:  string(problem.Reason),
+			Cause:   string(problem.Reason),
+			Message: "Cannot initialize the Node: " + problem.Error(),
+		})
+	default:
+		js.warnings.Clear(j.node.UID)
+		return !j.askedAt.IsZero()
+	}
+	return false
+}
+
+// touch changes the Node. If that fails, askedAt ages and brings another try.
+func (js *joins) touch(ctx context.Context, j *join) {
+	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	defer cancel()
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, resolvedAtAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	_, err := js.client.CoreV1().Nodes().Patch(ctx, j.node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil && !errors.Is(err, context.Canceled) {
+		klog.ErrorS(err, "Cannot requeue a Node that is ready to be initialized", "node", j.node.Name)
+	}
+}
