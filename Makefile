@@ -1,0 +1,34 @@
+# One set of build flags everywhere, so that every target shares one build cache.
+export CGO_ENABLED := 0
+
+# Runs a command with etcd and kube-apiserver at hand.
+WITH_KUBE = assets=$$(hack/tools kube) && KUBEBUILDER_ASSETS=$$assets
+SCRIPTS = .ci/run hack/tools hack/with-lab hack/openstack-lab/openstack-lab
+FUZZTIME ?= 30s
+
+.PHONY: build demo test e2e-openstack bench fuzz lint
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo: build
+	@$(WITH_KUBE) go run ./hack/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+# Integration tests mostly wait, so more of them run at once than there are cores.
+test: build
+	$(WITH_KUBE) go test -count=1 -parallel=4 -timeout=20m ./...
+
+e2e-openstack: build
+	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e
+
+bench: build
+	$(WITH_KUBE) go run ./test/bench -peer='$(abspath $(PEER))' -only='$(ONLY)'
+
+fuzz:
+	for target in $$(go test -list='^Fuzz' ./internal/config | grep ^Fuzz); do \
+		go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) ./internal/config || exit; \
+	done
+
+lint:
+	go vet -tags=lab ./...
+	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS)

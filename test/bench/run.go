@@ -1,0 +1,198 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
+)
+
+const (
+	latency   = 50 * time.Millisecond
+	perRecord = time.Millisecond
+	// clients is how many registrations, and how many of the floor's writes, are in flight.
+	clients = 32
+)
+
+// run is one scenario on a cluster and a cloud of its own.
+type run struct {
+	ctx        context.Context //nolint:containedctx // The run's lifetime.
+	cluster    *cluster.Cluster
+	cloud      *simcloud.Cloud
+	options    cluster.ControllerOptions
+	controller *cluster.Controller
+	random     *rand.Rand
+}
+
+func measure(ctx context.Context, s scenario, binary string) (_ []figure, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	defer cancel()
+	r := &run{ctx: ctx, cloud: simcloud.New(), random: rand.New(rand.NewPCG(1, 1))} //nolint:gosec // The same names in every run.
+	r.cloud.Configure(func(s *simcloud.Settings) { s.Latency, s.PerRecord = latency, perRecord })
+	server := httptest.NewServer(r.cloud)
+	defer server.Close()
+
+	if r.cluster, err = cluster.Start(); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.cluster.Stop()) }()
+	defer r.stopController()
+
+	r.options.Binary = binary
+	if r.options.CloudConfig, err = r.cluster.WriteFile("cloud.conf", simcloud.CloudConf(server.URL)+"[LoadBalancer]\nenabled=false\n"); err != nil {
+		return nil, err
+	}
+	figures, err := s.run(r)
+	if err != nil && r.controller != nil {
+		log := r.controller.Log()
+		err = fmt.Errorf("%w\n%s", err, log[max(0, len(log)-4000):])
+	}
+	return figures, err
+}
+
+// boot adds servers named as Cluster API names them. They last changed a minute
+// ago, since a kubelet takes about that long to come up.
+func (r *run) boot(prefix string, count int) []simcloud.Server {
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	servers := make([]simcloud.Server, 0, count)
+	for taken := map[string]bool{}; len(servers) < count; {
+		suffix := make([]byte, 5)
+		for i := range suffix {
+			suffix[i] = alphabet[r.random.IntN(len(alphabet))]
+		}
+		if name, i := prefix+string(suffix), len(servers); !taken[name] {
+			taken[name] = true
+			servers = append(servers, r.cloud.Boot(simcloud.Server{
+				Name: name, Host: fmt.Sprint("compute", i%50), Zone: fmt.Sprint("az", i%50%3), Updated: time.Now().Add(-time.Minute),
+			}))
+		}
+	}
+	return servers
+}
+
+func (r *run) startController() (err error) {
+	r.controller, err = r.cluster.StartController(r.options)
+	return err
+}
+
+func (r *run) stopController() {
+	if r.controller != nil {
+		r.controller.Stop(syscall.SIGKILL)
+	}
+}
+
+// startIdleController returns once the controller has initialized one Node of
+// another pool, and has had time to fall quiet.
+func (r *run) startIdleController() error {
+	first := r.boot("prod-control-plane-", 1)[0]
+	if err := r.startController(); err != nil {
+		return err
+	}
+	if _, err := r.timeJoin([]*v1.Node{cluster.NewNode(first.Name, cluster.Ready)}, nil); err != nil {
+		return err
+	}
+	return r.sleep(2 * time.Second)
+}
+
+func (r *run) sleep(d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
+func (r *run) register(nodes []*v1.Node, then func(*v1.Node) error) error {
+	var group errgroup.Group
+	group.SetLimit(clients)
+	for _, node := range nodes {
+		group.Go(func() error {
+			created, err := r.cluster.Client.CoreV1().Nodes().Create(r.ctx, node, metav1.CreateOptions{})
+			if err != nil || then == nil {
+				return err
+			}
+			return then(created)
+		})
+	}
+	return group.Wait()
+}
+
+// timeJoin registers Nodes, and returns how long it took until all had lost the
+// taint and gained an address.
+func (r *run) timeJoin(nodes []*v1.Node, then func(*v1.Node) error) (time.Duration, error) {
+	return r.timeUntilAll(len(nodes), cluster.IsInitialized, func() error { return r.register(nodes, then) })
+}
+
+// timeUntilAll times from the start of act until count Nodes have changed into a state.
+func (r *run) timeUntilAll(count int, isDone func(*v1.Node) bool, act func() error) (time.Duration, error) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	list, err := r.cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return 0, err
+	}
+	events, err := r.cluster.WatchNodes(ctx, list.ResourceVersion)
+	if err != nil {
+		return 0, err
+	}
+	defer events.Stop()
+
+	start := time.Now()
+	acted := make(chan error, 1)
+	go func() { acted <- act() }()
+	for done := map[string]bool{}; len(done) < count; {
+		var exited <-chan struct{}
+		if acted == nil && r.controller != nil {
+			exited = r.controller.Exited()
+		}
+		select {
+		case event := <-events.ResultChan():
+			node, isNode := event.Object.(*v1.Node)
+			if !isNode {
+				return 0, fmt.Errorf("the watch ended with %d of %d Nodes done", len(done), count)
+			}
+			if isDone(node) {
+				done[node.Name] = true
+			}
+		case err := <-acted:
+			if acted = nil; err != nil {
+				return 0, err
+			}
+		case <-exited:
+			return 0, errors.New("the controller exited")
+		}
+	}
+	elapsed := time.Since(start)
+	if acted != nil {
+		err = <-acted
+	}
+	return elapsed, err
+}
+
+var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+func (r *run) peakMiB() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.controller.PID()))
+	match := peakMemory.FindSubmatch(status)
+	if match == nil {
+		return 0, errors.Join(errors.New("peak memory can be read on Linux only"), err)
+	}
+	kib, err := strconv.Atoi(string(match[1]))
+	return float64(kib / 1024), err
+}
+
+func (r *run) calls() float64 { return float64(len(r.cloud.Requests())) }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	cloudapi "k8s.io/cloud-provider/api"
+
+	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
+)
+
+var scenarios = []scenario{
+	{"500 Nodes join, matched by UUID", massJoin(500, byUUID, 2, 25, 0)},
+	{"500 Nodes join, matched by name", massJoin(500, byName, 2, 25, 0)},
+	{"5,000 Nodes join, matched by UUID", massJoin(5000, byUUID, 2.5, 250, 200)},
+	{"One Node joins among 2,000 servers, by UUID", loneJoin(byUUID)},
+	{"One Node joins among 2,000 servers, by name", loneJoin(byName)},
+	{"Restart and refresh 500 Nodes", restart},
+}
+
+// kubelet returns the Node that a server registers.
+type kubelet func(simcloud.Server) *v1.Node
+
+func byUUID(s simcloud.Server) *v1.Node { return cluster.NewNode(s.Name, cluster.SystemUUID(s.ID)) }
+func byName(s simcloud.Server) *v1.Node { return cluster.NewNode(s.Name) }
+
+func known(s simcloud.Server) *v1.Node {
+	return cluster.NewNode(s.Name, cluster.SystemUUID(s.ID), cluster.ProviderID("openstack:///"+s.ID), cluster.Untainted, cluster.Ready)
+}
+
+func nodesOf(servers []simcloud.Server, k kubelet) []*v1.Node {
+	nodes := make([]*v1.Node, len(servers))
+	for i, s := range servers {
+		nodes[i] = k(s)
+	}
+	return nodes
+}
+
+func massJoin(count int, k kubelet, mostRatio, mostCalls, mostMiB float64) func(*run) ([]figure, error) {
+	return func(r *run) ([]figure, error) {
+		servers := r.boot("prod-md-0-", count)
+		// The first pass warms the API server, which would otherwise inflate the floor.
+		if _, err := r.floor(servers[:500], k); err != nil {
+			return nil, err
+		}
+		floor, err := r.floor(servers, k)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.startIdleController(); err != nil {
+			return nil, err
+		}
+		before := r.calls()
+		elapsed, err := r.timeJoin(nodesOf(servers, k), nil)
+		if err != nil {
+			return nil, err
+		}
+		memory, err := r.peakMiB()
+		return []figure{
+			{elapsed.Seconds(), " s", 0},
+			{elapsed.Seconds() / floor.Seconds(), "x the floor", mostRatio},
+			{r.calls() - before, " calls", mostCalls},
+			{memory, " MiB", mostMiB},
+		}, err
+	}
+}
+
+// floor times the registrations and the two writes per Node from a bare client,
+// and then removes the Nodes.
+func (r *run) floor(servers []simcloud.Server, k kubelet) (time.Duration, error) {
+	api := r.cluster.Client.CoreV1().Nodes()
+	serverOf := map[string]simcloud.Server{}
+	for _, s := range servers {
+		serverOf[s.Name] = s
+	}
+	elapsed, err := r.timeJoin(nodesOf(servers, k), func(node *v1.Node) error {
+		s := serverOf[node.Name]
+		node.ManagedFields = nil
+		node.Spec.ProviderID = "openstack:///" + s.ID
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == cloudapi.TaintExternalCloudProvider })
+		node.Labels[v1.LabelTopologyZone], node.Labels[v1.LabelFailureDomainBetaZone] = s.Zone, s.Zone
+		node.Labels[v1.LabelTopologyRegion], node.Labels[v1.LabelFailureDomainBetaRegion] = simcloud.Region, simcloud.Region
+		node.Labels[v1.LabelInstanceTypeStable], node.Labels[v1.LabelInstanceType] = s.Flavor.Name, s.Flavor.Name
+		node.Labels[cluster.HostIDLabel] = s.HostID()
+		if _, err := api.Update(r.ctx, node, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+		patch := fmt.Appendf(nil, `{"status":{"addresses":[{"type":"InternalIP","address":%q},{"type":"Hostname","address":%q},{"$patch":"replace"}]}}`, s.IP(), s.Name)
+		_, err := api.Patch(r.ctx, node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	if err := api.DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+		return 0, err
+	}
+	return elapsed, r.sleep(time.Second)
+}
+
+// loneJoin reports the medians of several joins. Time is given in round trips,
+// after taking off what the same writes cost a bare client.
+func loneJoin(k kubelet) func(*run) ([]figure, error) {
+	return func(r *run) ([]figure, error) {
+		const joins = 9
+		r.boot("prod-md-0-", 2000)
+		servers := r.boot("prod-md-1-", joins)
+		var floors, times, calls []float64
+		for i := range servers {
+			floor, err := r.floor(servers[i:i+1], k)
+			if err != nil {
+				return nil, err
+			}
+			floors = append(floors, floor.Seconds())
+		}
+		if err := r.startIdleController(); err != nil {
+			return nil, err
+		}
+		for _, s := range servers {
+			before := r.calls()
+			elapsed, err := r.timeJoin([]*v1.Node{k(s)}, nil)
+			if err != nil {
+				return nil, err
+			}
+			times, calls = append(times, elapsed.Seconds()), append(calls, r.calls()-before)
+			if err := r.sleep(1500 * time.Millisecond); err != nil {
+				return nil, err
+			}
+		}
+		return []figure{
+			{median(times) * 1000, " ms", 0},
+			{(median(times) - median(floors)) / latency.Seconds(), " round trips", 3},
+			{median(calls), " calls", 3},
+		}, nil
+	}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// restart starts the controller on Nodes that lack their addresses, so that the
+// end of its first refresh shows.
+func restart(r *run) ([]figure, error) {
+	nodes := nodesOf(r.boot("prod-md-0-", 500), known)
+	if err := r.register(nodes, nil); err != nil {
+		return nil, err
+	}
+	elapsed, err := r.timeUntilAll(len(nodes), cluster.IsInitialized, r.startController)
+	return []figure{{elapsed.Seconds(), " s", 0}, {r.calls(), " calls", 25}}, err
+}

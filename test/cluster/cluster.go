@@ -1,0 +1,81 @@
+// Package cluster runs a real etcd and kube-apiserver, and the real controller
+// binary against them, for tests, the benchmark and the demo.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// Cluster is a control plane with no controllers, on loopback.
+type Cluster struct {
+	// Client is an administrator with no rate limit.
+	Client kubernetes.Interface
+	Config *rest.Config
+	// Dir is a scratch directory that Stop removes.
+	Dir        string
+	Kubeconfig string
+
+	env *envtest.Environment
+}
+
+func init() { ctrllog.SetLogger(logr.Discard()) }
+
+// Root returns the top of the source tree.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Start starts a cluster from the binaries in $KUBEBUILDER_ASSETS.
+func Start() (*Cluster, error) {
+	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		return nil, errors.New(`etcd and kube-apiserver are needed: use make, or export KUBEBUILDER_ASSETS="$(hack/tools kube)"`)
+	}
+	useExisting := false // Whatever USE_EXISTING_CLUSTER says: tests delete Nodes.
+	c := &Cluster{env: &envtest.Environment{UseExistingCluster: &useExisting}}
+	c.env.ControlPlaneStartTimeout, c.env.ControlPlaneStopTimeout = startTimeout, startTimeout
+	c.env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+
+	var err error
+	if c.Dir, err = os.MkdirTemp("", "openstack-ccm-"); err != nil {
+		return nil, err
+	}
+	if err := c.start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the API server: %w", err), c.Stop())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start() (err error) {
+	if c.Config, err = c.env.Start(); err != nil {
+		return err
+	}
+	c.Config.QPS, c.Config.ContentType = -1, "application/vnd.kubernetes.protobuf"
+	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return err
+	}
+	c.Kubeconfig, err = c.WriteFile("kubeconfig", string(c.env.KubeConfig))
+	return err
+}
+
+// Stop ends the cluster and removes its files.
+func (c *Cluster) Stop() error { return errors.Join(c.env.Stop(), os.RemoveAll(c.Dir)) }
+
+// WriteFile replaces a file in Dir in one step, and returns its path.
+func (c *Cluster) WriteFile(name, content string) (string, error) {
+	path := filepath.Join(c.Dir, name)
+	if err := os.WriteFile(path+".new", []byte(content), 0o600); err != nil {
+		return "", err
+	}
+	return path, os.Rename(path+".new", path)
+}

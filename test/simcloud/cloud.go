@@ -1,0 +1,247 @@
+// Package simcloud is a simulated OpenStack: the parts of Keystone, Nova and
+// Neutron that the controller reads, with latency and faults on demand. The
+// tests in test/contract hold it to the behaviour of a real one.
+package simcloud
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+// The accounts. Each user has a project of the same name, in the default domain.
+const (
+	Region = "RegionOne"
+
+	User           = "demo"
+	UserID         = "d0000000000000000000000000000001"
+	ProjectID      = "d0000000000000000000000000000002"
+	OtherUser      = "other"
+	OtherProjectID = "e0000000000000000000000000000002"
+	// Password is every user's password, and the application credential's secret.
+	Password = "s1m-Secret-pw"
+
+	AppCredID   = "a0000000000000000000000000000001" //nolint:gosec // Not a secret.
+	AppCredName = "demo-appcred"                     //nolint:gosec // Not a secret.
+	// TrustID delegates the demo project to TrusteeID.
+	TrustID   = "f0000000000000000000000000000001"
+	TrusteeID = "f0000000000000000000000000000002"
+)
+
+// Server is a Nova server and its ports.
+type Server struct {
+	ID, Name, ProjectID string
+	Status              string
+	Host, Zone          string
+	// Flavor stays in the server even if the flavor itself is removed.
+	Flavor                 Flavor
+	AccessIPv4, AccessIPv6 string
+	Metadata               map[string]string
+	Ports                  []Port
+	// Cell is the database that holds the server; see Settings.DownCell.
+	Cell    string
+	Updated time.Time
+}
+
+// Flavor is a Nova flavor.
+type Flavor struct{ ID, Name string }
+
+// The flavors that exist from the start.
+var (
+	Small = Flavor{"1", "m1.small"}
+	Large = Flavor{"2", "m1.large"}
+)
+
+// Port is a Neutron port.
+type Port struct {
+	ID         string
+	Network    string
+	IPs        []string
+	FloatingIP string
+	IsDown     bool
+	Subports   []Port
+}
+
+// HostID is the hostId that Nova shows for the server.
+func (s Server) HostID() string {
+	if s.Host == "" {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum224([]byte(s.ProjectID+s.Host)))
+}
+
+// IP is the server's first address.
+func (s Server) IP() string { return s.Ports[0].IPs[0] }
+
+// Settings are the ways in which clouds differ, or break.
+type Settings struct {
+	// An answer takes Latency, plus PerRecord for each server or port in it.
+	Latency, PerRecord time.Duration
+	// ClockSkew is how far the cloud's clock is ahead of ours.
+	ClockSkew time.Duration
+	// PageSize caps Nova's lists. NeutronPageSize does the same if it is not 0.
+	PageSize, NeutronPageSize int
+	// MaxMicroversion is the n of Nova's 2.n.
+	MaxMicroversion int
+	HidesHostID     bool
+	// DownCell names a cell whose database is unreachable.
+	DownCell string
+	// Password replaces the constant of that name.
+	Password string
+	// DefaultProjectID is what a login by User with no scope is scoped to.
+	DefaultProjectID string
+	// Services are the types in the catalog.
+	Services []string
+}
+
+// Cloud is an http.Handler, and is safe for concurrent use.
+type Cloud struct {
+	mu       sync.Mutex
+	settings Settings
+	// servers are oldest first, and include deleted ones.
+	servers  []*Server
+	byID     map[string]*Server
+	flavors  map[string]Flavor
+	tokens   map[string]string
+	faults   []*Fault
+	requests []Request
+	serial   uint32
+}
+
+// New returns a cloud with no servers, no latency and no Octavia.
+func New() *Cloud {
+	return &Cloud{
+		settings: Settings{PageSize: 1000, MaxMicroversion: 93, Password: Password, Services: []string{"compute", "network"}},
+		byID:     map[string]*Server{},
+		flavors:  map[string]Flavor{Small.ID: Small, Large.ID: Large},
+		tokens:   map[string]string{},
+	}
+}
+
+// Configure changes the settings.
+func (c *Cloud) Configure(change func(*Settings)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.settings)
+}
+
+func (c *Cloud) now() time.Time { return time.Now().Add(c.settings.ClockSkew) }
+
+// newID returns UUIDs that are the same in every run, and in no useful order.
+func (c *Cloud) newID() string {
+	c.serial++
+	sum := sha256.Sum256(fmt.Append(nil, c.serial))
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}
+
+// Boot adds a server, filling in what is left empty, and returns it.
+func (c *Cloud) Boot(s Server) Server {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s = s.clone()
+	if s.ID == "" {
+		s.ID = c.newID()
+	}
+	if s.Status == "" {
+		s.Status = "ACTIVE"
+		setDefault(&s.Host, "compute1")
+		setDefault(&s.Zone, "az1")
+	}
+	setDefault(&s.ProjectID, ProjectID)
+	setDefault(&s.Cell, "cell1")
+	setDefault(&s.Flavor, Small)
+	setDefault(&s.Updated, c.now())
+	if s.Ports == nil {
+		n := len(c.servers) + 10
+		ip := netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}) //nolint:gosec // Truncation is the point.
+		s.Ports = []Port{{Network: "private", IPs: []string{ip.String()}}}
+	}
+	c.namePorts(s.Ports)
+	c.servers, c.byID[s.ID] = append(c.servers, &s), &s
+	return s.clone()
+}
+
+func setDefault[T comparable](field *T, value T) {
+	var zero T
+	if *field == zero {
+		*field = value
+	}
+}
+
+func (c *Cloud) namePorts(ports []Port) {
+	for i := range ports {
+		if ports[i].ID == "" {
+			ports[i].ID = c.newID()
+		}
+		c.namePorts(ports[i].Subports)
+	}
+}
+
+func (s Server) clone() Server {
+	s.Metadata, s.Ports = maps.Clone(s.Metadata), clonePorts(s.Ports)
+	return s
+}
+
+func clonePorts(ports []Port) []Port {
+	ports = slices.Clone(ports)
+	for i := range ports {
+		ports[i].IPs, ports[i].Subports = slices.Clone(ports[i].IPs), clonePorts(ports[i].Subports)
+	}
+	return ports
+}
+
+// Update changes a server in a way that Nova's change feed shows.
+func (c *Cloud) Update(id string, change func(*Server)) Server {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.byID[id]
+	change(s)
+	s.Updated = c.now()
+	return s.clone()
+}
+
+// Rewire changes a server's ports or floating IPs, which the feed does not show.
+func (c *Cloud) Rewire(id string, change func([]Port) []Port) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.byID[id]
+	s.Ports = change(s.Ports)
+	c.namePorts(s.Ports)
+}
+
+// Delete deletes a server, leaving its record in the change feed.
+func (c *Cloud) Delete(id string) {
+	c.Update(id, func(s *Server) { s.Status, s.Ports = "DELETED", nil })
+}
+
+// Purge removes every trace of a server, as archiving deleted rows does.
+func (c *Cloud) Purge(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.byID, id)
+	c.servers = slices.DeleteFunc(c.servers, func(s *Server) bool { return s.ID == id })
+}
+
+// AddFlavor makes a flavor readable. Servers may also use ones that are not.
+func (c *Cloud) AddFlavor(f Flavor) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.flavors[f.ID] = f
+}
+
+// RevokeTokens ends every login.
+func (c *Cloud) RevokeTokens() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.tokens)
+}
+
+// CloudConf returns a cloud.conf for the cloud served at a base URL.
+func CloudConf(base string) string {
+	return fmt.Sprintf("[Global]\nauth-url=%s/identity/v3\nregion=%s\nusername=%s\npassword=%s\ntenant-name=%[3]s\ndomain-name=Default\n",
+		base, Region, User, Password)
+}

@@ -1,0 +1,189 @@
+package simcloud
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Request is an entry in the cloud's log.
+type Request struct {
+	At        time.Time
+	Method    string
+	Path      string
+	Query     url.Values
+	UserAgent string
+	Body      string
+	// Records is the number of servers or ports in the answer.
+	Records int
+}
+
+// Requests returns the requests received so far, failed ones included.
+func (c *Cloud) Requests() []Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.requests)
+}
+
+// Count returns the number of requests so far whose path contains part.
+func (c *Cloud) Count(part string) int {
+	return len(slices.DeleteFunc(c.Requests(), func(r Request) bool { return !strings.Contains(r.Path, part) }))
+}
+
+// request is an HTTP request, taken apart.
+type request struct {
+	*http.Request
+
+	// base is the URL that the cloud is served at.
+	base string
+	// path is below the service's prefix.
+	path      string
+	body      []byte
+	projectID string
+}
+
+// object is a JSON object. The simulator spells its answers out, so that they
+// owe nothing to the types that the controller reads them with.
+type object = map[string]any
+
+type answer struct {
+	status  int
+	body    any
+	header  http.Header
+	records int
+}
+
+// html is a body that is sent as it is.
+type html string
+
+func ok(body object, records int) answer {
+	return answer{status: http.StatusOK, body: body, records: records}
+}
+
+func failure(status int, name, message string) answer {
+	return answer{status: status, body: object{name: object{"code": status, "message": message}}}
+}
+
+var (
+	unauthorized = failure(http.StatusUnauthorized, "error", "The request you have made requires authentication.")
+	noSuchPage   = answer{status: http.StatusNotFound, body: html("<html><body><h1>404 Not Found</h1></body></html>")}
+)
+
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
+	r := &request{Request: httpRequest, base: "http://" + httpRequest.Host}
+	if r.TLS != nil {
+		r.base = "https://" + r.Host
+	}
+	if r.Body != nil {
+		r.body, _ = io.ReadAll(r.Body)
+	}
+
+	c.mu.Lock()
+	entry := len(c.requests)
+	c.requests = append(c.requests, Request{
+		At: time.Now(), Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), UserAgent: r.UserAgent(), Body: string(r.body),
+	})
+	fault := c.faultFor(r.URL.Path)
+	c.mu.Unlock()
+	if fault != nil && fault.intercept(w, httpRequest) {
+		return
+	}
+
+	// The answer is the state at the start of the request, however long it takes.
+	c.mu.Lock()
+	a := c.route(r)
+	c.requests[entry].Records = a.records
+	settings := c.settings
+	c.mu.Unlock()
+	delay := time.After(settings.Latency + time.Duration(a.records)*settings.PerRecord)
+	body := a.encode(w.Header())
+	select {
+	case <-delay:
+	case <-r.Context().Done():
+		return
+	}
+	if fault != nil && fault.Truncates {
+		body = body[:len(body)/2]
+	}
+	w.Header().Set("Date", time.Now().Add(settings.ClockSkew).UTC().Format(http.TimeFormat))
+	w.WriteHeader(a.status)
+	_, _ = w.Write(body)
+}
+
+func (a answer) encode(header http.Header) []byte {
+	for name, values := range a.header {
+		header[name] = values
+	}
+	if page, isHTML := a.body.(html); isHTML {
+		header.Set("Content-Type", "text/html")
+		return []byte(page)
+	}
+	header.Set("Content-Type", "application/json")
+	body, err := json.Marshal(a.body)
+	if err != nil {
+		panic(err)
+	}
+	return body
+}
+
+func (c *Cloud) route(r *request) answer {
+	const maxRequestLine = 8192
+	if len(r.Method+" "+r.URL.RequestURI()+" HTTP/1.1\r\n") >= maxRequestLine {
+		return answer{status: http.StatusRequestURITooLong, body: html("")}
+	}
+	var service string
+	service, r.path, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	if service == "identity" {
+		return c.keystone(r)
+	}
+	if document, isDiscovery := c.versions(service, r); isDiscovery {
+		return ok(document, 0)
+	}
+	if r.projectID = c.tokens[r.Header.Get("X-Auth-Token")]; r.projectID == "" {
+		return unauthorized
+	}
+	switch service {
+	case "compute":
+		return c.nova(r)
+	case "network":
+		return c.neutron(r)
+	}
+	return noSuchPage
+}
+
+// RoundTrip serves a request with no network, for tests on a fake clock.
+func (c *Cloud) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	inner := r.Clone(r.Context())
+	inner.Host = r.URL.Host
+	if r.Body != nil {
+		body, _ := io.ReadAll(r.Body)
+		_ = r.Body.Close()
+		inner.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	c.ServeHTTP(recorder, inner)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	resp := recorder.Result()
+	resp.Request = r
+	return resp, nil
+}
+
+// page cuts one page out of a list, and returns the links that go with it. As
+// in OpenStack, a full page has a "next" link even if nothing follows.
+func page[T any](r *request, items []T, size int, idOf func(T) string) ([]T, []object) {
+	if size == 0 || len(items) < size {
+		return items, nil
+	}
+	items = items[:size]
+	query := r.URL.Query()
+	query.Set("marker", idOf(items[size-1]))
+	return items, []object{{"rel": "next", "href": r.base + r.URL.Path + "?" + query.Encode()}}
+}
