@@ -26,7 +26,7 @@ bench: build
 
 fuzz:
 	for target in $$(go test -list='^Fuzz' ./internal/config | grep ^Fuzz); do \
-		go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) ./internal/config || exit; \
+		go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x ./internal/config || exit; \
 	done
 
 lint:

@@ -8,10 +8,13 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// Patience is how long a silent request may keep others waiting. After that,
-// new callers start their own while it runs on, so that a request which hangs
-// does not outlast the outage, and one which is only slow still counts.
+// Patience is how long a caller waits for the cloud before it reports the delay
+// and asks again. The request runs on, so one that is only slow still counts.
 const Patience = 10 * time.Second
+
+// joinable is how long a call takes on new callers. It is well within Patience,
+// so that whoever asks again gets a new request and not the one that hangs.
+const joinable = Patience / 2
 
 // Group shares calls by key. The zero value is ready to use.
 type Group[T any] struct {
@@ -22,7 +25,7 @@ type Group[T any] struct {
 // running for the others, so fn must not use the caller's context.
 func (g *Group[T]) Do(ctx context.Context, key string, fn func() (T, error)) (T, error) {
 	results := g.calls.DoChan(key, func() (any, error) {
-		defer time.AfterFunc(Patience, func() { g.calls.Forget(key) }).Stop()
+		defer time.AfterFunc(joinable, func() { g.calls.Forget(key) }).Stop()
 		return fn()
 	})
 	select {

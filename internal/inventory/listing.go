@@ -14,6 +14,10 @@ import (
 // floating IPs, which the feed omits.
 const reuseWindow = 15 * time.Second
 
+// stalled is how long a listing may go without a page before it gets no new
+// callers: as long as it can be, for full pages are slow, yet within Patience.
+const stalled = flight.Patience - time.Second
+
 // listing is one list request. It shows all the servers in its scope or, if it
 // fails, nothing: half a list could hide a twin.
 type listing struct {
@@ -36,7 +40,7 @@ type listing struct {
 // of the change feed.
 func (l *listing) satisfies(f Freshness) bool {
 	switch {
-	case !l.isDone && time.Since(l.lastHeard) >= flight.Patience:
+	case !l.isDone && time.Since(l.lastHeard) >= stalled:
 		return false
 	case !l.started.Before(f.Since):
 		return true

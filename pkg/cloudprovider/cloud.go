@@ -5,6 +5,7 @@ package cloudprovider
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 
 	"golang.org/x/net/http/httpguts"
@@ -36,6 +37,8 @@ type Cloud struct {
 	options   Options
 	config    *config.Config
 	instances *instances.Instances
+	// transport replaces the network in tests.
+	transport http.RoundTripper
 }
 
 var _ framework.Interface = (*Cloud)(nil)
@@ -69,7 +72,7 @@ func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFacto
 	if err != nil {
 		return err
 	}
-	client := openstack.NewClient(c.config.Cloud, openstack.Options{UserAgents: c.options.UserAgents})
+	client := openstack.NewClient(c.config.Cloud, openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport})
 	resolver := &resolve.Resolver{
 		Config:     c.config,
 		Inventory:  inventory.New(ctx, client),

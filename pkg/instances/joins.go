@@ -161,6 +161,7 @@ func (js *joins) publish(j *join, d *resolve.Description, err error) (needsTouch
 	if j.description == nil && j.err == nil {
 		close(j.tried)
 	}
+	previous := j.err
 	j.description, j.err = d, nil
 
 	switch current := js.byName[j.node.Name]; {
@@ -173,6 +174,10 @@ func (js *joins) publish(j *join, d *resolve.Description, err error) (needsTouch
 		j.err = err
 	case err != nil:
 		problem := resolve.Explain(err)
+		// "No answer yet" would take turns with the timeout that it ends in.
+		if known, ok := errors.AsType[*resolve.Problem](previous); ok && known.Reason == problem.Reason && errors.Is(err, context.DeadlineExceeded) {
+			problem = known
+		}
 		j.err = problem
 		js.warnings.Set(j.node, nodework.Warning{
 			Reason:  string(problem.Reason),

@@ -213,6 +213,19 @@ func (c *Cloud) Rewire(id string, change func([]Port) []Port) {
 	c.namePorts(s.Ports)
 }
 
+// Migrate moves a server, or brings a shelved one back, and returns it.
+func (c *Cloud) Migrate(id, host, zone string) Server {
+	return c.Update(id, func(s *Server) { s.Status, s.Host, s.Zone = "ACTIVE", host, zone })
+}
+
+// Stop powers a server off.
+func (c *Cloud) Stop(id string) { c.Update(id, func(s *Server) { s.Status = "SHUTOFF" }) }
+
+// Shelve takes a server off its host.
+func (c *Cloud) Shelve(id string) {
+	c.Update(id, func(s *Server) { s.Status, s.Host, s.Zone = "SHELVED_OFFLOADED", "", "" })
+}
+
 // Delete deletes a server, leaving its record in the change feed.
 func (c *Cloud) Delete(id string) {
 	c.Update(id, func(s *Server) { s.Status, s.Ports = "DELETED", nil })
@@ -238,10 +251,4 @@ func (c *Cloud) RevokeTokens() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	clear(c.tokens)
-}
-
-// CloudConf returns a cloud.conf for the cloud served at a base URL.
-func CloudConf(base string) string {
-	return fmt.Sprintf("[Global]\nauth-url=%s/identity/v3\nregion=%s\nusername=%s\npassword=%s\ntenant-name=%[3]s\ndomain-name=Default\n",
-		base, Region, User, Password)
 }

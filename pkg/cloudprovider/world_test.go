@@ -1,0 +1,192 @@
+package cloudprovider
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/fake"
+	k8stesting "k8s.io/client-go/testing"
+	appconfig "k8s.io/cloud-provider/app/config"
+	"k8s.io/cloud-provider/names"
+	"k8s.io/component-base/metrics/legacyregistry"
+	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
+	managerapp "k8s.io/controller-manager/app"
+	"k8s.io/controller-manager/pkg/clientbuilder"
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
+)
+
+func TestMain(m *testing.M) {
+	klog.SetLogger(logr.Discard())
+	utilruntime.ErrorHandlers = nil // One of them sleeps by the real clock.
+	watch.DefaultChanSize = 100_000 // The fake API server panics when a watch is full.
+	os.Exit(m.Run())
+}
+
+const refreshPeriod = 5 * time.Minute
+
+// world runs the framework's real controllers with ours on a fake clock, so
+// that deadlines are checked exactly and an hour's wait costs nothing. The API
+// server is a fake; test/integration has the real one.
+type world struct {
+	*testing.T
+
+	cloud *simcloud.Cloud
+	// api is the controller's client. Tests go through its tracker instead, so
+	// that its log of actions is the controller's alone.
+	api        *fake.Clientset
+	configPath string
+	stop       context.CancelFunc
+}
+
+func simulate(t *testing.T, test func(w *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		legacyregistry.Reset()
+		w := &world{T: t, cloud: simcloud.New(), api: fake.NewSimpleClientset(), configPath: filepath.Join(t.TempDir(), "cloud.conf"), stop: func() {}}
+		w.cloud.Configure(func(s *simcloud.Settings) { s.Latency, s.PerRecord = 50*time.Millisecond, time.Millisecond })
+		w.configure("")
+		defer func() {
+			w.stop()
+			time.Sleep(5 * time.Minute) // For logins that hang to time out.
+		}()
+		test(w)
+	})
+}
+
+// configure writes a cloud.conf with some more lines.
+func (w *world) configure(lines string) {
+	require.NoError(w, os.WriteFile(w.configPath, []byte(simcloud.CloudConf(simcloud.InProcessURL)+lines), 0o600))
+}
+
+type clients struct {
+	clientbuilder.ControllerClientBuilder
+
+	api kubernetes.Interface
+}
+
+func (c clients) Client(string) (kubernetes.Interface, error) { return c.api, nil }
+func (c clients) ClientOrDie(string) kubernetes.Interface     { return c.api }
+
+// start starts the controller, or restarts it with no memory.
+func (w *world) start() {
+	w.stop()
+	synctest.Wait()
+	ctx, stop := context.WithCancel(w.Context())
+	w.stop = stop
+
+	cloud, err := New(Options{ConfigPath: w.configPath})
+	require.NoError(w, err)
+	cloud.transport = w.cloud
+	cfg := &appconfig.Config{ClientBuilder: clients{api: w.api}, SharedInformers: informers.NewSharedInformerFactory(w.api, 0)}
+	cfg.ComponentConfig.NodeStatusUpdateFrequency.Duration = refreshPeriod
+	cfg.ComponentConfig.NodeController.ConcurrentNodeSyncs = 4
+	cfg.ComponentConfig.NodeController.ConcurrentNodeStatusUpdates = 4
+	cfg.ComponentConfig.NodeLifecycleController.NodeMonitorPeriod.Duration = 5 * time.Second
+	cfg.ComponentConfig.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 4
+	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers))
+
+	controllerContext := managerapp.ControllerContext{ControllerManagerMetrics: controllermetrics.NewControllerManagerMetrics("test")}
+	for name, c := range Controllers() {
+		if name == names.ServiceLBController || name == names.NodeRouteController {
+			continue
+		}
+		_, isStarted, err := c.Constructor(c.InitContext, cfg.Complete(), cloud)(ctx, controllerContext)
+		require.NoError(w, err)
+		require.True(w, isStarted, name)
+	}
+	cfg.SharedInformers.Start(ctx.Done())
+	synctest.Wait()
+}
+
+func (w *world) boot(name string) simcloud.Server { return w.cloud.Boot(simcloud.Server{Name: name}) }
+
+var nodeResource = v1.SchemeGroupVersion.WithResource("nodes")
+
+func (w *world) register(name string, options ...cluster.NodeOption) {
+	node := cluster.NewNode(name, options...)
+	node.UID, node.CreationTimestamp = uuid.NewUUID(), metav1.Now()
+	require.NoError(w, w.api.Tracker().Add(node))
+}
+
+// node returns nil for a Node that does not exist.
+func (w *world) node(name string) *v1.Node {
+	obj, err := w.api.Tracker().Get(nodeResource, "", name)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	require.NoError(w, err)
+	return obj.(*v1.Node)
+}
+
+func (w *world) edit(name string, changes ...cluster.NodeOption) {
+	synctest.Wait()
+	node := w.node(name)
+	for _, change := range changes {
+		change(node)
+	}
+	require.NoError(w, w.api.Tracker().Update(nodeResource, node, ""))
+}
+
+// within requires that a Node meets a condition before some time has passed.
+func (w *world) within(limit time.Duration, name string, condition func(*v1.Node) bool) {
+	w.Helper()
+	for deadline := time.Now().Add(limit); !condition(w.node(name)); time.Sleep(50 * time.Millisecond) {
+		require.True(w, time.Now().Before(deadline), "not within %s: %+v\n%v", limit, w.node(name), w.events(name, ""))
+	}
+}
+
+func (w *world) events(name, reason string) []v1.Event {
+	synctest.Wait()
+	events, err := cluster.Events(w.Context(), w.api, name, reason)
+	require.NoError(w, err)
+	return events
+}
+
+// event requires exactly one Event with the reason.
+func (w *world) event(name, reason string) v1.Event {
+	w.Helper()
+	events := w.events(name, reason)
+	require.Len(w, events, 1, "%s: %v", reason, w.events(name, ""))
+	return events[0]
+}
+
+// nodeWrites returns the controller's writes to Nodes so far.
+func (w *world) nodeWrites() (writes []k8stesting.Action) {
+	for _, action := range w.api.Actions() {
+		if verb := action.GetVerb(); action.GetResource() == nodeResource && verb != "get" && verb != "list" && verb != "watch" {
+			writes = append(writes, action)
+		}
+	}
+	return writes
+}
+
+// metric returns the value of the series of a gauge or counter that has a label value.
+func (w *world) metric(name, label string) float64 {
+	families, err := legacyregistry.DefaultGatherer.Gather()
+	require.NoError(w, err)
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			if family.GetName() == name && series.GetLabel()[0].GetValue() == label {
+				return series.GetGauge().GetValue() + series.GetCounter().GetValue()
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// T is a cluster that belongs to one test, and fails it on any error.
+type T struct {
+	*testing.T
+	*Cluster
+}
+
+// ForTest starts a cluster that lasts as long as the test.
+func ForTest(t *testing.T) T {
+	t.Helper()
+	c, err := Start()
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, c.Stop()) })
+	return T{t, c}
+}
+
+// Write replaces a file in the cluster's directory, and returns its path.
+func (t T) Write(name, content string) string {
+	t.Helper()
+	path, err := t.WriteFile(name, content)
+	require.NoError(t, err)
+	return path
+}
+
+// RunController starts a controller, and shows its log if the test fails.
+func (t T) RunController(opts ControllerOptions) *Controller {
+	t.Helper()
+	controller, err := t.StartController(opts)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		controller.Stop(syscall.SIGKILL)
+		if log := controller.Log(); t.Failed() {
+			t.Logf("the controller's log ends:\n%s", log[max(0, len(log)-20_000):])
+		}
+	})
+	return controller
+}
+
+// Register creates a Node.
+func (t T) Register(name string, options ...NodeOption) {
+	t.Helper()
+	_, err := t.Client.CoreV1().Nodes().Create(t.Context(), NewNode(name, options...), metav1.CreateOptions{})
+	require.NoError(t, err)
+}
+
+// Node returns a Node once it meets all the conditions.
+func (t T) Node(name string, conditions ...func(*v1.Node) bool) *v1.Node {
+	t.Helper()
+	node, err := t.AwaitNode(t.Context(), name, func(node *v1.Node) bool {
+		for _, condition := range conditions {
+			if !condition(node) {
+				return false
+			}
+		}
+		return true
+	})
+	require.NoError(t, err, "Node %s is %v", name, node)
+	return node
+}
+
+// Event returns a Node's first Event with the reason, once there is one.
+func (t T) Event(nodeName, reason string) v1.Event {
+	t.Helper()
+	event, err := t.AwaitEvent(t.Context(), nodeName, reason)
+	require.NoError(t, err, "Node %s has no %s Event", nodeName, reason)
+	return event
+}

@@ -1,0 +1,49 @@
+//go:build lab
+
+package contract
+
+import (
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/stretchr/testify/require"
+
+	"github.com/openstack-ccm/openstack-ccm/test/lab"
+)
+
+func TestLab(t *testing.T) {
+	verify(t, &realCloud{Lab: lab.Connect(t), t: t}, lab.Name("contract"))
+}
+
+type realCloud struct {
+	*lab.Lab
+
+	t     *testing.T
+	wired lab.Wired
+}
+
+func (c *realCloud) account() (authURL, password, appCredID string) {
+	return c.AuthURL, lab.Password, lab.Setting(c.t, "APPCRED_ID")
+}
+
+func (c *realCloud) boot(name string) string { return c.Boot(servers.CreateOpts{Name: name})[0].ID }
+
+func (c *realCloud) bootWired(name string) string {
+	c.wired = c.BootWired(name)
+	return c.wired.ID
+}
+
+func (c *realCloud) bootWithDeletedFlavor(name, flavorName string) string {
+	return c.BootWithDeletedFlavor(name, flavorName).ID
+}
+
+func (c *realCloud) stop(id string) {
+	require.NoError(c.t, servers.Stop(c.t.Context(), c.Nova, id).ExtractErr())
+	c.Await(id, "SHUTOFF")
+}
+
+func (c *realCloud) addFloatingIP(string)    { c.AddFloatingIP(c.wired) }
+func (c *realCloud) migrate(id, host string) { c.Run("migrate", id, host) }
+func (c *realCloud) shelve(id string)        { c.Shelve(id) }
+func (c *realCloud) remove(id string)        { c.Delete(id) }
+func (c *realCloud) cellDown() func()        { return c.CellDown() }
