@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	framework "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/app"
 	appconfig "k8s.io/cloud-provider/app/config"
-	"k8s.io/cloud-provider/names"
 	"k8s.io/cloud-provider/options"
 	"k8s.io/component-base/cli"
 	cliflag "k8s.io/component-base/cli/flag"
@@ -23,6 +21,7 @@ import (
 	"k8s.io/component-base/version/verflag"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/handover"
 	"github.com/openstack-ccm/openstack-ccm/pkg/cloudprovider"
 )
 
@@ -56,21 +55,27 @@ func newCommand() (*cobra.Command, error) {
 
 	start := func(cfg *appconfig.CompletedConfig) framework.Interface {
 		gates.logIgnored()
-		if err := cloud.Start(context.Background(), cfg.SharedInformers); err != nil {
+		ctx, err := handover.OnSignal(cfg.Config)
+		if err == nil {
+			err = cloud.Start(ctx, cfg.SharedInformers)
+		}
+		if err != nil {
 			klog.ErrorS(err, "Cannot start")
 			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 		}
 		return cloud
 	}
-	cmd := app.NewCloudControllerManagerCommand(opts, start, cloudprovider.Controllers(), names.CCMControllerAliases(), ownFlags, wait.NeverStop)
+	cmd := app.NewCloudControllerManagerCommand(opts, start, cloudprovider.Controllers(), cloudprovider.ControllerAliases(), ownFlags, wait.NeverStop)
 	cmd.Use = "openstack-cloud-controller-manager --cloud-provider=openstack --cloud-config=FILE"
-	cmd.Long = "Initializes Kubernetes Nodes that run on OpenStack: provider ID, addresses, and zone, region and hypervisor labels."
+	cmd.Long = "Initializes Kubernetes Nodes that run on OpenStack, keeps their zone and hypervisor labels true,\n" +
+		"and removes them once their servers are proven deleted."
 	gates.install(cmd.Flags())
 
 	// The configuration is checked first, so that a broken one fails at once
 	// and not after the API server has been waited for.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		verflag.PrintAndExitIfRequested()
+		opts.Generic.Controllers = withLabelController(opts.Generic.Controllers)
 		provider := opts.KubeCloudShared.CloudProvider
 		if provider.Name != cloudprovider.Name {
 			return fmt.Errorf("--cloud-provider must be %s", cloudprovider.Name)

@@ -110,7 +110,8 @@ func warnOfUnknownKey(sections []section, in *section, st statement, followsSecr
 	// A secret that was wrapped onto the next line reads as an unknown key.
 	name, isClose := nearest(st.key, names)
 	looksLikeKey := keyShape.MatchString(st.key) && strings.Trim(st.value, "=") != ""
-	if looksLikeKey || isClose && !(followsSecret && st.isBare) {
+	looksLikeTail := followsSecret && st.isBare
+	if looksLikeKey || isClose && !looksLikeTail {
 		r.warn(st.at, "unknown key %q in [%s] is ignored; the nearest known key is %q", st.key, in.name, name)
 		return
 	}

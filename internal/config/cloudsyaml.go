@@ -74,7 +74,7 @@ func (s *settings) fillFromCloudsYAML(r *report) {
 			g.login = e.withDefaultDomain()
 		}
 	default:
-		if g.login.contradicts(&e.login) {
+		if g.contradicts(&e.login) {
 			r.warnOfLogin(g.cloud.at, "with cloud set, the login and project come from that clouds.yaml entry alone, and the ones in this file are ignored")
 		}
 		g.login = e.withDefaultDomain()
@@ -95,7 +95,7 @@ func (s *settings) findEntry(r *report) (*entry, bool) {
 		r.fail(at, "no clouds.yaml in %s; set use-clouds=true and clouds-file", strings.Join(searchDirs(), ", "))
 		return nil, false
 	}
-	text, err := readText(path)
+	text, err := r.files.read(path)
 	if err != nil {
 		r.fail(cmp.Or(g.cloudsFile.at, at), "clouds file %q: %v", path, err)
 		return nil, false
@@ -146,7 +146,7 @@ func readOverlay(path string, r *report, keys ...string) cloudsFile {
 	if path == "" {
 		return file
 	}
-	text, err := readText(path)
+	text, err := r.files.read(path)
 	if err != nil {
 		r.fail(Position{File: path}, "%v", err)
 		return file
@@ -182,7 +182,7 @@ func search(dirs []string, base string) string {
 }
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := os.Stat(path) //nolint:gosec // The operator chooses the path.
 	return err == nil
 }
 

@@ -14,6 +14,8 @@ import (
 type Config struct {
 	Cloud               Cloud
 	Networking          Networking
+	Labels              Labels
+	Nodes               Nodes
 	LoadBalancer        LoadBalancer
 	LoadBalancerClasses map[string]*LoadBalancerNetworks
 	Route               Route

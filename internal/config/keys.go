@@ -26,6 +26,8 @@ type settings struct {
 	global         global
 	networking     Networking
 	sortOrder      setting
+	labels         Labels
+	nodes          Nodes
 	loadBalancer   LoadBalancer
 	lbVersion      setting
 	classes        map[string]*LoadBalancerNetworks
@@ -64,7 +66,8 @@ type project struct{ id, name, domainID, domainName setting }
 
 func newSettings(file string) *settings {
 	return &settings{
-		file: file,
+		file:   file,
+		labels: Labels{Zone: ZoneFollow},
 		loadBalancer: LoadBalancer{
 			Enabled:               true,
 			Provider:              "amphora",
@@ -116,6 +119,11 @@ func (s *settings) sections() []section {
 			bind("internal-network-name", list(&s.networking.InternalNetworks)),
 			bind("address-sort-order", &s.sortOrder),
 		}},
+		{"Labels", []key{
+			bind("host-id-key", labelKeys(&s.labels.HostIDKeys)),
+			bind("zone", &s.labels.Zone),
+		}},
+		{"Nodes", []key{bind("unmanaged-selector", selector(&s.nodes.Unmanaged))}},
 		{"LoadBalancer", append(s.loadBalancer.keys(), bind("lb-version", &s.lbVersion))},
 		{classSection, new(LoadBalancerNetworks).keys()},
 		{"Route", []key{bind("router-id", text(&s.route.RouterID))}},

@@ -7,22 +7,8 @@ import (
 	"strings"
 )
 
-// Load reads a cloud.conf or a clouds.yaml, and the files that it refers to.
-// A failure is an *Error.
-func Load(path string) (*Config, error) {
-	r := &report{}
-	cfg := load(path, r)
-	if len(r.errors) > 0 {
-		return nil, &Error{Problems: inFileOrder(r.errors), Warnings: inFileOrder(r.warnings)}
-	}
-	cfg.Warnings = inFileOrder(r.warnings)
-	cfg.Cloud.Credentials.Hints = r.loginHints
-	cfg.Cloud.TLS.Hints = r.tlsHints
-	return cfg, nil
-}
-
 func load(path string, r *report) *Config {
-	text, err := readText(path)
+	text, err := r.files.read(path)
 	if err != nil {
 		r.fail(Position{File: path}, "%v", err)
 		return nil
@@ -45,6 +31,8 @@ func load(path string, r *report) *Config {
 			TLS:            s.global.resolveTLS(r),
 		},
 		Networking:          s.resolveNetworking(r),
+		Labels:              s.labels,
+		Nodes:               s.nodes,
 		LoadBalancer:        s.resolveLoadBalancer(r),
 		LoadBalancerClasses: s.classes,
 		Route:               s.route,

@@ -285,3 +285,37 @@ func TestNoSecretIsShown(t *testing.T) {
 		assert.NotContains(t, strings.ToLower(shown), strings.ToLower(secret), content)
 	}
 }
+
+func TestLabelsAndNodes(t *testing.T) {
+	isolate(t)
+	defaults := mustLoad(t, minimal+"[Labels]\nhost-id-key=\n[Nodes]\nunmanaged-selector=\" \"")
+	assert.Equal(t, Labels{Zone: ZoneFollow}, defaults.Labels)
+	assert.Nil(t, defaults.Nodes.Unmanaged, "an empty selector selects no Node")
+
+	cfg := mustLoad(t, minimal+"[Labels]\nhost-id-key=topology.scs.community/host-id\nhost_id_key=host\nzone=Always\n[Nodes]\nunmanaged-selector=pool in (edge, gpu)")
+	assert.Equal(t, Labels{HostIDKeys: []string{"topology.scs.community/host-id", "host"}, Zone: ZoneAlways}, cfg.Labels)
+	assert.Equal(t, "pool in (edge,gpu)", cfg.Nodes.Unmanaged.String())
+
+	for line, want := range map[string]string{
+		"[Labels]\nhost-id-key=a b":                               "must be one valid label key",
+		"[Labels]\nhost-id-key=a,b":                               "must be one valid label key",
+		"[Labels]\nhost-id-key=topology.kubernetes.io/host":       "the node controller drops such labels",
+		"[Labels]\nhost-id-key=k8s.io/host":                       "the node controller drops such labels",
+		"[Labels]\nhost-id-key=topology.openstack.org/project-id": "the controller's own labels",
+		"[Labels]\nzone=never":                                    "must be follow, always or keep",
+		"[Nodes]\nunmanaged-selector=a in b":                      "must be a label selector",
+	} {
+		assert.Regexp(t, "cloud.conf:7: .*"+want, mustFail(t, minimal+line).Error())
+	}
+}
+
+func TestSourceNoticesEveryFileThatItRead(t *testing.T) {
+	isolate(t)
+	source := NewSource(write(t, "cloud.conf", "[Global]\nuse-clouds\nclouds-file=clouds.yaml\nca-file=ca.pem"))
+	for _, change := range [][2]string{{"clouds.yaml", cloudsYAML("a")}, {"ca.pem", ""}, {"clouds.yaml", cloudsYAML("b")}, {"cloud.conf", minimal}} {
+		_, _ = source.Load() // The first ones fail, for want of the file that is written next.
+		assert.False(t, source.HasChanged())
+		write(t, change[0], change[1])
+		assert.True(t, source.HasChanged(), change[0])
+	}
+}

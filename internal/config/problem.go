@@ -51,10 +51,11 @@ func (e *Error) Error() string {
 	return b.String()
 }
 
-// report collects the problems of one load.
+// report collects the problems of one load, and the files that it read.
 type report struct {
 	errors, warnings     []Problem
 	loginHints, tlsHints []string
+	files                digests
 }
 
 func (r *report) fail(at Position, format string, args ...any) {

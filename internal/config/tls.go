@@ -74,7 +74,7 @@ func (g *global) clientCertificates(r *report) []tls.Certificate {
 
 // readPEM leaves the path out of its error: people paste the key itself there.
 func readPEM(what string, path setting, r *report) ([]byte, bool) {
-	pem, err := readText(path.value)
+	pem, err := r.files.read(path.value)
 	if err != nil {
 		r.fail(path.at, "the %s file named here: %v", what, err)
 	}

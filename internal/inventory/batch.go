@@ -25,7 +25,18 @@ func (c *call[Q, A]) finish(answer A, err error) {
 	close(c.done)
 }
 
-func failAll[Q, A any](calls []*call[Q, A], err error) {
+func (c *call[Q, A]) wait(ctx context.Context) (A, error) {
+	select {
+	case <-c.done:
+		return c.answer, c.err
+	case <-ctx.Done():
+		var none A
+		return none, ctx.Err()
+	}
+}
+
+// finishAll ends calls with no answer but an error, or the lack of one.
+func finishAll[Q, A any](calls []*call[Q, A], err error) {
 	var none A
 	for _, c := range calls {
 		c.finish(none, err)
@@ -49,13 +60,7 @@ type batcher[Q, A any] struct {
 func (b *batcher[Q, A]) ask(ctx context.Context, query Q) (A, error) {
 	c := &call[Q, A]{query: query, done: make(chan struct{})}
 	b.add(c)
-	select {
-	case <-c.done:
-		return c.answer, c.err
-	case <-ctx.Done():
-		var none A
-		return none, ctx.Err()
-	}
+	return c.wait(ctx)
 }
 
 func (b *batcher[Q, A]) add(c *call[Q, A]) {

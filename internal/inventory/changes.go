@@ -1,10 +1,15 @@
 package inventory
 
 import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -40,7 +45,50 @@ func (inv *Inventory) poll(now time.Time) {
 	}
 	if err := inv.catchUp(now.Add(-time.Second)); err != nil && inv.ctx.Err() == nil {
 		klog.ErrorS(err, "Cannot read Nova's changes")
+		inv.mu.Lock()
+		inv.pollErr = err
+		inv.mu.Unlock()
 	}
+}
+
+// Lag returns nil while polling works, and otherwise why the inventory is behind.
+func (inv *Inventory) Lag() error {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	if time.Since(inv.caughtUpTo) <= 2*pollInterval+flight.Patience/2 {
+		return nil
+	}
+	return cmp.Or(inv.pollErr, context.DeadlineExceeded)
+}
+
+// TakeChanges returns the IDs of the servers whose state, place or flavor has
+// changed since it was last called. It is for one consumer.
+func (inv *Inventory) TakeChanges() []string {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	ids := slices.Collect(maps.Keys(inv.store.changed))
+	clear(inv.store.changed)
+	return ids
+}
+
+// SearchHistory reads Nova's changes back to a time, which brings in the records
+// of servers that were deleted before the inventory began.
+func (inv *Inventory) SearchHistory(ctx context.Context, since time.Time) error {
+	_, err := inv.searches.ask(ctx, since)
+	return err
+}
+
+func (inv *Inventory) serveSearches(searches []*call[time.Time, struct{}]) {
+	earliest := slices.MinFunc(searches, func(a, b *call[time.Time, struct{}]) int { return a.query.Compare(b.query) })
+	finishAll(searches, inv.storeChanges(inv.beginRead(), earliest.query))
+}
+
+func (inv *Inventory) storeChanges(started, since time.Time) error {
+	return inv.cloud.ListServers(inv.ctx, openstack.ServerFilter{ChangedSince: since.Add(-overlap)}, func(page []openstack.Server) {
+		inv.mu.Lock()
+		defer inv.mu.Unlock()
+		inv.store.put(started, page...)
+	})
 }
 
 // catchUp returns once every change made before a time is in the store.
@@ -62,17 +110,12 @@ func (inv *Inventory) cursor() time.Time {
 
 func (inv *Inventory) readChanges() (struct{}, error) {
 	started := inv.beginRead()
-	filter := openstack.ServerFilter{ChangedSince: inv.cursor().Add(-overlap)}
-	err := inv.cloud.ListServers(inv.ctx, filter, func(page []openstack.Server) {
-		inv.mu.Lock()
-		defer inv.mu.Unlock()
-		inv.store.put(started, page...)
-	})
+	err := inv.storeChanges(started, inv.cursor())
 
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	if err == nil && started.After(inv.caughtUpTo) {
-		inv.caughtUpTo = started
+		inv.caughtUpTo, inv.pollErr = started, nil
 	}
 	return struct{}{}, err
 }

@@ -21,6 +21,12 @@ type Freshness struct {
 	MustReread bool
 }
 
+// Current is the Freshness of a steady state. Polling keeps such an answer up to
+// date, and the address refresh rereads it; the bound is for when that is off.
+func Current() Freshness {
+	return Freshness{Since: time.Now().Add(-12 * time.Minute), MustReread: true}
+}
+
 // Inventory is safe for concurrent use. Its answers are the caller's to keep.
 type Inventory struct {
 	// ctx is the inventory's lifetime. Requests run under it and not under a
@@ -30,6 +36,7 @@ type Inventory struct {
 
 	serverLookups *batcher[serverQuery, []openstack.Server]
 	portLookups   *batcher[portQuery, Ports]
+	searches      *batcher[time.Time, struct{}]
 	changeReads   flight.Group[struct{}]
 	flavorReads   flight.Group[string]
 
@@ -39,6 +46,7 @@ type Inventory struct {
 	listings []*listing
 	// caughtUpTo is the time up to which Nova's changes are in the store.
 	caughtUpTo  time.Time
+	pollErr     error
 	flavorNames map[string]string
 }
 
@@ -48,6 +56,7 @@ func New(ctx context.Context, cloud *openstack.Client) *Inventory {
 	inv.serverLookups = &batcher[serverQuery, []openstack.Server]{serve: inv.serveServers, maxGap: time.Second}
 	// Lookups of ports arrive in clumps, already paced by those of servers.
 	inv.portLookups = &batcher[portQuery, Ports]{serve: inv.servePorts, maxGap: 2 * minGap}
+	inv.searches = &batcher[time.Time, struct{}]{serve: inv.serveSearches, maxGap: time.Second}
 	return inv
 }
 
@@ -76,12 +85,33 @@ func (inv *Inventory) Namesakes(ctx context.Context, nodeName string, f Freshnes
 	return inv.lookUp(ctx, serverQuery{key: nodeKey(nodeName), Freshness: f})
 }
 
-// Known returns what was last seen of a server, without asking the cloud.
-func (inv *Inventory) Known(id string) (openstack.Server, bool) {
+// Sighting is the latest word on a server. If At is zero, there is none.
+type Sighting struct {
+	At time.Time
+	// Status is empty if Nova did not show the server.
+	Status openstack.Status
+	// ShownAt is when Nova last did show it.
+	ShownAt time.Time
+}
+
+// LastSighting returns what is known of a server, without asking the cloud.
+func (inv *Inventory) LastSighting(id string) Sighting {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	r := inv.store.use(id)
-	return r.server.Clone(), r.isVisible()
+	if !r.isVisible() {
+		return Sighting{At: r.absentAt, ShownAt: r.readAt}
+	}
+	return Sighting{At: r.readAt, Status: r.server.Status, ShownAt: r.readAt}
+}
+
+// Show asks Nova about one server, now. Unlike Server's, its NotFound is always
+// Nova's own answer about this ID, and never an inference from a list.
+func (inv *Inventory) Show(ctx context.Context, id string) error {
+	l := &lookup{query: serverQuery{id: id}, done: make(chan struct{})}
+	go inv.show(l)
+	_, err := l.wait(ctx)
+	return err
 }
 
 // FlavorName returns the name of a server's flavor, or "" if Nova withholds it.

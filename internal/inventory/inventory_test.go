@@ -62,6 +62,15 @@ func (f *fixture) mustFind(s simcloud.Server) {
 	assert.Equal(f, s.ID, got.ID)
 }
 
+// known returns what the inventory holds, and requires that it asks nobody.
+func (f *fixture) known(s simcloud.Server) openstack.Server {
+	start := time.Now()
+	got, err := f.inv.Server(f.Context(), s.ID, s.Name, inventory.Freshness{})
+	require.NoError(f, err)
+	require.Zero(f, time.Since(start))
+	return got
+}
+
 func (f *fixture) namesakes(name string) []string {
 	servers, err := f.inv.Namesakes(f.Context(), name, now())
 	assert.NoError(f, err)
@@ -203,6 +212,14 @@ func TestServersInADownCellAreNotCalledAbsent(t *testing.T) {
 				_, err := f.inv.Server(f.Context(), s.ID, s.Name, now())
 				assert.True(f, openstack.Is(err, openstack.Unreachable), "%v", err)
 			})
+
+			f.cloud.Configure(func(s *simcloud.Settings) { s.DownCell = "" })
+			before := f.cloud.Count("/servers")
+			together(servers, func(s simcloud.Server) {
+				_, err := f.inv.Server(f.Context(), s.ID, s.Name, inventory.Current())
+				assert.NoError(f, err, "the lists from the outage are not believed")
+			})
+			assert.LessOrEqual(f, f.cloud.Count("/servers")-before, 3)
 		})
 	}
 }
@@ -251,19 +268,18 @@ func TestPollingFollowsChangesThroughAnOutageAndASkewedClock(t *testing.T) {
 		restore := f.cloud.Inject(simcloud.Fault{Hangs: true})
 		s = f.cloud.Update(s.ID, func(s *simcloud.Server) { s.Host = "compute2" })
 		time.Sleep(3 * time.Minute)
+		assert.ErrorContains(f, f.inv.Lag(), "timed out")
 		restore()
 		time.Sleep(11 * time.Second)
-		known, ok := f.inv.Known(s.ID)
-		require.True(f, ok)
-		assert.Equal(f, s.HostID(), known.HostID)
+		assert.Equal(f, s.HostID(), f.known(s).HostID)
+		assert.NoError(f, f.inv.Lag())
 
 		before := f.cloud.Count("/servers")
 		time.Sleep(time.Minute)
 		assert.Equal(f, 6, f.cloud.Count("/servers")-before)
 
 		time.Sleep(time.Hour)
-		_, ok = f.inv.Known(s.ID)
-		assert.False(f, ok, "a server that nobody asks about is forgotten")
+		assert.Zero(f, f.inv.LastSighting(s.ID), "a server that nobody asks about is forgotten")
 	})
 }
 
@@ -276,8 +292,7 @@ func TestASlowListDoesNotUndoALaterRead(t *testing.T) {
 		moved := f.cloud.Update(servers[500].ID, func(s *simcloud.Server) { s.Host = "compute2" })
 		f.mustFind(moved)
 		wg.Wait()
-		known, _ := f.inv.Known(moved.ID)
-		assert.Equal(f, moved.HostID(), known.HostID)
+		assert.Equal(f, moved.HostID(), f.known(moved).HostID)
 	})
 }
 

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/flight"
@@ -26,21 +25,22 @@ type listing struct {
 	done    chan struct{}
 	err     error
 
-	// spotCheck finds out whether the servers that it lacks are really absent.
-	spotCheck    sync.Once
-	isIncomplete bool
-	spotCheckErr error
-
 	// Inventory.mu guards these.
 	lastHeard time.Time
 	isDone    bool
+	// isVouchedFor is set once Nova has denied, by ID, some servers that it lacks.
+	isVouchedFor bool
 }
+
+// isExpired goes well beyond the reuse window, for callers that keep their
+// Freshness while they retry.
+func (l *listing) isExpired() bool { return l.isDone && time.Since(l.lastHeard) > 4*reuseWindow }
 
 // satisfies reports whether the listing is recent enough, perhaps with the help
 // of the change feed.
 func (l *listing) satisfies(f Freshness) bool {
 	switch {
-	case !l.isDone && time.Since(l.lastHeard) >= stalled:
+	case l.isExpired(), !l.isDone && time.Since(l.lastHeard) >= stalled:
 		return false
 	case !l.started.Before(f.Since):
 		return true
@@ -66,10 +66,7 @@ func (inv *Inventory) findListingLocked(f Freshness, accept func(*listing) bool)
 
 func (inv *Inventory) startListingLocked(s scope) *listing {
 	now := inv.beginReadLocked()
-	inv.listings = slices.DeleteFunc(inv.listings, func(l *listing) bool {
-		// Callers keep their Freshness while they retry, so keep listings longer than the window.
-		return l.isDone && now.Sub(l.lastHeard) > 4*reuseWindow
-	})
+	inv.listings = slices.DeleteFunc(inv.listings, (*listing).isExpired)
 	l := &listing{scope: s, started: now, lastHeard: now, done: make(chan struct{})}
 	inv.listings = append(inv.listings, l)
 	go inv.runListing(l)

@@ -145,7 +145,7 @@ func (inv *Inventory) show(l *lookup) {
 // serveFrom serves lookups whose keys a listing covers.
 func (inv *Inventory) serveFrom(shared *listing, lookups []*lookup) {
 	if err := inv.await(shared, latestSince(lookups)); err != nil {
-		failAll(lookups, err)
+		finishAll(lookups, err)
 		return
 	}
 	var unlisted []*lookup

@@ -35,10 +35,12 @@ func (r *record) isVisible() bool {
 type store struct {
 	records map[string]*record
 	byKey   map[string][]*record
+	// changed are the IDs of the servers that may now call for other labels.
+	changed map[string]bool
 }
 
 func newStore() store {
-	return store{records: map[string]*record{}, byKey: map[string][]*record{}}
+	return store{records: map[string]*record{}, byKey: map[string][]*record{}, changed: map[string]bool{}}
 }
 
 // use returns the record of an ID, which is empty if nothing is known.
@@ -68,12 +70,19 @@ func (s store) put(readAt time.Time, servers ...openstack.Server) {
 				s.byKey[key] = append(s.byKey[key], r)
 			}
 		}
+		if old := r.server; !r.isVisible() || old.Status != server.Status ||
+			old.HostID != server.HostID || old.Zone != server.Zone || old.FlavorID != server.FlavorID {
+			s.changed[server.ID] = true
+		}
 		r.server, r.readAt = server, readAt
 	}
 }
 
 func (s store) putAbsence(readAt time.Time, id string) {
 	if r := s.use(id); readAt.After(r.absentAt) {
+		if r.isVisible() {
+			s.changed[id] = true
+		}
 		r.absentAt = readAt
 	}
 }
@@ -105,6 +114,7 @@ func (s store) prune() {
 		if time.Since(r.usedAt) > retention {
 			s.unindex(r)
 			delete(s.records, id)
+			delete(s.changed, id)
 		}
 	}
 }

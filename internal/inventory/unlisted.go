@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,7 +39,7 @@ func (inv *Inventory) serveUnlisted(lookups []*lookup) {
 	}
 
 	if err := inv.catchUp(latestSince(absent)); err != nil {
-		failAll(absent, err)
+		finishAll(absent, err)
 		return
 	}
 	for _, l := range inv.answerKnown(absent) {
@@ -65,44 +64,27 @@ func (inv *Inventory) wholeListingLocked(lookups []*lookup) *listing {
 }
 
 func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
+	inv.mu.Lock()
+	isReused := whole.isDone
+	inv.mu.Unlock()
 	if err := inv.await(whole, latestSince(lookups)); err != nil {
-		failAll(lookups, err)
+		finishAll(lookups, err)
 		return
 	}
-	if lookups = inv.answerKnown(lookups); len(lookups) == 0 {
-		return
-	}
-
-	// A list omits the servers of a down cell, and those of other projects that
-	// an administrator can still read. A read by ID tells these from absence.
-	whole.spotCheck.Do(func() {
-		sample := lookups[:min(len(lookups), spotChecks)]
-		lookups = lookups[len(sample):]
-		var wg sync.WaitGroup
-		for _, l := range sample {
-			wg.Go(func() { inv.show(l) })
-		}
-		wg.Wait()
-		for _, l := range sample {
-			if l.err == nil {
-				whole.isIncomplete = true
-			} else if !openstack.Is(l.err, openstack.NotFound) {
-				whole.spotCheckErr = l.err
-			}
-		}
-	})
+	lookups, isIncomplete, err := inv.spotCheck(whole, inv.answerKnown(lookups))
 
 	switch {
-	case whole.isIncomplete:
+	case isIncomplete && isReused:
+		// A cell may have come back since, and a new list would show its servers.
+		inv.mu.Lock()
+		inv.listings = slices.DeleteFunc(inv.listings, func(l *listing) bool { return l.isDone })
+		inv.mu.Unlock()
+		inv.serveServers(lookups)
+	case isIncomplete:
 		// A few at a time, so that other requests get their share of the rate limit.
-		var group errgroup.Group
-		group.SetLimit(few)
-		for _, l := range lookups {
-			group.Go(func() error { inv.show(l); return nil })
-		}
-		_ = group.Wait()
-	case whole.spotCheckErr != nil:
-		failAll(lookups, whole.spotCheckErr)
+		inv.showAll(lookups, few)
+	case err != nil:
+		finishAll(lookups, err)
 	default:
 		inv.mu.Lock()
 		defer inv.mu.Unlock()
@@ -111,4 +93,39 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 			l.finish(nil, notShown(l.query.id))
 		}
 	}
+}
+
+// spotCheck serves some of the lookups that a listing lacks by ID, and returns
+// the rest. A list omits the servers of a down cell, and those of other projects
+// that an administrator can still read; a read by ID tells these from absence.
+func (inv *Inventory) spotCheck(whole *listing, lookups []*lookup) (rest []*lookup, isIncomplete bool, err error) {
+	inv.mu.Lock()
+	isVouchedFor := whole.isVouchedFor
+	inv.mu.Unlock()
+	if isVouchedFor || len(lookups) == 0 {
+		return lookups, false, nil
+	}
+
+	sample := lookups[:min(len(lookups), spotChecks)]
+	inv.showAll(sample, spotChecks)
+	for _, l := range sample {
+		if l.err == nil {
+			isIncomplete = true
+		} else if !openstack.Is(l.err, openstack.NotFound) {
+			err = l.err
+		}
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	whole.isVouchedFor = !isIncomplete && err == nil
+	return lookups[len(sample):], isIncomplete, err
+}
+
+func (inv *Inventory) showAll(lookups []*lookup, atATime int) {
+	var group errgroup.Group
+	group.SetLimit(atATime)
+	for _, l := range lookups {
+		group.Go(func() error { inv.show(l); return nil })
+	}
+	_ = group.Wait() // Each error has gone to its lookup.
 }

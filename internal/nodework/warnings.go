@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/component-base/metrics"
 	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
 // repeatAfter keeps a lasting warning alive, as Events expire after an hour.
@@ -34,6 +36,11 @@ type Warning struct {
 	Message string
 	// Cause is the value of the gauge's label.
 	Cause string
+}
+
+// WarningOf returns the Warning that a problem keeps something from being done.
+func WarningOf(what string, problem *resolve.Problem) Warning {
+	return Warning{Reason: string(problem.Reason), Cause: string(problem.Reason), Message: what + ": " + problem.Error()}
 }
 
 // Warnings holds at most one Warning per Node. Each is logged and recorded when

@@ -5,6 +5,9 @@ package nodework
 import (
 	"context"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 )
@@ -38,5 +41,18 @@ func Serve(ctx context.Context, queue workqueue.TypedInterface[string], handle f
 			defer queue.Done(name)
 			handle(name)
 		}()
+	}
+}
+
+// All returns the cached Nodes.
+func All(nodes corelisters.NodeLister) []*v1.Node {
+	all, _ := nodes.List(labels.Everything()) // A cache never fails.
+	return all
+}
+
+// AddAll queues every Node.
+func AddAll(queue workqueue.TypedInterface[string], nodes corelisters.NodeLister) {
+	for _, node := range All(nodes) {
+		queue.Add(node.Name)
 	}
 }

@@ -35,6 +35,7 @@ type Client struct {
 
 	latestLogin atomic.Pointer[loginResult]
 	logins      flight.Group[*session]
+	hasLoggedIn atomic.Bool
 	novaClock   atomic.Pointer[clockReading]
 }
 
@@ -70,6 +71,24 @@ func (c *Client) Location(ctx context.Context) (Location, error) {
 	return s.Location, nil
 }
 
+// Check logs in and makes a request that lists nothing of each service.
+func (c *Client) Check(ctx context.Context) error {
+	if err := c.ListServers(ctx, ServerFilter{NamePattern: "^$"}, func([]Server) {}); err != nil {
+		return err
+	}
+	_, err := c.Ports(ctx, []string{"00000000-0000-0000-0000-000000000000"})
+	return err
+}
+
+// HasLoggedIn reports whether the credentials have ever worked.
+func (c *Client) HasLoggedIn() bool { return c.hasLoggedIn.Load() }
+
+// IsLoginFailing reports whether the latest login failed.
+func (c *Client) IsLoginFailing() bool {
+	last := c.latestLogin.Load()
+	return last != nil && last.err != nil
+}
+
 // read is one GET request.
 type read struct {
 	service      service
@@ -85,8 +104,7 @@ func (c *Client) get(ctx context.Context, r read, out any) error {
 		return err
 	}
 	err = c.getWith(ctx, s, r, out)
-	// A new login also brings a new catalog.
-	if cause, ok := errors.AsType[*Error](err); !ok || cause.Status != http.StatusUnauthorized && cause.Kind != NoEndpoint {
+	if cause, ok := errors.AsType[*Error](err); !ok || !s.isOutdatedBy(cause) {
 		return err
 	}
 	if s, err = c.session(ctx, s); err != nil {

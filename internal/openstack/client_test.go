@@ -294,7 +294,7 @@ func TestCatalog(t *testing.T) {
 		f.configure("region=Elsewhere")
 		err := f.read()
 		requireKind(f, openstack.NoEndpoint, err)
-		assert.ErrorContains(f, err, `no public compute endpoint in region "Elsewhere", only ["internal in RegionOne" "public in RegionOne"]`)
+		assert.ErrorContains(f, err, `no public compute endpoint in region "Elsewhere", only ["internal in RegionOne" "public in RegionOne" "public in RegionTwo"]`)
 	})
 	run(t, "is read again when a service is missing", func(f *fixture) {
 		f.cloud.Configure(func(s *simcloud.Settings) { s.Services = []string{"network"} })

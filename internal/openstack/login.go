@@ -36,6 +36,7 @@ func (c *Client) session(ctx context.Context, stale *session) (*session, error) 
 		result := &loginResult{s, err, time.Now()}
 		if err == nil {
 			c.latestLogin.Store(result)
+			c.hasLoggedIn.Store(true)
 		} else {
 			// A login that hung must not undo a later one that worked.
 			c.latestLogin.CompareAndSwap(before, result)

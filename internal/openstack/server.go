@@ -16,6 +16,7 @@ const (
 	Building         Status = "BUILD"
 	Failed           Status = "ERROR"
 	Stopped          Status = "SHUTOFF"
+	Suspended        Status = "SUSPENDED"
 	Shelved          Status = "SHELVED"
 	ShelvedOffloaded Status = "SHELVED_OFFLOADED"
 	SoftDeleted      Status = "SOFT_DELETED"

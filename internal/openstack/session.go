@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	tokens2 "github.com/gophercloud/gophercloud/v2/openstack/identity/v2/tokens"
@@ -26,6 +28,7 @@ var (
 type session struct {
 	Location
 
+	started      time.Time
 	projectName  string
 	provider     *gophercloud.ProviderClient
 	catalog      []endpoint
@@ -45,6 +48,7 @@ type endpoint struct {
 func newSession(provider *gophercloud.ProviderClient, cfg config.Cloud) (*session, error) {
 	s := &session{
 		Location:      Location{Region: cfg.Region},
+		started:       time.Now(),
 		provider:      provider,
 		endpointType:  cfg.EndpointType,
 		isRegionFixed: cfg.Region != "",
@@ -105,6 +109,12 @@ func (s *session) readV2(result tokens2.CreateResult) error {
 		}
 	}
 	return nil
+}
+
+// isOutdatedBy reports whether a new token, or the catalog that comes with it,
+// could cure an error. An endpoint that has moved never says that a token expired.
+func (s *session) isOutdatedBy(e *Error) bool {
+	return e.Status == http.StatusUnauthorized || e.Kind == NoEndpoint || e.Kind == Unreachable && time.Since(s.started) > time.Hour
 }
 
 // find prefers the session's region, and insists on it if it was configured.

@@ -61,6 +61,15 @@ func Published(node *v1.Node, addresses []v1.NodeAddress) ([]v1.NodeAddress, err
 	return published, nil
 }
 
+// HasAddresses reports whether a Node has these addresses. The order of the
+// types does not count: the API server groups a patched list by type.
+func HasAddresses(node *v1.Node, addresses []v1.NodeAddress) bool {
+	byType := func(list []v1.NodeAddress) []v1.NodeAddress {
+		return slices.SortedStableFunc(slices.Values(list), func(a, b v1.NodeAddress) int { return cmp.Compare(a.Type, b.Type) })
+	}
+	return slices.Equal(byType(node.Status.Addresses), byType(addresses))
+}
+
 // collectAddresses follows OCCM step by step, since clusters depend on both the
 // types and the order.
 func collectAddresses(server openstack.Server, ports inventory.Ports, cfg config.Networking) []v1.NodeAddress {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -17,9 +18,9 @@ type Holders struct {
 	nodes cache.Indexer
 
 	mu sync.Mutex
-	// Claims are indexed both ways, between server IDs and Node names.
+	// Claims are indexed both ways: Node names by server ID, and server IDs by Node.
 	claimants map[string]string
-	claims    map[string]string
+	claims    map[types.UID]string
 }
 
 // NewHolders adds its index to a cache of Nodes.
@@ -41,7 +42,7 @@ func NewHolders(nodes cache.Indexer) (*Holders, error) {
 	if err != nil {
 		return nil, fmt.Errorf("indexing Nodes by server: %w", err)
 	}
-	return &Holders{nodes: nodes, claimants: map[string]string{}, claims: map[string]string{}}, nil
+	return &Holders{nodes: nodes, claimants: map[string]string{}, claims: map[types.UID]string{}}, nil
 }
 
 // Of returns the names of the Nodes whose provider ID or firmware names a server.
@@ -78,19 +79,19 @@ func (h *Holders) Claim(node *v1.Node, match Match) error {
 	if rival := h.rivalLocked(node, match.Server.ID); rival != "" {
 		return heldProblem(match.Server, rival)
 	}
-	h.releaseLocked(node.Name)
-	h.claimants[match.Server.ID], h.claims[node.Name] = node.Name, match.Server.ID
+	h.releaseLocked(node.UID)
+	h.claimants[match.Server.ID], h.claims[node.UID] = node.Name, match.Server.ID
 	return nil
 }
 
 // Release drops a Node's claim.
-func (h *Holders) Release(nodeName string) {
+func (h *Holders) Release(node types.UID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.releaseLocked(nodeName)
+	h.releaseLocked(node)
 }
 
-func (h *Holders) releaseLocked(nodeName string) {
-	delete(h.claimants, h.claims[nodeName])
-	delete(h.claims, nodeName)
+func (h *Holders) releaseLocked(node types.UID) {
+	delete(h.claimants, h.claims[node])
+	delete(h.claims, node)
 }

@@ -24,6 +24,10 @@ type Match struct {
 // name. A wrong match is permanent, so doubt is an error. For a match by name,
 // f.Since must not be before the Node was first seen.
 func (r *Resolver) Match(ctx context.Context, node *v1.Node, f inventory.Freshness) (Match, error) {
+	if r.IsUnmanaged(node) {
+		return Match{}, &Problem{ReasonUnmanaged, "the Node matches unmanaged-selector in the cloud config",
+			"Remove its taint by hand, and run its kubelet without --cloud-provider=external"}
+	}
 	if node.Spec.ProviderID != "" {
 		id, err := r.ServerID(ctx, node)
 		if err != nil {
@@ -32,16 +36,32 @@ func (r *Resolver) Match(ctx context.Context, node *v1.Node, f inventory.Freshne
 		server, err := r.Inventory.Server(ctx, id, node.Name, f)
 		return Match{Server: server}, err
 	}
-	if server, ok, err := r.ByFirmware(ctx, node, f); ok || err != nil {
+	if server, ok, err := r.byFirmware(ctx, node, f); ok || err != nil {
 		return Match{Server: server}, err
 	}
 	server, err := r.byName(ctx, node, f)
 	return Match{Server: server, IsByName: true}, err
 }
 
-// ByFirmware returns the live server of this project, if any, whose ID is the
+// CheckNotReplaced is for a Node whose provider ID names a server that is gone.
+// It returns a Problem if the Node lives on in another, as when a server is
+// re-created from the same disk.
+func (r *Resolver) CheckNotReplaced(ctx context.Context, node *v1.Node, f inventory.Freshness) error {
+	if _, id, _ := parseProviderID(node.Spec.ProviderID); id == SystemUUID(node) {
+		return nil
+	}
+	server, isLive, err := r.byFirmware(ctx, node, f)
+	if !isLive {
+		return err
+	}
+	return &Problem{ReasonProviderIDStale,
+		fmt.Sprintf("the server in the Node's provider ID is gone, and its kubelet now runs on server %s", display(server)),
+		"A provider ID cannot be changed: when it is safe to, delete the Node and restart its kubelet"}
+}
+
+// byFirmware returns the live server of this project, if any, whose ID is the
 // Node's firmware UUID.
-func (r *Resolver) ByFirmware(ctx context.Context, node *v1.Node, f inventory.Freshness) (openstack.Server, bool, error) {
+func (r *Resolver) byFirmware(ctx context.Context, node *v1.Node, f inventory.Freshness) (openstack.Server, bool, error) {
 	id := SystemUUID(node)
 	if id == "" {
 		return openstack.Server{}, false, nil
@@ -179,8 +199,8 @@ func ownIPs(node *v1.Node) []netip.Addr {
 }
 
 // Identity is all that a match depends on, in a form that can be compared.
-func Identity(node *v1.Node) string {
-	return fmt.Sprintf("%s %q %q %q %v", node.UID, node.Spec.ProviderID, node.Status.NodeInfo.SystemUUID,
+func (r *Resolver) Identity(node *v1.Node) string {
+	return fmt.Sprintf("%s %t %q %q %q %v", node.UID, r.IsUnmanaged(node), node.Spec.ProviderID, node.Status.NodeInfo.SystemUUID,
 		node.Annotations[cloudapi.AnnotationAlphaProvidedIPAddr], ownIPs(node))
 }
 

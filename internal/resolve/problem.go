@@ -19,7 +19,10 @@ const (
 	ReasonServerNotReady       Reason = "ServerNotReady"
 	ReasonNodeIPMismatch       Reason = "NodeIPMismatch"
 	ReasonInvalidProviderID    Reason = "InvalidProviderID"
-	ReasonCredentialsRefused   Reason = "CloudCredentialsRefused" //nolint:gosec // Not a credential.
+	ReasonUnmanaged            Reason = "NodeUnmanaged"
+	ReasonZoneMismatch         Reason = "ZoneMismatch"
+	ReasonProviderIDStale      Reason = "ProviderIDStale"
+	ReasonCredentialsRefused   Reason = "CloudCredentialsRefused"
 	ReasonCertificateUntrusted Reason = "CloudCertificateUntrusted"
 	ReasonEndpointMissing      Reason = "CloudEndpointMissing"
 	ReasonCloudUnreachable     Reason = "CloudUnreachable"
@@ -78,4 +81,10 @@ func listed(items []string, most int) string {
 func IsTransient(err error) bool {
 	_, isProblem := errors.AsType[*Problem](err)
 	return err != nil && !isProblem && !openstack.Is(err, openstack.NotFound)
+}
+
+// IsForeign reports whether an error says that the Node is someone else's.
+func IsForeign(err error) bool {
+	p, ok := errors.AsType[*Problem](err)
+	return ok && (p.Reason == ReasonUnmanaged || p.Reason == ReasonInvalidProviderID)
 }

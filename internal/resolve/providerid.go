@@ -44,19 +44,24 @@ func SystemUUID(node *v1.Node) string {
 // ServerID returns the server that a Node's provider ID names. Another
 // provider's or another region's ID is a Problem.
 func (r *Resolver) ServerID(ctx context.Context, node *v1.Node) (string, error) {
-	region, id, ok := parseProviderID(node.Spec.ProviderID)
-	if !ok {
-		return "", &Problem{ReasonInvalidProviderID,
-			fmt.Sprintf("the provider ID %.100q is not openstack:///<server ID> or openstack://<region>/<server ID>", node.Spec.ProviderID),
-			"If this is an OpenStack server, correct the kubelet's --provider-id, delete the Node and register it again"}
-	}
 	ours := r.Config.Cloud.Region
-	if region != "" && ours == "" {
+	if region, _, _ := parseProviderID(node.Spec.ProviderID); region != "" && ours == "" {
 		location, err := r.Inventory.Location(ctx)
 		if err != nil {
 			return "", err
 		}
 		ours = location.Region
+	}
+	return ServerIDIn(ours, node)
+}
+
+// ServerIDIn is ServerID for a caller that knows the region.
+func ServerIDIn(ours string, node *v1.Node) (string, error) {
+	region, id, ok := parseProviderID(node.Spec.ProviderID)
+	if !ok {
+		return "", &Problem{ReasonInvalidProviderID,
+			fmt.Sprintf("the provider ID %.100q is not openstack:///<server ID> or openstack://<region>/<server ID>", node.Spec.ProviderID),
+			"If this is an OpenStack server, correct the kubelet's --provider-id, delete the Node and register it again"}
 	}
 	if region != "" && region != ours {
 		return "", &Problem{ReasonInvalidProviderID,

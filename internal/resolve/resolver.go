@@ -5,9 +5,11 @@ package resolve
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	cloudapi "k8s.io/cloud-provider/api"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
@@ -22,6 +24,8 @@ type Resolver struct {
 	Holders   *Holders
 	// IsRegional puts the configured region into new provider IDs.
 	IsRegional bool
+	// Replaced is closed when a new configuration takes over.
+	Replaced <-chan struct{}
 }
 
 // Description is everything that initializing a Node takes.
@@ -75,12 +79,16 @@ func checkIsPlaced(s openstack.Server) error {
 	return nil
 }
 
+// IsUnmanaged reports whether the operator has told us to leave a Node alone.
+func (r *Resolver) IsUnmanaged(node *v1.Node) bool {
+	selector := r.Config.Nodes.Unmanaged
+	return selector != nil && selector.Matches(labels.Set(node.Labels))
+}
+
 // IsWaiting reports whether a Node has the uninitialized taint.
-func IsWaiting(node *v1.Node) bool {
-	for _, taint := range node.Spec.Taints {
-		if taint.Key == cloudapi.TaintExternalCloudProvider {
-			return true
-		}
-	}
-	return false
+func IsWaiting(node *v1.Node) bool { return HasTaint(node, cloudapi.TaintExternalCloudProvider) }
+
+// HasTaint reports whether a Node has a taint with the key.
+func HasTaint(node *v1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == key })
 }

@@ -174,9 +174,9 @@ func TestMatchingByName(t *testing.T) {
 	})
 	run(t, "a server that another Node is about to get", "", func(f *fixture) {
 		s := f.boot("cp-1")
-		f.matches(cluster.NewNode("cp-1.a"), s)
+		f.matches(cluster.NewNode("cp-1.a", func(n *v1.Node) { n.UID = "first" }), s)
 		f.refuses(cluster.NewNode("cp-1.b"), resolve.ReasonServerNotFound, `belongs to Node "cp-1.a"`)
-		f.Holders.Release("cp-1.a")
+		f.Holders.Release("first")
 		f.matches(cluster.NewNode("cp-1.b"), s)
 	})
 	run(t, "a Node with no taint needs its address too", "", func(f *fixture) {

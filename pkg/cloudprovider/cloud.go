@@ -12,11 +12,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	framework "k8s.io/cloud-provider"
-	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/reload"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
 )
@@ -34,9 +33,15 @@ type Options struct {
 
 // Cloud is one OpenStack region.
 type Cloud struct {
-	options   Options
-	config    *config.Config
+	options Options
+	source  *config.Source
+	initial *config.Config
+
+	// Start sets these.
+	lifetime  context.Context //nolint:containedctx // The framework never ends its controllers' contexts, so this does.
+	resolver  func() *resolve.Resolver
 	instances *instances.Instances
+
 	// transport replaces the network in tests.
 	transport http.RoundTripper
 }
@@ -51,19 +56,17 @@ func New(options Options) (*Cloud, error) {
 			return nil, fmt.Errorf("the user agent %q holds characters that an HTTP header cannot", agent)
 		}
 	}
-	cfg, err := config.Load(options.ConfigPath)
+	source := config.NewSource(options.ConfigPath)
+	cfg, err := source.Load()
 	if err != nil {
 		return nil, err
 	}
-	return &Cloud{options: options, config: cfg}, nil
+	return &Cloud{options: options, source: source, initial: cfg}, nil
 }
 
-// Start builds the parts, which work until ctx ends. Call it before the
-// informers start, and before the Cloud is given to the framework.
+// Start builds the parts, which work until ctx ends, as do the Controllers.
+// Call it before the informers start, and before the Cloud is given to the framework.
 func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFactory) error {
-	for _, warning := range c.config.Warnings {
-		klog.Warning(warning)
-	}
 	nodes := factory.Core().V1().Nodes()
 	if err := nodes.Informer().SetTransform(slim); err != nil {
 		return fmt.Errorf("setting up the Node cache: %w", err)
@@ -72,15 +75,13 @@ func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFacto
 	if err != nil {
 		return err
 	}
-	client := openstack.NewClient(c.config.Cloud, openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport})
-	resolver := &resolve.Resolver{
-		Config:     c.config,
-		Inventory:  inventory.New(ctx, client),
+	c.lifetime = ctx
+	c.resolver = reload.Start(ctx, c.source, c.initial, reload.Parts{
+		Client:     openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport},
 		Holders:    holders,
 		IsRegional: os.Getenv("OS_CCM_REGIONAL") == "true",
-	}
-	go resolver.Inventory.Poll()
-	c.instances = instances.New(func() *resolve.Resolver { return resolver }, nodes)
+	}).Resolver
+	c.instances = instances.New(c.resolver, nodes)
 	return nil
 }
 

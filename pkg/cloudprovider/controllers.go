@@ -3,47 +3,81 @@ package cloudprovider
 import (
 	"context"
 	"fmt"
-	"maps"
 
+	"k8s.io/client-go/kubernetes"
 	framework "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/app"
 	appconfig "k8s.io/cloud-provider/app/config"
 	"k8s.io/cloud-provider/names"
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/nodelabels"
 )
 
+// LabelController is the name, in --controllers, of the one that keeps labels true.
+const LabelController = "node-label-controller"
+
+// ControllerAliases returns the short names that --controllers accepts.
+func ControllerAliases() map[string]string {
+	aliases := names.CCMControllerAliases()
+	aliases["node-label"] = LabelController
+	return aliases
+}
+
 // Controllers returns the framework's controllers, each with the work of ours
-// that it relies on. They must be given a started *Cloud.
+// that it relies on, and our own. They must be given a started *Cloud.
 func Controllers() map[string]app.ControllerInitFuncConstructor {
-	all := maps.Clone(app.DefaultInitFuncConstructors)
-	all[names.CloudNodeController] = after(all[names.CloudNodeController],
-		func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, clientName string) error {
-			client, err := cfg.ClientBuilder.Client(clientName)
-			if err != nil {
-				return err
-			}
+	starts := map[string]startFunc{
+		names.CloudNodeController: func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
 			return c.instances.StartInitializing(ctx, client, cfg.ComponentConfig.NodeStatusUpdateFrequency.Duration)
+		},
+		names.CloudNodeLifecycleController: func(ctx context.Context, c *Cloud, _ *appconfig.CompletedConfig, client kubernetes.Interface) error {
+			c.instances.StartLifecycle(ctx, client)
+			return nil
+		},
+	}
+	all := map[string]app.ControllerInitFuncConstructor{}
+	for name, stock := range app.DefaultInitFuncConstructors {
+		all[name] = assemble(stock, starts[name])
+	}
+	// It shares the node controller's service account, which clusters already have.
+	all[LabelController] = assemble(app.ControllerInitFuncConstructor{InitContext: all[names.CloudNodeController].InitContext},
+		func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
+			return nodelabels.Start(ctx, c.resolver, cfg.SharedInformers.Core().V1().Nodes(), client)
 		})
 	return all
 }
 
-type startFunc func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, clientName string) error
+type startFunc func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error
 
-// after returns a controller that starts once start has run.
-func after(inner app.ControllerInitFuncConstructor, start startFunc) app.ControllerInitFuncConstructor {
-	outer := inner
-	outer.Constructor = func(init app.ControllerInitContext, cfg *appconfig.CompletedConfig, cloud framework.Interface) app.InitFunc {
+// assemble returns a controller that runs start and then the stock controller,
+// either of which may be absent, for the lifetime of the Cloud.
+func assemble(stock app.ControllerInitFuncConstructor, start startFunc) app.ControllerInitFuncConstructor {
+	assembled := stock
+	assembled.Constructor = func(init app.ControllerInitContext, cfg *appconfig.CompletedConfig, cloud framework.Interface) app.InitFunc {
 		return func(ctx context.Context, controllerContext managerapp.ControllerContext) (controller.Interface, bool, error) {
 			c, ok := cloud.(*Cloud)
 			if !ok {
 				return nil, false, fmt.Errorf("the cloud provider is a %T, not OpenStack", cloud)
 			}
-			if err := start(ctx, c, cfg, init.ClientName); err != nil {
-				return nil, false, err
+			ctx, cancel := context.WithCancel(ctx)
+			context.AfterFunc(c.lifetime, cancel)
+
+			if start != nil {
+				client, err := cfg.ClientBuilder.Client(init.ClientName)
+				if err == nil {
+					err = start(ctx, c, cfg, client)
+				}
+				if err != nil {
+					return nil, false, err
+				}
 			}
-			return inner.Constructor(init, cfg, cloud)(ctx, controllerContext)
+			if stock.Constructor == nil {
+				return nil, true, nil
+			}
+			return stock.Constructor(init, cfg, cloud)(ctx, controllerContext)
 		}
 	}
-	return outer
+	return assembled
 }

@@ -242,15 +242,3 @@ func TestAFailedRefreshLeavesAddressesAloneAndFillsInMissingOnesLater(t *testing
 		w.within(15*time.Second, "lacks", cluster.IsInitialized)
 	})
 }
-
-func TestNoNodeIsDeleted(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.start()
-		s := w.boot("a")
-		w.register("a")
-		w.within(time.Second, "a", cluster.IsInitialized)
-		w.cloud.Delete(s.ID)
-		time.Sleep(time.Hour)
-		assert.NotNil(w, w.node("a"))
-	})
-}

@@ -2,6 +2,7 @@ package cloudprovider
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
@@ -20,12 +22,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
 	k8stesting "k8s.io/client-go/testing"
+	framework "k8s.io/cloud-provider"
 	appconfig "k8s.io/cloud-provider/app/config"
 	"k8s.io/cloud-provider/names"
 	"k8s.io/component-base/metrics/legacyregistry"
 	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
 	managerapp "k8s.io/controller-manager/app"
-	"k8s.io/controller-manager/pkg/clientbuilder"
 	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
@@ -58,10 +60,16 @@ type world struct {
 func simulate(t *testing.T, test func(w *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		legacyregistry.Reset()
 		w := &world{T: t, cloud: simcloud.New(), api: fake.NewSimpleClientset(), configPath: filepath.Join(t.TempDir(), "cloud.conf"), stop: func() {}}
 		w.cloud.Configure(func(s *simcloud.Settings) { s.Latency, s.PerRecord = 50*time.Millisecond, time.Millisecond })
 		w.configure("")
+		// An Event is named after the nanosecond, which the fake clock can repeat.
+		serial := 0
+		w.api.PrependReactor("create", "events", func(action k8stesting.Action) (bool, runtime.Object, error) {
+			serial++
+			action.(k8stesting.CreateAction).GetObject().(*v1.Event).Name += fmt.Sprintf(".%06d", serial)
+			return false, nil, nil
+		})
 		defer func() {
 			w.stop()
 			time.Sleep(5 * time.Minute) // For logins that hang to time out.
@@ -76,7 +84,7 @@ func (w *world) configure(lines string) {
 }
 
 type clients struct {
-	clientbuilder.ControllerClientBuilder
+	framework.ControllerClientBuilder
 
 	api kubernetes.Interface
 }
@@ -85,9 +93,10 @@ func (c clients) Client(string) (kubernetes.Interface, error) { return c.api, ni
 func (c clients) ClientOrDie(string) kubernetes.Interface     { return c.api }
 
 // start starts the controller, or restarts it with no memory.
-func (w *world) start() {
+func (w *world) start() *Cloud {
 	w.stop()
 	synctest.Wait()
+	legacyregistry.Reset()
 	ctx, stop := context.WithCancel(w.Context())
 	w.stop = stop
 
@@ -113,6 +122,7 @@ func (w *world) start() {
 	}
 	cfg.SharedInformers.Start(ctx.Done())
 	synctest.Wait()
+	return cloud
 }
 
 func (w *world) boot(name string) simcloud.Server { return w.cloud.Boot(simcloud.Server{Name: name}) }
@@ -183,10 +193,48 @@ func (w *world) metric(name, label string) float64 {
 	require.NoError(w, err)
 	for _, family := range families {
 		for _, series := range family.GetMetric() {
-			if family.GetName() == name && series.GetLabel()[0].GetValue() == label {
+			if family.GetName() == name && (label == "" || series.GetLabel()[0].GetValue() == label) {
 				return series.GetGauge().GetValue() + series.GetCounter().GetValue()
 			}
 		}
 	}
 	return 0
+}
+
+// adopt boots a server and registers its Node as another provider left it.
+func (w *world) adopt(name string, options ...cluster.NodeOption) simcloud.Server {
+	s := w.boot(name)
+	w.register(name, append([]cluster.NodeOption{
+		cluster.Untainted, cluster.Ready, cluster.ProviderID("openstack:///" + s.ID), cluster.SystemUUID(s.ID), cluster.InternalIPs(s.IP()),
+	}, options...)...)
+	return s
+}
+
+// join boots servers and lets the running controller initialize their Nodes.
+func (w *world) join(count int) []simcloud.Server {
+	servers := make([]simcloud.Server, count)
+	for i := range servers {
+		servers[i] = w.boot(fmt.Sprint("node-", i))
+		w.register(servers[i].Name, cluster.Ready, cluster.SystemUUID(servers[i].ID))
+	}
+	for _, s := range servers {
+		w.within(5*time.Second, s.Name, cluster.IsInitialized)
+	}
+	return servers
+}
+
+func hasLabel(key, value string) func(*v1.Node) bool {
+	return func(n *v1.Node) bool { return n.Labels[key] == value }
+}
+
+func onHostOf(s simcloud.Server) func(*v1.Node) bool {
+	return hasLabel(cluster.HostIDLabel, s.HostID())
+}
+
+func withoutLabel(key string) cluster.NodeOption { return func(n *v1.Node) { delete(n.Labels, key) } }
+
+func isDeleted(n *v1.Node) bool { return n == nil }
+
+func isShutDown(n *v1.Node) bool {
+	return cluster.HasTaint(n, "node.cloudprovider.kubernetes.io/shutdown")
 }

@@ -6,6 +6,7 @@
 package instances
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,8 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -27,6 +28,7 @@ type Instances struct {
 
 	joins     *joins
 	refresher *refresher
+	lifecycle *lifecycle
 }
 
 var _ cloudprovider.InstancesV2 = (*Instances)(nil)
@@ -58,6 +60,12 @@ func (i *Instances) StartInitializing(ctx context.Context, client kubernetes.Int
 	return nil
 }
 
+// StartLifecycle starts the work behind InstanceExists and InstanceShutdown,
+// until ctx ends. Call it before the framework's lifecycle controller starts.
+func (i *Instances) StartLifecycle(ctx context.Context, client kubernetes.Interface) {
+	i.lifecycle = startLifecycle(ctx, i.resolver, i.nodes.Lister(), nodework.NewWarnings(nodework.NewRecorder(ctx, client), withheldDeletions))
+}
+
 // InstanceMetadata describes a waiting Node in full. Of an initialized Node the
 // framework uses only the addresses, so it gets only those, and none if they
 // are already right.
@@ -74,30 +82,28 @@ func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 	if err != nil {
 		return nil, err
 	}
-	metadata := &cloudprovider.InstanceMetadata{
-		ProviderID:    d.ProviderID,
-		InstanceType:  d.Topology.InstanceType,
-		NodeAddresses: d.Addresses,
-		Zone:          d.Topology.Zone,
-		Region:        d.Topology.Region,
+	labels := i.resolver().Config.Labels
+	zone := d.Topology.Zone
+	if labels.Zone == config.ZoneKeep {
+		zone = cmp.Or(resolve.ZoneOf(node), zone)
 	}
-	if d.Topology.HostID != "" {
-		metadata.AdditionalLabels = map[string]string{resolve.HostIDLabel: d.Topology.HostID}
-	}
-	return metadata, nil
+	return &cloudprovider.InstanceMetadata{
+		ProviderID:       d.ProviderID,
+		InstanceType:     d.Topology.InstanceType,
+		NodeAddresses:    d.Addresses,
+		Zone:             zone,
+		Region:           d.Topology.Region,
+		AdditionalLabels: d.Topology.OwnLabels(labels),
+	}, nil
 }
 
-// InstanceExists is always true: the framework deletes a Node on the first
-// false, and Nova's 404 is no proof.
-func (*Instances) InstanceExists(context.Context, *v1.Node) (bool, error) { return true, nil }
+// InstanceExists is false only with proof that the Node's server was deleted,
+// for the framework deletes a Node on the first false. It never asks the cloud.
+func (i *Instances) InstanceExists(_ context.Context, node *v1.Node) (bool, error) {
+	return i.lifecycle.fateOf(node) != gone, nil
+}
 
-// InstanceShutdown reports whether the Node's server was last seen stopped.
-func (i *Instances) InstanceShutdown(ctx context.Context, node *v1.Node) (bool, error) {
-	r := i.resolver()
-	id, err := r.ServerID(ctx, node)
-	if err != nil {
-		return false, nil //nolint:nilerr // Not a Node of ours.
-	}
-	server, ok := r.Inventory.Known(id)
-	return ok && server.Status == openstack.Stopped, nil
+// InstanceShutdown reports whether the Node's server is known to be off.
+func (i *Instances) InstanceShutdown(_ context.Context, node *v1.Node) (bool, error) {
+	return i.lifecycle.fateOf(node) == shutDown, nil
 }

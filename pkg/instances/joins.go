@@ -43,13 +43,14 @@ type joins struct {
 
 // join is one waiting Node, for as long as its identity stays the same.
 type join struct {
-	node     *v1.Node
+	name     string
 	identity string
 	stop     context.CancelFunc
 	// tried is closed when there is a first result.
 	tried chan struct{}
 
 	// joins.mu guards these.
+	node        *v1.Node
 	description *resolve.Description
 	err         error
 	// askedAt is when the framework last took a result. It is zero while the
@@ -64,24 +65,35 @@ func (js *joins) track(name string) *join {
 	defer js.mu.Unlock()
 	node, err := js.nodes.Get(name)
 	isWaiting := err == nil && resolve.IsWaiting(node)
+	var (
+		identity string
+		askedAt  time.Time
+	)
+	if isWaiting {
+		identity = js.resolver().Identity(node)
+	}
 
 	if j := js.byName[name]; j != nil {
-		if isWaiting && j.identity == resolve.Identity(node) {
+		if j.identity == identity {
+			j.node = node
 			return j
 		}
 		j.stop()
 		delete(js.byName, name)
-		js.resolver().Holders.Release(name)
+		js.resolver().Holders.Release(j.node.UID)
 		js.warnings.Clear(j.node.UID)
 		if err == nil && !isWaiting {
 			js.repairs.checkSoon(name)
+		}
+		if j.err != nil {
+			askedAt = j.askedAt // The framework may still be backing off.
 		}
 	}
 	if !isWaiting {
 		return nil
 	}
 	ctx, stop := context.WithCancel(js.ctx)
-	j := &join{node: node, identity: resolve.Identity(node), stop: stop, tried: make(chan struct{})}
+	j := &join{name: name, identity: identity, stop: stop, tried: make(chan struct{}), node: node, askedAt: askedAt}
 	js.byName[name] = j
 	go js.run(ctx, j)
 	return j
@@ -90,7 +102,7 @@ func (js *joins) track(name string) *join {
 // description returns the latest result for a Node, waiting only for the first.
 func (js *joins) description(ctx context.Context, node *v1.Node) (*resolve.Description, error) {
 	j := js.track(node.Name)
-	if j == nil || j.identity != resolve.Identity(node) {
+	if j == nil || j.identity != js.resolver().Identity(node) {
 		return nil, errNodeChanged
 	}
 	select {
@@ -114,25 +126,32 @@ func (js *joins) run(ctx context.Context, j *join) {
 	firstSeen := time.Now()
 	freshness := inventory.Freshness{Since: firstSeen}
 	for {
-		started := time.Now()
-		err := js.attempt(ctx, j, freshness)
+		r, started := js.resolver(), time.Now()
+		err := js.attempt(ctx, r, j, freshness)
 		// What a slow cloud has sent by now serves the next attempt too.
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			continue
 		}
-		next := nodework.NextRetry(firstSeen, started)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Until(next)):
-			}
-			if js.needsAnotherAttempt(j) {
-				break
-			}
-			next = time.Now().Add(time.Second)
+		if !js.awaitAttempt(ctx, r, j, nodework.NextRetry(firstSeen, started)) {
+			return
 		}
 		freshness = inventory.Freshness{Since: time.Now(), MustReread: true}
+	}
+}
+
+// awaitAttempt waits until another attempt is due, or returns false if none ever is.
+func (js *joins) awaitAttempt(ctx context.Context, r *resolve.Resolver, j *join, earliest time.Time) bool {
+	for wait := time.Until(earliest); ; wait = time.Second {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-r.Replaced:
+			return js.track(j.name) == j
+		case <-time.After(wait):
+			if js.needsAnotherAttempt(j) {
+				return true
+			}
+		}
 	}
 }
 
@@ -144,10 +163,13 @@ func (js *joins) needsAnotherAttempt(j *join) bool {
 	return j.err != nil || !j.askedAt.IsZero() && time.Since(j.askedAt) >= nodework.RetryInterval
 }
 
-func (js *joins) attempt(ctx context.Context, j *join, freshness inventory.Freshness) error {
+func (js *joins) attempt(ctx context.Context, r *resolve.Resolver, j *join, freshness inventory.Freshness) error {
 	attemptCtx, cancel := context.WithTimeout(ctx, flight.Patience)
 	defer cancel()
-	d, err := js.resolver().Describe(attemptCtx, j.node, freshness)
+	js.mu.Lock()
+	node := j.node
+	js.mu.Unlock()
+	d, err := r.Describe(attemptCtx, node, freshness)
 	if js.publish(j, d, err) {
 		js.touch(ctx, j)
 	}
@@ -164,11 +186,11 @@ func (js *joins) publish(j *join, d *resolve.Description, err error) (needsTouch
 	previous := j.err
 	j.description, j.err = d, nil
 
-	switch current := js.byName[j.node.Name]; {
+	switch current := js.byName[j.name]; {
 	case current != j:
 		j.err = errNodeChanged
-		if current == nil {
-			js.resolver().Holders.Release(j.node.Name)
+		if current == nil || current.node.UID != j.node.UID {
+			js.resolver().Holders.Release(j.node.UID)
 		}
 	case errors.Is(err, context.Canceled):
 		j.err = err
@@ -179,11 +201,7 @@ func (js *joins) publish(j *join, d *resolve.Description, err error) (needsTouch
 			problem = known
 		}
 		j.err = problem
-		js.warnings.Set(j.node, nodework.Warning{
-			Reason:  string(problem.Reason),
-			Cause:   string(problem.Reason),
-			Message: "Cannot initialize the Node: " + problem.Error(),
-		})
+		js.warnings.Set(j.node, nodework.WarningOf("Cannot initialize the Node", problem))
 	default:
 		js.warnings.Clear(j.node.UID)
 		return !j.askedAt.IsZero()
@@ -196,8 +214,8 @@ func (js *joins) touch(ctx context.Context, j *join) {
 	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
 	defer cancel()
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, resolvedAtAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
-	_, err := js.client.CoreV1().Nodes().Patch(ctx, j.node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := js.client.CoreV1().Nodes().Patch(ctx, j.name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil && !errors.Is(err, context.Canceled) {
-		klog.ErrorS(err, "Cannot requeue a Node that is ready to be initialized", "node", j.node.Name)
+		klog.ErrorS(err, "Cannot requeue a Node that is ready to be initialized", "node", j.name)
 	}
 }

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
@@ -60,7 +60,7 @@ func (r *refresher) changedAddresses(ctx context.Context, node *v1.Node) ([]v1.N
 		return nil, nil
 	}
 	published, err := resolve.Published(node, result.addresses)
-	if err != nil || slices.Equal(published, node.Status.Addresses) {
+	if err != nil || resolve.HasAddresses(node, published) {
 		return nil, err
 	}
 	return result.addresses, nil
@@ -73,8 +73,7 @@ func (r *refresher) take(node *v1.Node) *sweepResult {
 	if now := time.Now(); now.Sub(r.lastAnswered) > r.period*9/10 {
 		r.lastAnswered = now
 		r.pending = map[types.UID]*sweepResult{}
-		nodes, _ := r.nodes.List(labels.Everything()) // A cache never fails.
-		for _, other := range nodes {
+		for _, other := range nodework.All(r.nodes) {
 			if !resolve.IsWaiting(other) {
 				r.pending[other.UID] = r.start(other, now)
 			}
@@ -97,9 +96,13 @@ func (r *refresher) start(node *v1.Node, since time.Time) *sweepResult {
 	return result
 }
 
-// currentAddresses returns none for a deleted server, which leaves the Node's alone.
+// currentAddresses returns none for a deleted server or someone else's Node,
+// which leaves the Node's alone.
 func currentAddresses(ctx context.Context, r *resolve.Resolver, node *v1.Node, f inventory.Freshness) ([]v1.NodeAddress, error) {
 	match, err := r.Match(ctx, node, f)
+	if resolve.IsForeign(err) {
+		return nil, nil
+	}
 	if err != nil || match.Server.Status == openstack.Deleted {
 		return nil, err
 	}

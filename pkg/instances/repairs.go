@@ -3,7 +3,7 @@ package instances
 import (
 	"context"
 	"encoding/json"
-	"slices"
+	"reflect"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -41,7 +41,23 @@ func startRepairs(ctx context.Context, resolver func() *resolve.Resolver, nodes 
 			r.queue.AddAfter(name, time.Until(nodework.NextRetry(time.Time{}, started)))
 		}
 	})
+	go r.followConfiguration(ctx)
 	return r
+}
+
+// followConfiguration applies a new [Networking] without waiting for a refresh.
+func (r *repairs) followConfiguration(ctx context.Context) {
+	for current := r.resolver(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-current.Replaced:
+		}
+		before := current.Config.Networking
+		if current = r.resolver(); !reflect.DeepEqual(before, current.Config.Networking) {
+			nodework.AddAll(r.queue, r.nodes)
+		}
+	}
 }
 
 func (r *repairs) checkSoon(name string) { r.queue.AddAfter(name, repairDelay) }
@@ -49,7 +65,7 @@ func (r *repairs) checkSoon(name string) { r.queue.AddAfter(name, repairDelay) }
 func (r *repairs) repair(ctx context.Context, name string) error {
 	node, err := r.nodes.Get(name)
 	if err != nil || resolve.IsWaiting(node) || node.Spec.ProviderID == "" {
-		return nil //nolint:nilerr // The Node is gone, or is not ours to repair.
+		return nil // The Node is gone, or is not ours to repair.
 	}
 	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
 	defer cancel()
@@ -59,7 +75,7 @@ func (r *repairs) repair(ctx context.Context, name string) error {
 		return err
 	}
 	published, err := resolve.Published(node, addresses)
-	if err != nil || slices.Equal(published, node.Status.Addresses) {
+	if err != nil || resolve.HasAddresses(node, published) {
 		return err
 	}
 

@@ -72,7 +72,14 @@ func InternalIPs(ips ...string) NodeOption {
 func Untainted(n *v1.Node) { n.Spec.Taints = nil }
 
 // Ready is a Node whose kubelet is healthy.
-func Ready(n *v1.Node) { n.Status.Conditions[0].Status = v1.ConditionTrue }
+func Ready(n *v1.Node) {
+	n.Status.Conditions[0].Status, n.Status.Conditions[0].LastHeartbeatTime = v1.ConditionTrue, metav1.Now()
+}
+
+// NotReady is a Node whose kubelet has just been given up on.
+func NotReady(n *v1.Node) {
+	n.Status.Conditions[0].Status, n.Status.Conditions[0].LastTransitionTime = v1.ConditionUnknown, metav1.Now()
+}
 
 // HasTaint reports whether a Node has a taint with the key.
 func HasTaint(node *v1.Node, key string) bool {

@@ -199,7 +199,7 @@ func verify(t *testing.T, c cloud, prefix string) {
 		assert.Empty(t, other.list(t, url.Values{"name": {prefix}}).Servers)
 		wrongPath := demo.get(t, demo.nova+"/nowhere/x", "")
 		assert.Equal(t, http.StatusNotFound, wrongPath.status)
-		assert.Contains(t, wrongPath.header.Get("Content-Type"), "text/html")
+		assert.False(t, json.Valid([]byte(wrongPath.body)), "HTML or plain text, by the Accept header")
 		assert.Equal(t, "NeutronError", fault(t, demo.get(t, demo.neutron+"/v2.0/servers/"+one, ""), http.StatusNotFound))
 	})
 	t.Run("flavors", func(t *testing.T) {

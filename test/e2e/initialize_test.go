@@ -57,7 +57,7 @@ func TestLabInitializesNodes(t *testing.T) {
 			assertDescribes(t, c.Node(name+"-plain.novalocal", cluster.IsInitialized), plain, "m1.small")
 			assertDescribes(t, c.Node("worker-a", cluster.IsInitialized), unrelated, flavorName)
 			assert.Regexp(t,
-				`^InternalIP 10\.0\.\S+,InternalIP 2001:db8:1:\S+,InternalIP `+lab.SecondIP+`,ExternalIP 203\.0\.113\.\d+,InternalIP `+lab.SubportIP+`,Hostname `,
+				`^InternalIP 10\.0\.\S+,InternalIP 2001:db8:1:\S+,InternalIP `+lab.SecondIP+`,InternalIP `+lab.SubportIP+`,ExternalIP 203\.0\.113\.\d+,Hostname `,
 				strings.Join(cluster.Addresses(c.Node(wired.Name, cluster.IsInitialized)), ","))
 			message := c.Event(twin1.Name, "ServerAmbiguous").Message
 			assert.Contains(t, message, twin1.ID)

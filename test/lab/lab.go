@@ -178,7 +178,7 @@ func (l *Lab) create(kind, fields string, args ...any) string {
 	l.t.Helper()
 	var created map[string]struct{ ID string }
 	body := json.RawMessage(fmt.Sprintf(`{%q: {%s}}`, kind, fmt.Sprintf(fields, args...)))
-	_, err := l.Neutron.Post(l.t.Context(), l.Neutron.ServiceURL(kind+"s"), body, &created, nil) //nolint:bodyclose // The SDK closes it.
+	_, err := l.Neutron.Post(l.t.Context(), l.Neutron.ServiceURL(kind+"s"), body, &created, nil)
 	require.NoError(l.t, err)
 	return created[kind].ID
 }

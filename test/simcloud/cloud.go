@@ -16,6 +16,8 @@ import (
 // The accounts. Each user has a project of the same name, in the default domain.
 const (
 	Region = "RegionOne"
+	// EmptyRegion shares Keystone with Region, and has no servers.
+	EmptyRegion = "RegionTwo"
 
 	User           = "demo"
 	UserID         = "d0000000000000000000000000000001"
@@ -23,10 +25,10 @@ const (
 	OtherUser      = "other"
 	OtherProjectID = "e0000000000000000000000000000002"
 	// Password is every user's password, and the application credential's secret.
-	Password = "s1m-Secret-pw"
+	Password = "s1m-Secret-pw" //nolint:gosec // It opens only the simulator.
 
-	AppCredID   = "a0000000000000000000000000000001" //nolint:gosec // Not a secret.
-	AppCredName = "demo-appcred"                     //nolint:gosec // Not a secret.
+	AppCredID   = "a0000000000000000000000000000001"
+	AppCredName = "demo-appcred" //nolint:gosec // Not a secret.
 	// TrustID delegates the demo project to TrusteeID.
 	TrustID   = "f0000000000000000000000000000001"
 	TrusteeID = "f0000000000000000000000000000002"

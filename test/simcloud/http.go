@@ -132,13 +132,16 @@ func (a answer) encode(header http.Header) []byte {
 	return body
 }
 
+const emptyRegionPrefix = "/region-two"
+
 func (c *Cloud) route(r *request) answer {
 	const maxRequestLine = 8192
 	if len(r.Method+" "+r.URL.RequestURI()+" HTTP/1.1\r\n") >= maxRequestLine {
 		return answer{status: http.StatusRequestURITooLong, body: html("")}
 	}
 	var service string
-	service, r.path, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	path, isEmptyRegion := strings.CutPrefix(r.URL.Path, emptyRegionPrefix)
+	service, r.path, _ = strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	if service == "identity" {
 		return c.keystone(r)
 	}
@@ -147,6 +150,9 @@ func (c *Cloud) route(r *request) answer {
 	}
 	if r.projectID = c.tokens[r.Header.Get("X-Auth-Token")]; r.projectID == "" {
 		return unauthorized
+	}
+	if isEmptyRegion {
+		r.projectID = "a project that owns nothing"
 	}
 	switch service {
 	case "compute":

@@ -80,6 +80,7 @@ func (c *Cloud) keystone(r *request) answer {
 			return []object{
 				{"interface": "public", "region": Region, "region_id": Region, "url": url},
 				{"interface": "internal", "region": Region, "region_id": Region, "url": url},
+				{"interface": "public", "region": EmptyRegion, "region_id": EmptyRegion, "url": strings.Replace(url, r.base, r.base+emptyRegionPrefix, 1)},
 			}
 		})
 	}

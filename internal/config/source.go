@@ -1,0 +1,74 @@
+package config
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+)
+
+// Load reads a cloud.conf or a clouds.yaml, and the files that it refers to.
+// A failure is an *Error.
+func Load(path string) (*Config, error) { return NewSource(path).Load() }
+
+// Source is a configuration that can be loaded again when its files change.
+type Source struct {
+	path  string
+	files digests
+}
+
+// NewSource returns the Source of a cloud.conf or a clouds.yaml.
+func NewSource(path string) *Source { return &Source{path: path} }
+
+// Load is the function of that name, and remembers what it read.
+func (s *Source) Load() (*Config, error) {
+	r := &report{files: digests{}}
+	cfg := load(s.path, r)
+	s.files = r.files
+	if len(r.errors) > 0 {
+		return nil, &Error{Problems: inFileOrder(r.errors), Warnings: inFileOrder(r.warnings)}
+	}
+	cfg.Warnings = inFileOrder(r.warnings)
+	cfg.Cloud.Credentials.Hints = r.loginHints
+	cfg.Cloud.TLS.Hints = r.tlsHints
+	return cfg, nil
+}
+
+// HasChanged reports whether any file that the last Load read, or tried to, is
+// now different. It goes by content, which no way of replacing a file can hide.
+func (s *Source) HasChanged() bool {
+	for path, digest := range s.files {
+		if digestOf(readText(path)) != digest {
+			return true
+		}
+	}
+	return false
+}
+
+// digests are those of the files that were read, by path.
+type digests map[string][sha256.Size]byte
+
+func (d digests) read(path string) ([]byte, error) {
+	text, err := readText(path)
+	// A pipe can be read only once.
+	if info, statErr := os.Stat(path); statErr != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		d[path] = digestOf(text, err)
+	}
+	return text, err
+}
+
+func digestOf(text []byte, err error) [sha256.Size]byte {
+	return sha256.Sum256(fmt.Append(text[:len(text):len(text)], err))
+}
+
+// NeedsRestartAfter names the settings that differ from those the process
+// started with, and that the framework asks about only at start.
+func (c *Config) NeedsRestartAfter(initial *Config) []string {
+	var keys []string
+	if c.LoadBalancer.Enabled != initial.LoadBalancer.Enabled {
+		keys = append(keys, "[LoadBalancer] enabled")
+	}
+	if c.Route.RouterID != initial.Route.RouterID {
+		keys = append(keys, "[Route] router-id")
+	}
+	return keys
+}

@@ -1,0 +1,106 @@
+// Package handover ends the process so that a standby can take over at once.
+//
+// The framework cannot: its controllers never hear of a shutdown, and its
+// election would retake a released Lease. So every write to the API server
+// passes a fence, which is closed before the Lease is let go.
+package handover
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	cloudprovider "k8s.io/cloud-provider"
+	appconfig "k8s.io/cloud-provider/app/config"
+	"k8s.io/klog/v2"
+)
+
+// timeout is within the 10 s after which the election, unable to renew, exits.
+const timeout = 5 * time.Second
+
+// OnSignal arranges for SIGTERM or SIGINT to stop all writes, end the returned
+// context, release the Leases that the process holds, and exit. Call it before
+// the framework runs.
+func OnSignal(cfg *appconfig.Config) (context.Context, error) {
+	unfenced, err := kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(cfg.Kubeconfig), "leader-election"))
+	if err != nil {
+		return nil, err
+	}
+	f := newFence()
+	cfg.Kubeconfig.Wrap(f.wrap)
+	cfg.ClientBuilder = fencedClients{cfg.ClientBuilder, f}
+
+	signalled, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	ctx, stopControllers := context.WithCancel(context.Background())
+	context.AfterFunc(signalled, func() {
+		restoreSignals() // A second signal ends the process outright.
+		klog.InfoS("Stopping the controllers")
+		if err := handOver(f, stopControllers, unfenced); err != nil {
+			klog.ErrorS(err, "Leaving the Lease to expire")
+		}
+		klog.FlushAndExit(klog.ExitFlushTimeout, 0)
+	})
+	return ctx, nil
+}
+
+func handOver(f *fence, stopControllers func(), client kubernetes.Interface) error {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	// Writes are drained first. One that was abandoned could still land later.
+	leases, err := f.close(ctx)
+	stopControllers()
+	if err != nil {
+		return fmt.Errorf("waiting for writes to end: %w", err)
+	}
+	for name, holder := range leases {
+		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return release(ctx, client, name, holder) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func release(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, holder string) error {
+	api := client.CoordinationV1().Leases(name.Namespace)
+	lease, err := api.Get(ctx, name.Name, metav1.GetOptions{})
+	if err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity != holder {
+		return err
+	}
+	lease.Spec.HolderIdentity, lease.Spec.LeaseDurationSeconds = new(""), new(int32(1))
+	if _, err := api.Update(ctx, lease, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	klog.InfoS("Released the Lease", "lease", name)
+	return nil
+}
+
+// fencedClients covers --use-service-account-credentials, whose clients do not
+// inherit the transport of the process's own configuration.
+type fencedClients struct {
+	cloudprovider.ControllerClientBuilder
+
+	fence *fence
+}
+
+func (c fencedClients) Client(name string) (kubernetes.Interface, error) {
+	cfg, err := c.Config(name)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Wrap(c.fence.wrap)
+	return kubernetes.NewForConfig(cfg)
+}
+
+func (c fencedClients) ClientOrDie(name string) kubernetes.Interface {
+	cfg := c.ConfigOrDie(name)
+	cfg.Wrap(c.fence.wrap)
+	return kubernetes.NewForConfigOrDie(cfg)
+}

@@ -1,0 +1,167 @@
+package instances
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+)
+
+const (
+	examineInterval = time.Second
+	// verdictLife keeps a verdict from outliving the examinations behind it.
+	verdictLife = 3 * examineInterval
+
+	reasonDeletionWithheld = "NodeDeletionWithheld"
+)
+
+// fate is what the framework should do about a Node that is not ready.
+type fate int
+
+const (
+	stays fate = iota
+	shutDown
+	gone
+)
+
+// lifecycle examines the Nodes that are not ready, so that the framework's
+// questions about them, every five seconds, are answered from memory.
+type lifecycle struct {
+	resolver func() *resolve.Resolver
+	nodes    corelisters.NodeLister
+	warnings *nodework.Warnings
+	queue    workqueue.TypedInterface[string]
+
+	mu    sync.Mutex
+	cases map[types.UID]*nodeCase
+	// census is shared by the examinations of one round.
+	census *census
+}
+
+// nodeCase lasts while a Node is not ready and the configuration stays the same.
+type nodeCase struct {
+	// The queue gives inquiry one user at a time.
+	inquiry inquiry
+
+	// lifecycle.mu guards these.
+	fate      fate
+	decidedAt time.Time
+	retryAt   time.Time
+}
+
+func startLifecycle(ctx context.Context, resolver func() *resolve.Resolver, nodes corelisters.NodeLister, warnings *nodework.Warnings) *lifecycle {
+	l := &lifecycle{resolver: resolver, nodes: nodes, warnings: warnings, queue: workqueue.NewTyped[string](), cases: map[types.UID]*nodeCase{}}
+	go nodework.Serve(ctx, l.queue, func(name string) { l.examine(ctx, name) })
+	go func() {
+		ticker := time.NewTicker(examineInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				l.startRound()
+			}
+		}
+	}()
+	return l
+}
+
+// startRound opens and closes cases, and queues the open ones.
+func (l *lifecycle) startRound() {
+	r, nodes := l.resolver(), nodework.All(l.nodes)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.census = &census{resolver: r, nodes: nodes}
+
+	open := map[types.UID]*nodeCase{}
+	for _, node := range nodes {
+		if !needsExamining(r, node) {
+			continue
+		}
+		c := l.cases[node.UID]
+		if c == nil || c.inquiry.resolver != r {
+			c = &nodeCase{inquiry: inquiry{resolver: r, openedAt: time.Now()}}
+		}
+		open[node.UID] = c
+		if !time.Now().Before(c.retryAt) {
+			l.queue.Add(node.Name)
+		}
+	}
+	for uid := range l.cases {
+		if open[uid] == nil {
+			l.warnings.Clear(uid)
+		}
+	}
+	l.cases = open
+}
+
+// needsExamining leaves out a waiting Node with no provider ID, which cannot be
+// deleted and has an Event of its own.
+func needsExamining(r *resolve.Resolver, node *v1.Node) bool {
+	return readyCondition(node).Status != v1.ConditionTrue && !r.IsUnmanaged(node) && (node.Spec.ProviderID != "" || !resolve.IsWaiting(node))
+}
+
+func readyCondition(node *v1.Node) v1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == v1.NodeReady {
+			return condition
+		}
+	}
+	return v1.NodeCondition{}
+}
+
+func (l *lifecycle) examine(ctx context.Context, name string) {
+	node, err := l.nodes.Get(name)
+	if err != nil {
+		return
+	}
+	l.mu.Lock()
+	c, census := l.cases[node.UID], l.census
+	l.mu.Unlock()
+	if c == nil {
+		return
+	}
+
+	started := time.Now()
+	fate, doubt := c.inquiry.decide(ctx, node, census)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cases[node.UID] != c || ctx.Err() != nil {
+		return
+	}
+	c.fate, c.decidedAt = fate, time.Now()
+	if doubt == nil {
+		l.warnings.Clear(node.UID)
+		return
+	}
+	if doubt.isWorthBackingOff {
+		c.retryAt = nodework.NextRetry(c.inquiry.openedAt, started)
+	}
+	l.warnings.Set(node, nodework.Warning{Reason: reasonDeletionWithheld, Cause: doubt.cause, Message: "The Node is not ready, and is kept: " + doubt.message})
+}
+
+// fateOf answers the framework, which deletes by name and from a list that may
+// be seconds old. So the answer must hold for the Node that has the name now.
+func (l *lifecycle) fateOf(asked *v1.Node) fate {
+	r := l.resolver()
+	node, err := l.nodes.Get(asked.Name)
+	if err != nil || node.UID != asked.UID || !needsExamining(r, node) {
+		return stays
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c := l.cases[node.UID]
+	if c == nil || c.inquiry.resolver != r || time.Since(c.decidedAt) > verdictLife || c.fate == gone && isProtected(node) {
+		return stays
+	}
+	return c.fate
+}

@@ -1,0 +1,211 @@
+package instances
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	cloudapi "k8s.io/cloud-provider/api"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+)
+
+const (
+	protectionAnnotation = "node.openstack.org/prevent-deletion"
+
+	// gracePeriod separates the two denials that stand in for a purged record.
+	gracePeriod = 5 * time.Minute
+	// recently is how old a read may be that a deletion or a taint rests on.
+	recently = 20 * time.Second
+	// historyMargin allows for the kubelet's clock, which dates its heartbeats.
+	historyMargin = 10 * time.Minute
+)
+
+// doubt is why a Node that may have lost its server is kept.
+type doubt struct {
+	// cause is the label of the metric, and a public interface.
+	cause   string
+	message string
+	// isWorthBackingOff is set if examining the Node again would call the cloud.
+	isWorthBackingOff bool
+}
+
+const deleteByHand = "If the server is gone, delete the Node by hand."
+
+func cloudDoubt(err error) *doubt {
+	return &doubt{"CloudError", "whether its server still exists cannot be checked: " + resolve.Explain(err).Error(), true}
+}
+
+// inquiry is the evidence on one Node.
+type inquiry struct {
+	resolver *resolve.Resolver
+	openedAt time.Time
+
+	searchedAt time.Time
+	// These date Nova's own not-found answers to reads by ID.
+	firstDenial, lastDenial time.Time
+}
+
+// decide says gone only with proof. Nova gives the same 404 for a deleted server
+// as for one in another project or region, so that alone is none.
+func (in *inquiry) decide(ctx context.Context, node *v1.Node, census *census) (fate, *doubt) {
+	if node.Spec.ProviderID == "" {
+		if time.Since(in.openedAt) < recently {
+			return stays, nil // It may be about to get one.
+		}
+		return stays, &doubt{cause: "NoProviderID", message: "it has no provider ID, and a name proves nothing about a server. " + deleteByHand}
+	}
+	r := in.resolver
+	lookupCtx, cancel := context.WithTimeout(ctx, flight.Patience)
+	defer cancel()
+
+	id, err := r.ServerID(lookupCtx, node)
+	if resolve.IsForeign(err) || err == nil && resolve.IsWaiting(node) && r.Inventory.LastSighting(id).At.IsZero() {
+		return stays, nil // It is someone else's, or is being looked up for its join.
+	}
+	var server openstack.Server
+	if err == nil {
+		server, err = r.Inventory.Server(lookupCtx, id, node.Name, inventory.Current())
+	}
+	switch {
+	case openstack.Is(err, openstack.NotFound):
+		if isProven, d := in.proveByAbsence(ctx, node, id, census); !isProven {
+			return stays, d
+		}
+	case err != nil:
+		return stays, cloudDoubt(err)
+	case server.Status != openstack.Deleted:
+		return in.decideForLiveServer(lookupCtx, node, server)
+	}
+	return in.decideForDeletedServer(ctx, node)
+}
+
+func (in *inquiry) decideForLiveServer(ctx context.Context, node *v1.Node, server openstack.Server) (fate, *doubt) {
+	inv := in.resolver.Inventory
+	if err := inv.Lag(); err != nil {
+		d := cloudDoubt(err)
+		d.isWorthBackingOff = false
+		return stays, d
+	}
+	// The feed can miss a start, as when a cell is down, so a new taint takes a new read.
+	if isOff(server) && !resolve.HasTaint(node, cloudapi.TaintNodeShutdown) {
+		since := slices.MaxFunc([]time.Time{in.openedAt, time.Now().Add(-recently)}, time.Time.Compare)
+		var err error
+		if server, err = inv.Server(ctx, server.ID, node.Name, inventory.Freshness{Since: since, MustReread: true}); err != nil {
+			return stays, cloudDoubt(err)
+		}
+	}
+	if isOff(server) {
+		return shutDown, nil
+	}
+	return stays, nil
+}
+
+func isOff(server openstack.Server) bool {
+	off := []openstack.Status{openstack.Stopped, openstack.Suspended, openstack.Shelved, openstack.ShelvedOffloaded, openstack.SoftDeleted}
+	return slices.Contains(off, server.Status)
+}
+
+func (in *inquiry) decideForDeletedServer(ctx context.Context, node *v1.Node) (fate, *doubt) {
+	if isProtected(node) {
+		return stays, &doubt{cause: "Protected", message: "its server is deleted, but it has the annotation " + protectionAnnotation + ". Remove that to let it go."}
+	}
+	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	defer cancel()
+	switch err := in.resolver.CheckNotReplaced(ctx, node, inventory.Current()); {
+	case resolve.IsTransient(err):
+		return stays, cloudDoubt(err)
+	case err != nil:
+		return stays, &doubt{cause: "ServerReplaced", message: err.Error()}
+	}
+	return gone, nil
+}
+
+// isProtected errs on the side of keeping: any value but "false" protects.
+func isProtected(node *v1.Node) bool {
+	value, ok := node.Annotations[protectionAnnotation]
+	return ok && !strings.EqualFold(value, "false")
+}
+
+// proveByAbsence is for a server that Nova does not show. It looks for the
+// record of its deletion, and failing that applies the rules for a purged one.
+func (in *inquiry) proveByAbsence(ctx context.Context, node *v1.Node, id string, census *census) (isProven bool, _ *doubt) {
+	inv := in.resolver.Inventory
+	// Truncating keeps the repeated searches of many Nodes in one request.
+	if in.searchedAt.Before(time.Now().Truncate(gracePeriod)) {
+		started := time.Now()
+		// A long history takes as long as it takes; each page has its own timeout.
+		if err := inv.SearchHistory(ctx, lastSignOfLife(node).Add(-historyMargin)); err != nil {
+			return false, cloudDoubt(err)
+		}
+		in.searchedAt = started
+	}
+	sighting := inv.LastSighting(id)
+	if sighting.Status != "" {
+		return sighting.Status == openstack.Deleted, nil
+	}
+	if sighting.ShownAt.After(in.firstDenial) {
+		in.firstDenial, in.lastDenial = time.Time{}, time.Time{}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	defer cancel()
+	const unknown = "Nova neither shows its server nor has a record of deleting it"
+	location, err := inv.Location(ctx)
+	if err != nil {
+		return false, cloudDoubt(err)
+	}
+	if !resolve.IsRecordedIn(node, location) {
+		return false, &doubt{cause: "OtherProjectOrRegion", message: fmt.Sprintf(
+			"%s, and it was never seen in project %s of region %q. Check the credentials and the region. %s", unknown, location.ProjectID, location.Region, deleteByHand)}
+	}
+	if census.isLargeShareMissing(location.Region) {
+		in.firstDenial, in.lastDenial = time.Time{}, time.Time{}
+		return false, &doubt{cause: "TooManyMissing", message: unknown + ", and the same goes for a large share of the cluster. Check the cloud. " + deleteByHand}
+	}
+
+	isGraceOver := !in.firstDenial.IsZero() && time.Since(in.firstDenial) >= gracePeriod
+	if in.firstDenial.IsZero() || isGraceOver && time.Since(in.lastDenial) > recently {
+		if isDenied, d := in.askByID(ctx, id); !isDenied {
+			return false, d
+		}
+	}
+	if !isGraceOver {
+		return false, &doubt{cause: "GracePeriod", message: fmt.Sprintf(
+			"%s. It will be deleted if that still holds after %s; the annotation %s=true prevents that.", unknown, gracePeriod, protectionAnnotation)}
+	}
+	return true, nil
+}
+
+func (in *inquiry) askByID(ctx context.Context, id string) (isDenied bool, _ *doubt) {
+	started := time.Now()
+	switch err := in.resolver.Inventory.Show(ctx, id); {
+	case err == nil:
+		return false, nil
+	case !openstack.Is(err, openstack.NotFound):
+		return false, cloudDoubt(err)
+	}
+	if in.lastDenial = started; in.firstDenial.IsZero() {
+		in.firstDenial = time.Now()
+	}
+	return true, nil
+}
+
+// lastSignOfLife returns a time at which the Node's server still existed.
+func lastSignOfLife(node *v1.Node) time.Time {
+	ready := readyCondition(node)
+	// Only a kubelet sends heartbeats. The transition may be the control plane's.
+	if ready.LastHeartbeatTime.IsZero() {
+		return node.CreationTimestamp.Time
+	}
+	if !ready.LastTransitionTime.IsZero() && ready.LastTransitionTime.Before(&ready.LastHeartbeatTime) {
+		return ready.LastTransitionTime.Time
+	}
+	return ready.LastHeartbeatTime.Time
+}
