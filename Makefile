@@ -6,7 +6,7 @@ WITH_KUBE = assets=$$(hack/tools kube) && KUBEBUILDER_ASSETS=$$assets
 SCRIPTS = .ci/run hack/tools hack/with-lab hack/openstack-lab/openstack-lab
 FUZZTIME ?= 30s
 
-.PHONY: build demo test e2e-openstack bench fuzz lint
+.PHONY: build demo test race e2e-openstack bench fuzz lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -17,6 +17,10 @@ demo: build
 # Integration tests mostly wait, so more of them run at once than there are cores.
 test: build
 	$(WITH_KUBE) go test -count=1 -parallel=4 -timeout=20m ./...
+
+# The race detector needs cgo, and so a second build of everything.
+race:
+	CGO_ENABLED=1 go test -race -count=1 -timeout=20m ./internal/... ./pkg/...
 
 e2e-openstack: build
 	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e

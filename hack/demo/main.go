@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,11 +87,23 @@ func populate(ctx context.Context, c *cluster.Cluster, cloud *simcloud.Cloud) ([
 	return servers, nil
 }
 
+var hostID = regexp.MustCompile(`([0-9a-f]{8})[0-9a-f]{48}`)
+
 func tour(ctx context.Context, c *cluster.Cluster, cloud *simcloud.Cloud, servers []simcloud.Server) error {
 	for _, s := range servers {
 		if _, err := c.AwaitNode(ctx, s.Name, cluster.IsInitialized); err != nil {
 			return err
 		}
 	}
-	return show(ctx, c, fmt.Sprintf("The controller has started, and made %d calls to OpenStack:", len(cloud.Requests())))
+	if err := show(ctx, c, fmt.Sprintf("The controller has started, and made %d calls to OpenStack:", len(cloud.Requests()))); err != nil {
+		return err
+	}
+
+	moved := cloud.Migrate(servers[1].ID, "compute4", "az1")
+	fmt.Printf("\n%s shares a hypervisor with %s, so it is live-migrated. Waiting for the next poll...\n", moved.Name, servers[0].Name)
+	event, err := c.AwaitEvent(ctx, moved.Name, "LabelChanged")
+	if err != nil {
+		return err
+	}
+	return show(ctx, c, fmt.Sprintf("Event %s: %s", event.Reason, hostID.ReplaceAllString(event.Message, "$1...")))
 }

@@ -176,7 +176,7 @@ func TestInstanceTypesThatAreAlreadyTrue(t *testing.T) {
 		assert.Equal(w, "old.large", w.node("retired").Labels[v1.LabelInstanceTypeStable])
 
 		w.cloud.Update(inTree.ID, func(s *simcloud.Server) { s.Flavor = simcloud.Large })
-		w.within(15*time.Second, "in-tree", hasLabel(v1.LabelInstanceTypeStable, "m1.large"))
+		w.within(15*time.Second, "in-tree", cluster.HasLabel(v1.LabelInstanceTypeStable, "m1.large"))
 	})
 }
 
@@ -187,7 +187,7 @@ func TestAnUnreadableFlavorDoesNotHoldBackTheHost(t *testing.T) {
 		w.start()
 		w.within(5*time.Second, "a", onHostOf(s))
 		cure()
-		w.within(15*time.Second, "a", hasLabel(v1.LabelInstanceTypeStable, "m1.small"))
+		w.within(15*time.Second, "a", cluster.HasLabel(v1.LabelInstanceTypeStable, "m1.small"))
 	})
 }
 

@@ -90,13 +90,13 @@ func TestServersThatAreOffGetTheShutdownTaint(t *testing.T) {
 		w.loseKubelets(servers)
 		time.Sleep(20 * time.Second)
 		for i, s := range servers {
-			assert.Equal(w, i < 5, isShutDown(w.node(s.Name)), statuses[i])
+			assert.Equal(w, i < 5, cluster.IsShutDown(w.node(s.Name)), statuses[i])
 		}
 
 		w.cloud.Migrate(servers[0].ID, "compute1", "az1")
 		w.edit(servers[0].Name, cluster.Ready)
 		time.Sleep(time.Hour)
-		assert.False(w, isShutDown(w.node(servers[0].Name)))
+		assert.False(w, cluster.IsShutDown(w.node(servers[0].Name)))
 		assert.Equal(w, 8, w.survivors(servers))
 	})
 }
@@ -112,7 +112,7 @@ func TestAStartThatTheFeedMissedDoesNotBringTheTaint(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.edit(s.Name, cluster.NotReady)
 		time.Sleep(time.Minute)
-		assert.False(w, isShutDown(w.node(s.Name)))
+		assert.False(w, cluster.IsShutDown(w.node(s.Name)))
 	})
 }
 

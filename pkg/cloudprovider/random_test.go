@@ -130,7 +130,7 @@ func (c *chaos) checkSafety() {
 			continue
 		}
 		require.Contains(c, []string{"", "openstack:///" + m.ID}, node.Spec.ProviderID)
-		require.True(c, m.wasEverOff || !isShutDown(node), "%s was tainted", m.Name)
+		require.True(c, m.wasEverOff || !cluster.IsShutDown(node), "%s was tainted", m.Name)
 	}
 }
 

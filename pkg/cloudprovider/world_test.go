@@ -223,18 +223,10 @@ func (w *world) join(count int) []simcloud.Server {
 	return servers
 }
 
-func hasLabel(key, value string) func(*v1.Node) bool {
-	return func(n *v1.Node) bool { return n.Labels[key] == value }
-}
-
 func onHostOf(s simcloud.Server) func(*v1.Node) bool {
-	return hasLabel(cluster.HostIDLabel, s.HostID())
+	return cluster.HasLabel(cluster.HostIDLabel, s.HostID())
 }
 
 func withoutLabel(key string) cluster.NodeOption { return func(n *v1.Node) { delete(n.Labels, key) } }
 
 func isDeleted(n *v1.Node) bool { return n == nil }
-
-func isShutDown(n *v1.Node) bool {
-	return cluster.HasTaint(n, "node.cloudprovider.kubernetes.io/shutdown")
-}

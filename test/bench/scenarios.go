@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,10 +19,14 @@ import (
 var scenarios = []scenario{
 	{"500 Nodes join, matched by UUID", massJoin(500, byUUID, 2, 25, 0)},
 	{"500 Nodes join, matched by name", massJoin(500, byName, 2, 25, 0)},
+	{"500 Nodes join, with UUIDs of no server", massJoin(500, bareMetal, 0, 0, 0)},
 	{"5,000 Nodes join, matched by UUID", massJoin(5000, byUUID, 2.5, 250, 200)},
 	{"One Node joins among 2,000 servers, by UUID", loneJoin(byUUID)},
 	{"One Node joins among 2,000 servers, by name", loneJoin(byName)},
 	{"Restart and refresh 500 Nodes", restart},
+	{"40 Nodes are not ready for 30 s", notReady},
+	{"5,000 Nodes idle for a refresh period", idle},
+	{"A standby takes over after SIGTERM", handover},
 }
 
 // kubelet returns the Node that a server registers.
@@ -28,6 +34,10 @@ type kubelet func(simcloud.Server) *v1.Node
 
 func byUUID(s simcloud.Server) *v1.Node { return cluster.NewNode(s.Name, cluster.SystemUUID(s.ID)) }
 func byName(s simcloud.Server) *v1.Node { return cluster.NewNode(s.Name) }
+
+func bareMetal(s simcloud.Server) *v1.Node {
+	return cluster.NewNode(s.Name, cluster.SystemUUID("ffffffff"+s.ID[8:]))
+}
 
 func known(s simcloud.Server) *v1.Node {
 	return cluster.NewNode(s.Name, cluster.SystemUUID(s.ID), cluster.ProviderID("openstack:///"+s.ID), cluster.Untainted, cluster.Ready)
@@ -145,10 +155,79 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // restart starts the controller on Nodes that lack their addresses, so that the
 // end of its first refresh shows.
 func restart(r *run) ([]figure, error) {
-	nodes := nodesOf(r.boot("prod-md-0-", 500), known)
-	if err := r.register(nodes, nil); err != nil {
+	_, elapsed, err := r.startOnKnownNodes(500)
+	if err != nil {
 		return nil, err
 	}
-	elapsed, err := r.timeUntilAll(len(nodes), cluster.IsInitialized, r.startController)
+	// Whatever else a start sets off is part of its cost.
+	err = r.sleep(5 * time.Second)
 	return []figure{{elapsed.Seconds(), " s", 0}, {r.calls(), " calls", 25}}, err
+}
+
+func (r *run) startOnKnownNodes(count int) ([]*v1.Node, time.Duration, error) {
+	nodes := nodesOf(r.boot("prod-md-0-", count), known)
+	if err := r.register(nodes, nil); err != nil {
+		return nil, 0, err
+	}
+	elapsed, err := r.timeUntilAll(len(nodes), cluster.IsInitialized, r.startController)
+	return nodes, elapsed, err
+}
+
+func notReady(r *run) ([]figure, error) {
+	nodes, _, err := r.startOnKnownNodes(40)
+	if err != nil {
+		return nil, err
+	}
+	before := r.calls()
+	for _, node := range nodes {
+		if err := r.cluster.MarkNotReady(r.ctx, node.Name); err != nil {
+			return nil, err
+		}
+	}
+	err = r.sleep(30 * time.Second)
+	return []figure{{r.calls() - before, " calls", 10}}, err
+}
+
+// idle counts from the end of the first refresh until the second must have ended.
+func idle(r *run) ([]figure, error) {
+	const period = 5 * time.Minute
+	if _, _, err := r.startOnKnownNodes(5000); err != nil {
+		return nil, err
+	}
+	if err := r.sleep(time.Minute); err != nil {
+		return nil, err
+	}
+	calls, ports := r.calls(), r.cloud.Count("/ports")
+	if err := r.sleep(period); err != nil {
+		return nil, err
+	}
+	if r.cloud.Count("/ports") == ports {
+		return nil, errors.New("no refresh fell in the period")
+	}
+	memory, err := r.peakMiB()
+	return []figure{{(r.calls() - calls) / period.Minutes(), " calls a minute", 30}, {memory, " MiB", 0}}, err
+}
+
+// handover times from the signal until the standby has initialized a new Node.
+func handover(r *run) ([]figure, error) {
+	if err := r.startIdleController(); err != nil {
+		return nil, err
+	}
+	var times []float64
+	for _, s := range r.boot("prod-md-0-", 5) {
+		leader := r.controller
+		if err := errors.Join(r.startController(), r.sleep(3*time.Second)); err != nil {
+			leader.Stop(syscall.SIGKILL)
+			return nil, err
+		}
+		elapsed, err := r.timeUntilAll(1, func(n *v1.Node) bool { return n.Name == s.Name && cluster.IsInitialized(n) }, func() error {
+			leader.Stop(syscall.SIGTERM)
+			return r.register([]*v1.Node{byUUID(s)}, nil)
+		})
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, elapsed.Seconds())
+	}
+	return []figure{{slices.Max(times), " s at worst", 5}}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
+	"k8s.io/client-go/util/retry"
 	cloudapi "k8s.io/cloud-provider/api"
 )
 
@@ -89,6 +90,14 @@ func HasTaint(node *v1.Node, key string) bool {
 // IsWaiting reports whether a Node has the uninitialized taint.
 func IsWaiting(node *v1.Node) bool { return HasTaint(node, cloudapi.TaintExternalCloudProvider) }
 
+// IsShutDown reports whether a Node has the shutdown taint.
+func IsShutDown(node *v1.Node) bool { return HasTaint(node, cloudapi.TaintNodeShutdown) }
+
+// HasLabel returns the condition that a Node has a label.
+func HasLabel(key, value string) func(*v1.Node) bool {
+	return func(node *v1.Node) bool { return node.Labels[key] == value }
+}
+
 // IsInitialized reports whether a Node has lost the taint and has an IP address.
 func IsInitialized(node *v1.Node) bool {
 	return !IsWaiting(node) && slices.ContainsFunc(node.Status.Addresses, func(a v1.NodeAddress) bool { return a.Type != v1.NodeHostName })
@@ -143,4 +152,16 @@ func (c *Cluster) AwaitEvent(ctx context.Context, nodeName, reason string) (even
 // WatchNodes delivers every version of every Node after a resource version.
 func (c *Cluster) WatchNodes(ctx context.Context, resourceVersion string) (watch.Interface, error) {
 	return watchtools.NewRetryWatcherWithContext(ctx, resourceVersion, &cache.ListWatch{WatchFuncWithContext: c.Client.CoreV1().Nodes().Watch})
+}
+
+// MarkNotReady does what the control plane does when a kubelet falls silent.
+func (c *Cluster) MarkNotReady(ctx context.Context, name string) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		node, err := c.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err == nil {
+			NotReady(node)
+			_, err = c.Client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+		}
+		return err
+	})
 }

@@ -1,12 +1,15 @@
 package cluster
 
 import (
+	"context"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -75,4 +78,25 @@ func (t T) Event(nodeName, reason string) v1.Event {
 	event, err := t.AwaitEvent(t.Context(), nodeName, reason)
 	require.NoError(t, err, "Node %s has no %s Event", nodeName, reason)
 	return event
+}
+
+// LoseKubelet marks a Node not ready.
+func (t T) LoseKubelet(name string) {
+	t.Helper()
+	require.NoError(t, t.MarkNotReady(t.Context(), name))
+}
+
+// AwaitDeletion returns once a Node is gone.
+func (t T) AwaitDeletion(name string) {
+	t.Helper()
+	_, err := t.AwaitNode(t.Context(), name, func(*v1.Node) bool { return false })
+	require.True(t, apierrors.IsNotFound(err), "Node %s stays: %v", name, err)
+}
+
+// AwaitLog returns once a controller has printed some text.
+func (t T) AwaitLog(controller *Controller, text string) {
+	t.Helper()
+	require.NoError(t, Await(t.Context(), func(context.Context) (bool, error) {
+		return strings.Contains(controller.Log(), text), nil
+	}), "the log never said %q", text)
 }

@@ -3,12 +3,16 @@
 package integration
 
 import (
-	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
 	"net/http/httptest"
-	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -41,9 +45,39 @@ func (w *world) start(lines string, args ...string) *cluster.Controller {
 
 func (w *world) boot(name string) simcloud.Server { return w.cloud.Boot(simcloud.Server{Name: name}) }
 
-func (w *world) awaitLog(controller *cluster.Controller, text string) {
-	w.Helper()
-	require.NoError(w, cluster.Await(w.Context(), func(context.Context) (bool, error) {
-		return strings.Contains(controller.Log(), text), nil
-	}), "the log never said %q", text)
+func newCertificate(t *testing.T) (pair tls.Certificate, certPEM, keyPEM string) {
+	t.Helper()
+	certBytes, keyBytes, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	require.NoError(t, err)
+	pair, err = tls.X509KeyPair(certBytes, keyBytes)
+	require.NoError(t, err)
+	return pair, string(certBytes), string(keyBytes)
+}
+
+// serveTLS moves the cloud to HTTPS. With no certificate of its own, it hangs up
+// on callers. If client is not nil, callers must present the one that it holds.
+func (w *world) serveTLS(own, client *atomic.Pointer[tls.Certificate]) *httptest.Server {
+	server := httptest.NewUnstartedServer(w.cloud)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		certificate := own.Load()
+		if certificate == nil {
+			return nil, errors.Join(errors.New("down"), hello.Conn.Close())
+		}
+		config := &tls.Config{Certificates: []tls.Certificate{*certificate}}
+		if client != nil {
+			config.ClientAuth = tls.RequireAnyClientCert
+			config.VerifyConnection = func(state tls.ConnectionState) error {
+				if !state.PeerCertificates[0].Equal(client.Load().Leaf) {
+					return errors.New("wrong client certificate")
+				}
+				return nil
+			}
+		}
+		return config, nil
+	}}
+	server.StartTLS()
+	w.Cleanup(server.Close)
+	w.cloudURL = server.URL
+	return server
 }

@@ -3,11 +3,6 @@ package integration
 import (
 	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -45,7 +39,7 @@ func TestTheFirstVersionWithoutTheTaintHasAllLabels(t *testing.T) {
 	for i := range 20 {
 		join(i)
 	}
-	w.start("")
+	w.start("[Labels]\nhost-id-key=topology.scs.community/host-id")
 	w.Node("node-0", cluster.IsInitialized)
 	for i := range 20 {
 		join(20 + i)
@@ -68,6 +62,7 @@ func TestTheFirstVersionWithoutTheTaintHasAllLabels(t *testing.T) {
 		assert.Equal(t, "openstack:///"+s.ID, node.Spec.ProviderID)
 		assert.Subset(t, node.Labels, map[string]string{
 			"topology.openstack.org/host-id":           s.HostID(),
+			"topology.scs.community/host-id":           s.HostID(),
 			"topology.kubernetes.io/zone":              "Zone-A-new",
 			"failure-domain.beta.kubernetes.io/zone":   "Zone-A-new",
 			"topology.kubernetes.io/region":            "RegionOne",
@@ -132,39 +127,13 @@ func TestStuckNodesSayWhyAndRecover(t *testing.T) {
 	assert.Equal(t, []string{"InternalIP 192.0.2.1", "Hostname wired"}, cluster.Addresses(w.Node("wired", cluster.IsInitialized)))
 }
 
-func newCertificate(t *testing.T) (tls.Certificate, string) {
-	t.Helper()
-	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	require.NoError(t, err)
-	pair, err := tls.X509KeyPair(certPEM, keyPEM)
-	require.NoError(t, err)
-	return pair, string(certPEM)
-}
-
-// serveTLS moves the cloud to HTTPS. With no certificate, it hangs up on callers.
-func (w *world) serveTLS(certificate *atomic.Pointer[tls.Certificate]) {
-	server := httptest.NewUnstartedServer(w.cloud)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.Config.ConnState = func(conn net.Conn, _ http.ConnState) {
-		if certificate.Load() == nil {
-			_ = conn.Close()
-		}
-	}
-	server.TLS = &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*certificate.Load()}}, nil
-	}}
-	server.StartTLS()
-	w.Cleanup(server.Close)
-	w.cloudURL = server.URL
-}
-
 func TestEachFaultOnTheWayToTheCloudIsNamedAndNoSecretLeaks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	var certificate atomic.Pointer[tls.Certificate]
-	w.serveTLS(&certificate)
-	trusted, trustedPEM := newCertificate(t)
-	untrusted, _ := newCertificate(t)
+	w.serveTLS(&certificate, nil)
+	trusted, trustedPEM, _ := newCertificate(t)
+	untrusted, _, _ := newCertificate(t)
 	w.cloud.Configure(func(s *simcloud.Settings) { s.Password = "another" })
 	w.Register(w.boot("a").Name)
 	controller := w.start("password="+simcloud.Password+"#tail\nca-file="+w.Write("ca.pem", trustedPEM), "--v=10")
