@@ -1,5 +1,6 @@
 # One set of build flags everywhere, so that every target shares one build cache.
 export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
 
 # Runs a command with etcd and kube-apiserver at hand.
 WITH_KUBE = assets=$$(hack/tools kube) && KUBEBUILDER_ASSETS=$$assets

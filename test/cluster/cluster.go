@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
@@ -30,10 +29,15 @@ type Cluster struct {
 
 func init() { ctrllog.SetLogger(logr.Discard()) }
 
-// Root returns the top of the source tree.
+// Root returns the top of the source tree, which the working directory is in.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
 }
 
 // Start starts a cluster from the binaries in $KUBEBUILDER_ASSETS.
