@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab]
+  build-tags: [lab, kubelet]
   timeout: 20m
 linters:
   default: standard

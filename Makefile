@@ -4,13 +4,29 @@ export GOFLAGS += -trimpath
 
 # Runs a command with etcd and kube-apiserver at hand.
 WITH_KUBE = assets=$$(hack/tools kube) && KUBEBUILDER_ASSETS=$$assets
-SCRIPTS = .ci/run hack/tools hack/with-lab hack/openstack-lab/openstack-lab
+SCRIPTS = .ci/run hack/dist hack/image hack/manifest hack/tools hack/version hack/with-* hack/openstack-lab/openstack-lab
 FUZZTIME ?= 30s
+export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
+export ARCHS ?= amd64 arm64
+export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build demo test race e2e-openstack bench fuzz lint
+.PHONY: build image push dist manifest demo test race e2e-openstack e2e-kubelet bench fuzz lint
 
 build:
 	go build -o bin/ ./cmd/...
+
+image:
+	hack/image context
+	hack/image build
+
+push: image
+	hack/image push
+
+dist:
+	hack/dist
+
+manifest:
+	manifest=$$(hack/manifest) && printf '%s\n' "$$manifest" >manifests/openstack-ccm.yaml
 
 demo: build
 	@$(WITH_KUBE) go run ./hack/demo $(if $(filter-out 0,$(KEEP)),-keep)
@@ -26,6 +42,14 @@ race:
 e2e-openstack: build
 	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e
 
+# Nothing can be fetched inside the namespaces, so everything is compiled first.
+e2e-kubelet: export ARCHS = $(shell go env GOHOSTARCH)
+e2e-kubelet:
+	hack/image context
+	go build -o build/pause/ ./test/kubelet/testdata/pause
+	go test -c -tags=kubelet -o build/ ./test/kubelet
+	$(WITH_KUBE) hack/with-namespaces build/kubelet.test -test.v -test.timeout=10m
+
 bench: build
 	$(WITH_KUBE) go run ./test/bench -peer='$(abspath $(PEER))' -only='$(ONLY)'
 
@@ -35,5 +59,5 @@ fuzz:
 	done
 
 lint:
-	go vet -tags=lab ./...
+	go vet -tags=lab,kubelet ./...
 	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS)

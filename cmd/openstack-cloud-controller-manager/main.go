@@ -18,12 +18,14 @@ import (
 	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // REST client and work queue metrics
 	_ "k8s.io/component-base/metrics/prometheus/version"  // build information metric
-	"k8s.io/component-base/version/verflag"
 	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/handover"
+	"github.com/openstack-ccm/openstack-ccm/internal/version"
 	"github.com/openstack-ccm/openstack-ccm/pkg/cloudprovider"
 )
+
+const program = "openstack-cloud-controller-manager"
 
 func main() {
 	cmd, err := newCommand()
@@ -54,7 +56,9 @@ func newCommand() (*cobra.Command, error) {
 		"Text to put before our own User-Agent in requests to OpenStack. Can be repeated.")
 
 	start := func(cfg *appconfig.CompletedConfig) framework.Interface {
+		klog.InfoS("Starting "+program, "version", version.String())
 		gates.logIgnored()
+		useCanonicalNames(&cfg.ComponentConfig.Generic.LeaderMigration)
 		ctx, err := handover.OnSignal(cfg.Config)
 		if err == nil {
 			err = cloud.Start(ctx, cfg.SharedInformers)
@@ -63,10 +67,11 @@ func newCommand() (*cobra.Command, error) {
 			klog.ErrorS(err, "Cannot start")
 			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 		}
+		go logMissingPermissions(ctx, cfg.Config)
 		return cloud
 	}
 	cmd := app.NewCloudControllerManagerCommand(opts, start, cloudprovider.Controllers(), cloudprovider.ControllerAliases(), ownFlags, wait.NeverStop)
-	cmd.Use = "openstack-cloud-controller-manager --cloud-provider=openstack --cloud-config=FILE"
+	cmd.Use = program + " --cloud-provider=openstack --cloud-config=FILE"
 	cmd.Long = "Initializes Kubernetes Nodes that run on OpenStack, keeps their zone and hypervisor labels true,\n" +
 		"and removes them once their servers are proven deleted."
 	gates.install(cmd.Flags())
@@ -74,7 +79,11 @@ func newCommand() (*cobra.Command, error) {
 	// The configuration is checked first, so that a broken one fails at once
 	// and not after the API server has been waited for.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		verflag.PrintAndExitIfRequested()
+		// The framework would print that of the Kubernetes libraries, which have none.
+		if asked := cmd.Flags().Lookup("version").Value.String(); asked == "true" || asked == "raw" {
+			fmt.Println(program, version.String())
+			os.Exit(0)
+		}
 		opts.Generic.Controllers = withLabelController(opts.Generic.Controllers)
 		provider := opts.KubeCloudShared.CloudProvider
 		if provider.Name != cloudprovider.Name {

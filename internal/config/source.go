@@ -50,7 +50,7 @@ type digests map[string][sha256.Size]byte
 func (d digests) read(path string) ([]byte, error) {
 	text, err := readText(path)
 	// A pipe can be read only once.
-	if info, statErr := os.Stat(path); statErr != nil || info.Mode()&os.ModeNamedPipe == 0 {
+	if info, statErr := os.Stat(path); statErr != nil || info.Mode()&os.ModeNamedPipe == 0 { //nolint:gosec // The operator names the files.
 		d[path] = digestOf(text, err)
 	}
 	return text, err

@@ -83,10 +83,12 @@ func (c *Client) Check(ctx context.Context) error {
 // HasLoggedIn reports whether the credentials have ever worked.
 func (c *Client) HasLoggedIn() bool { return c.hasLoggedIn.Load() }
 
-// IsLoginFailing reports whether the latest login failed.
-func (c *Client) IsLoginFailing() bool {
-	last := c.latestLogin.Load()
-	return last != nil && last.err != nil
+// LoginError returns why the latest login failed, if it did.
+func (c *Client) LoginError() error {
+	if last := c.latestLogin.Load(); last != nil {
+		return last.err
+	}
+	return nil
 }
 
 // read is one GET request.

@@ -33,7 +33,11 @@ var (
 		Name: "cloudprovider_openstack_config_last_reload_successful",
 		Help: "1 if the configuration in use is the one on disk, and 0 if that one was rejected.",
 	})
-	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(isCurrent) })
+	isRefused = metrics.NewGauge(&metrics.GaugeOpts{
+		Name: "cloudprovider_openstack_credentials_refused",
+		Help: "1 if Keystone refused the latest login with the configuration in use.",
+	})
+	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(isCurrent, isRefused) })
 )
 
 // Parts are what every configuration shares.
@@ -117,6 +121,11 @@ func (r *Reloader) watch(ctx context.Context) {
 		if pending != nil && r.isDue(pending) && r.try(ctx, pending) {
 			pending = nil
 		}
+		if openstack.Is(r.current.Load().client.LoginError(), openstack.Refused) {
+			isRefused.Set(1)
+		} else {
+			isRefused.Set(0)
+		}
 	}
 }
 
@@ -138,7 +147,7 @@ func reject(err error) {
 // as when a password is changed in the file first and in Keystone second.
 func (r *Reloader) isDue(c *candidate) bool {
 	waited := time.Since(c.triedAt)
-	return waited >= c.backoff || waited >= retryInterval && r.current.Load().client.IsLoginFailing()
+	return waited >= c.backoff || waited >= retryInterval && r.current.Load().client.LoginError() != nil
 }
 
 // try puts a candidate to use if it works, or if there is no good one to keep.

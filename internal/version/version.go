@@ -4,10 +4,10 @@ package version
 import "runtime/debug"
 
 // String returns the module version that the Go toolchain recorded in the
-// binary, or "devel" if it recorded none.
+// binary, or "v0.0.0-devel" if it recorded none.
 func String() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
-	return "devel"
+	return "v0.0.0-devel"
 }

@@ -31,8 +31,10 @@ func TestACorrectedFileTakesEffectWithin10Seconds(t *testing.T) {
 		w.configure("tenant-name=typo")
 		time.Sleep(10 * time.Second)
 		assert.NotEmpty(w, w.events("a", "CloudCredentialsRefused"), "with no good file to keep, Events are about the new one")
+		assert.InDelta(w, 1, w.metric("cloudprovider_openstack_credentials_refused", ""), 0)
 		w.configure("")
 		w.within(10*time.Second, "a", cluster.IsInitialized)
+		assert.Zero(w, w.metric("cloudprovider_openstack_credentials_refused", ""))
 	})
 }
 

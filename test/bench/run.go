@@ -33,7 +33,7 @@ type run struct {
 	cluster    *cluster.Cluster
 	cloud      *simcloud.Cloud
 	options    cluster.ControllerOptions
-	controller *cluster.Controller
+	controller *cluster.Process
 	random     *rand.Rand
 }
 

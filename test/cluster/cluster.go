@@ -41,7 +41,7 @@ func Root() string {
 }
 
 // Start starts a cluster from the binaries in $KUBEBUILDER_ASSETS.
-func Start() (*Cluster, error) {
+func Start(options ...func(*envtest.APIServer)) (*Cluster, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New(`etcd and kube-apiserver are needed: use make, or export KUBEBUILDER_ASSETS="$(hack/tools kube)"`)
 	}
@@ -49,6 +49,9 @@ func Start() (*Cluster, error) {
 	c := &Cluster{env: &envtest.Environment{UseExistingCluster: &useExisting}}
 	c.env.ControlPlaneStartTimeout, c.env.ControlPlaneStopTimeout = startTimeout, startTimeout
 	c.env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	for _, option := range options {
+		option(c.env.ControlPlane.GetAPIServer())
+	}
 
 	var err error
 	if c.Dir, err = os.MkdirTemp("", "openstack-ccm-"); err != nil {

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 // T is a cluster that belongs to one test, and fails it on any error.
@@ -20,9 +23,9 @@ type T struct {
 }
 
 // ForTest starts a cluster that lasts as long as the test.
-func ForTest(t *testing.T) T {
+func ForTest(t *testing.T, options ...func(*envtest.APIServer)) T {
 	t.Helper()
-	c, err := Start()
+	c, err := Start(options...)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, c.Stop()) })
 	return T{t, c}
@@ -36,18 +39,39 @@ func (t T) Write(name, content string) string {
 	return path
 }
 
-// RunController starts a controller, and shows its log if the test fails.
-func (t T) RunController(opts ControllerOptions) *Controller {
+// RunController starts a controller, and shows its log if the test fails. Unless
+// the options name a kubeconfig, it has the rights of the shipped manifest.
+func (t T) RunController(opts ControllerOptions) *Process {
 	t.Helper()
+	if opts.Kubeconfig == "" {
+		opts.Kubeconfig = filepath.Join(t.Dir, "shipped.kubeconfig")
+		if _, err := os.Stat(opts.Kubeconfig); err != nil {
+			t.Kubectl("", "apply", "--filename", filepath.Join(Root(), "manifests", "openstack-ccm.yaml"))
+			t.Write("shipped.kubeconfig", t.AccountKubeconfig("kube-system"))
+		}
+	}
 	controller, err := t.StartController(opts)
 	require.NoError(t, err)
+	t.supervise(controller)
+	return controller
+}
+
+// Daemon starts a tool that keeps running, and shows its log if the test fails.
+func (t T) Daemon(tool string, args ...string) *Process {
+	t.Helper()
+	process, err := StartProcess(t.command(tool, args...))
+	require.NoError(t, err)
+	t.supervise(process)
+	return process
+}
+
+func (t T) supervise(p *Process) {
 	t.Cleanup(func() {
-		controller.Stop(syscall.SIGKILL)
-		if log := controller.Log(); t.Failed() {
-			t.Logf("the controller's log ends:\n%s", log[max(0, len(log)-20_000):])
+		p.Stop(syscall.SIGKILL)
+		if log := p.Log(); t.Failed() {
+			t.Logf("the log of %s ends:\n%s", filepath.Base(p.cmd.Path), log[max(0, len(log)-12_000):])
 		}
 	})
-	return controller
 }
 
 // Register creates a Node.
@@ -94,7 +118,7 @@ func (t T) AwaitDeletion(name string) {
 }
 
 // AwaitLog returns once a controller has printed some text.
-func (t T) AwaitLog(controller *Controller, text string) {
+func (t T) AwaitLog(controller *Process, text string) {
 	t.Helper()
 	require.NoError(t, Await(t.Context(), func(context.Context) (bool, error) {
 		return strings.Contains(controller.Log(), text), nil

@@ -25,7 +25,7 @@ type joined struct {
 
 	cloud      *lab.Lab
 	servers    []servers.Server
-	controller *cluster.Controller
+	controller *cluster.Process
 }
 
 func join(t *testing.T, count int) *joined {

@@ -39,6 +39,18 @@ func TestBadInputExitsAtOnce(t *testing.T) {
 	}
 }
 
+func TestTheVersionIsOurOwn(t *testing.T) {
+	t.Parallel()
+	binary, err := cluster.Binary()
+	require.NoError(t, err)
+	recorded, err := cluster.Output(cluster.Command(filepath.Join(cluster.Root(), "hack", "version"), binary), "")
+	require.NoError(t, err)
+	printed, err := cluster.Output(cluster.Command(binary, "--version"), "")
+	require.NoError(t, err)
+	assert.Regexp(t, `^v\d+\.\d+\.\d+`, recorded)
+	assert.Equal(t, "openstack-cloud-controller-manager "+recorded, printed)
+}
+
 // servingArgs opens the controller's port, and returns a function that reads a path.
 func (w *world) servingArgs() (args []string, get func(path string) string) {
 	listener, err := new(net.ListenConfig).Listen(w.Context(), "tcp", "127.0.0.1:0")

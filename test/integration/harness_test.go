@@ -39,7 +39,7 @@ func (w *world) configure(lines string) string {
 	return w.Write("cloud.conf", simcloud.CloudConf(w.cloudURL)+lines)
 }
 
-func (w *world) start(lines string, args ...string) *cluster.Controller {
+func (w *world) start(lines string, args ...string) *cluster.Process {
 	return w.RunController(cluster.ControllerOptions{CloudConfig: w.configure(lines), Args: args})
 }
 

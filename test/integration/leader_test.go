@@ -25,7 +25,7 @@ func TestSIGTERMHandsTheLeaseOver(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	// The Lease would outlast the test, so only a release lets a standby in.
-	start := func(name string) *cluster.Controller {
+	start := func(name string) *cluster.Process {
 		return w.start("", "--leader-elect-lease-duration=1h", "--user-agent="+name, "--v=2")
 	}
 	join := func(name string) {

@@ -11,41 +11,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
-
-func TestLabelsAndLifecycleUnderTheControllerListOfOCCMsChart(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	moving, stopping, dying, protected, old := w.boot("moving"), w.boot("stopping"), w.boot("dying"), w.boot("protected"), w.boot("old")
-	w.Register("moving", cluster.Ready)
-	w.Register("stopping")
-	w.Register("dying")
-	w.Register("protected", cluster.Annotation("node.openstack.org/prevent-deletion", "true"))
-	w.Register("old", cluster.Untainted, cluster.Ready, cluster.InternalIPs(old.IP()))
-	w.start("", "--controllers=cloud-node,cloud-node-lifecycle,route,service")
-	for _, name := range []string{"moving", "stopping", "dying", "protected"} {
-		w.Node(name, cluster.IsInitialized)
-	}
-	assert.Equal(t, "openstack:///"+old.ID, w.Node("old", cluster.HasLabel(cluster.HostIDLabel, old.HostID())).Spec.ProviderID)
-
-	moved := w.cloud.Migrate(moving.ID, "compute3", "az2")
-	w.cloud.Stop(stopping.ID)
-	w.cloud.Delete(dying.ID)
-	w.cloud.Delete(protected.ID)
-
-	w.Node("stopping", cluster.IsShutDown)
-	w.AwaitDeletion("dying")
-	w.Event("protected", "NodeDeletionWithheld")
-	w.Node("protected")
-	w.Event("moving", "LabelChanged")
-	assert.Subset(t, w.Node("moving").Labels, map[string]string{
-		cluster.HostIDLabel: moved.HostID(), v1.LabelTopologyZone: "az2", v1.LabelFailureDomainBetaZone: "az2",
-	})
-}
 
 func TestTheLabelControllerCanBeSwitchedOff(t *testing.T) {
 	t.Parallel()

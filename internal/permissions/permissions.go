@@ -1,0 +1,87 @@
+// Package permissions lists what the controller needs of the API server, and
+// finds out what it lacks.
+package permissions
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Permission is one verb on one resource. An empty Namespace or Name means all.
+type Permission struct {
+	Verb, Group, Resource, Namespace, Name string
+}
+
+func (p Permission) String() string {
+	text := strings.TrimSpace(p.Verb + " " + p.Resource + " " + p.Name)
+	if p.Namespace != "" {
+		text += " in " + p.Namespace
+	}
+	return text
+}
+
+// Setup is the flags that the needs depend on.
+type Setup struct {
+	Leases []types.NamespacedName
+	// UsesServiceAccounts leaves the writes to accounts that Kubernetes gives their rights.
+	UsesServiceAccounts bool
+}
+
+// Needed returns what the process's own account needs to run every controller.
+func Needed(setup Setup) []Permission {
+	var needed []Permission
+	add := func(p Permission, verbs ...string) {
+		for _, p.Verb = range verbs {
+			if !slices.Contains(needed, p) {
+				needed = append(needed, p)
+			}
+		}
+	}
+	add(Permission{Resource: "nodes"}, "list", "watch")
+	add(Permission{Resource: "services"}, "list", "watch")
+	add(Permission{Resource: "events"}, "create", "patch")
+	for _, lease := range setup.Leases {
+		p := Permission{Group: "coordination.k8s.io", Resource: "leases", Namespace: lease.Namespace}
+		add(p, "create")
+		p.Name = lease.Name
+		add(p, "get", "update")
+	}
+	if setup.UsesServiceAccounts {
+		add(Permission{Resource: "serviceaccounts", Namespace: metav1.NamespaceSystem}, "get", "create")
+		for _, account := range []string{"node-controller", "service-controller", "route-controller"} {
+			add(Permission{Resource: "serviceaccounts/token", Namespace: metav1.NamespaceSystem, Name: account}, "create")
+		}
+		return needed
+	}
+	add(Permission{Resource: "nodes"}, "get", "update", "patch", "delete")
+	add(Permission{Resource: "nodes/status"}, "patch")
+	add(Permission{Resource: "services/status"}, "patch")
+	return needed
+}
+
+// Missing returns the permissions that the client lacks. Anyone may ask that.
+func Missing(ctx context.Context, client kubernetes.Interface, needed []Permission) ([]Permission, error) {
+	var missing []Permission
+	for _, p := range needed {
+		resource, subresource, _ := strings.Cut(p.Resource, "/")
+		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: p.Verb, Group: p.Group, Resource: resource, Subresource: subresource, Namespace: p.Namespace, Name: p.Name,
+			}},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("asking the API server for permission to %s: %w", p, err)
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, p)
+		}
+	}
+	return missing, nil
+}

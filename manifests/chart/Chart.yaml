@@ -1,0 +1,7 @@
+apiVersion: v2
+name: openstack-ccm
+description: The Kubernetes cloud-controller-manager for OpenStack
+type: application
+# "make dist" replaces both versions with that of the binary.
+version: 0.0.0-dev
+appVersion: dev

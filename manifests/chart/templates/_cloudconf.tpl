@@ -1,0 +1,42 @@
+{{/* gcfg knows four escapes. Helm's "quote" would write others, which it rejects. */}}
+{{- define "ccm.quoted" -}}
+"{{ . | replace "\\" "\\\\" | replace "\"" "\\\"" | replace "\n" "\\n" | replace "\t" "\\t" }}"
+{{- end }}
+
+{{/* Takes a list of a header and its keys. */}}
+{{- define "ccm.section" -}}
+{{- if last . }}
+[{{ first . }}]
+{{- range $key, $values := last . }}
+{{- range kindIs "slice" $values | ternary $values (list $values) }}
+{{- if kindIs "string" . }}
+{{- if regexMatch "[\r\x00]" . }}
+{{- fail (printf "cloudConfig: %s holds a carriage return or a NUL, which a cloud.conf cannot. Give a clouds.yaml as cloudConfigContents." $key) }}
+{{- end }}
+{{ $key }} = {{ include "ccm.quoted" . }}
+{{- else if not (kindIs "invalid" .) }}
+{{ $key }} = {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "ccm.cloudConf" -}}
+{{- with .Values.cloudConfig }}
+{{- if not .global }}
+{{- fail "No cloud configuration: add --set-file cloudConfigContents=cloud.conf, or set cloudConfig.global, or set secret.create=false if the Secret exists." }}
+{{- end }}
+{{- include "ccm.section" (list "Global" .global) }}
+{{- include "ccm.section" (list "Networking" .networking) }}
+{{- include "ccm.section" (list "Labels" .labels) }}
+{{- include "ccm.section" (list "Nodes" .nodes) }}
+{{- include "ccm.section" (list "LoadBalancer" .loadBalancer) }}
+{{- range $name, $keys := .loadBalancerClasses }}
+{{- include "ccm.section" (list (print "LoadBalancerClass " (include "ccm.quoted" $name)) $keys) }}
+{{- end }}
+{{- include "ccm.section" (list "BlockStorage" .blockStorage) }}
+{{- include "ccm.section" (list "Metadata" .metadata) }}
+{{- include "ccm.section" (list "Route" .route) }}
+{{- end }}
+{{ end }}

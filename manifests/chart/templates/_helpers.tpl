@@ -1,0 +1,23 @@
+{{- define "ccm.name" -}}
+openstack-cloud-controller-manager
+{{- end }}
+
+{{- define "ccm.labels" -}}
+{{- toYaml (.Values.selectorLabels | default (dict "app" (include "ccm.name" .) "component" "controllermanager" "release" .Release.Name)) }}
+{{- end }}
+
+{{- define "ccm.servesMetrics" -}}
+{{- if or .Values.metrics.enabled .Values.serviceMonitor.enabled }}true{{ end }}
+{{- end }}
+
+{{- define "ccm.subjects" -}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ .Values.serviceAccountName | quote }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* The kubelet expands $(NAME) in arguments, and turns $$ into $. */}}
+{{- define "ccm.literal" -}}
+{{ replace "$" "$$" . | quote }}
+{{- end }}

@@ -1,0 +1,41 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- $ours := printf "namespace=%q" .Release.Namespace }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "ccm.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson .Values.prometheusRule.labels }}
+spec:
+  groups:
+    - name: {{ include "ccm.name" . }}
+      rules:
+        - alert: OpenStackNodesStuck
+          expr: max by (namespace, reason) (cloudprovider_openstack_nodes_stuck{ {{- $ours -}} }) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Nodes cannot be initialized.
+            description: "{{`{{ $value }} Nodes keep their taint. See: kubectl get events -A --field-selector reason={{ $labels.reason }}`}}"
+        - alert: OpenStackCredentialsRefused
+          expr: max by (namespace) (cloudprovider_openstack_credentials_refused{ {{- $ours -}} }) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: Keystone refuses the cloud controller's credentials.
+            description: No Node can join until the Secret is corrected. The controller's log has Keystone's answer.
+        - alert: OpenStackConfigurationRejected
+          expr: min by (namespace) (cloudprovider_openstack_config_last_reload_successful{ {{- $ours -}} }) == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The new cloud configuration does not work.
+            description: The last good one is in use, and will be lost at the next restart. The controller's log says why.
+        - alert: OpenStackNodeDeletionsWithheld
+          expr: max by (namespace, cause) (cloudprovider_openstack_node_deletions_withheld{ {{- $ours }}, cause!="Protected"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Nodes that are not ready are kept for want of proof that their servers are gone.
+            description: "{{`{{ $value }} Nodes, cause {{ $labels.cause }}. See: kubectl get events -A --field-selector reason=NodeDeletionWithheld`}}"
+{{- end }}

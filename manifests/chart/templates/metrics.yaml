@@ -1,0 +1,35 @@
+{{- if include "ccm.servesMetrics" . }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "ccm.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "ccm.labels" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "ccm.labels" . | nindent 4 }}
+  ports:
+    # It is HTTPS. The name is the one that OCCM's dashboards know.
+    - {name: http, port: 10258}
+{{- end }}
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "ccm.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson .Values.serviceMonitor.labels }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "ccm.labels" . | nindent 6 }}
+  endpoints:
+    - port: http
+      scheme: https
+      interval: {{ .Values.serviceMonitor.interval | quote }}
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      # The certificate is self-signed, and new at each start.
+      tlsConfig: {insecureSkipVerify: true}
+{{- end }}

@@ -1,0 +1,17 @@
+{{- if and .Values.secret.enabled .Values.secret.create }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ .Values.secret.name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+type: Opaque
+data:
+  {{- if .Values.cloudConfigContents }}
+  cloud.conf: {{ .Values.cloudConfigContents | b64enc | quote }}
+  {{- else }}
+  cloud.conf: {{ include "ccm.cloudConf" . | trimPrefix "\n" | b64enc | quote }}
+  {{- end }}
+  {{- range $name, $content := .Values.secret.extraFiles }}
+  {{ $name | quote }}: {{ $content | b64enc | quote }}
+  {{- end }}
+{{- end }}

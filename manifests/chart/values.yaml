@@ -1,0 +1,102 @@
+image:
+  # What "make image" builds. Push it to your registry, and name that here.
+  repository: localhost/openstack-cloud-controller-manager
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+cluster:
+  # Part of every load balancer's name. Keep the one that you have.
+  name: kubernetes
+  # The pod CIDR, or one per family with a comma between. Routes need it.
+  cidr: ""
+
+secret:
+  # False: mount nothing at /etc/config, and supply cloud.conf through extraVolumes.
+  enabled: true
+  # False: the Secret exists, with the key cloud.conf.
+  create: true
+  name: cloud-config
+  # More files for /etc/config, by name, such as a CA bundle.
+  extraFiles: {}
+
+# The whole cloud.conf or clouds.yaml, as with --set-file. It overrules cloudConfig.
+cloudConfigContents: ""
+# The sections of cloud.conf, with its keys. A list repeats its key.
+cloudConfig:
+  global: {}
+  networking: {}
+  labels: {}
+  nodes: {}
+  loadBalancer: {}
+  # A map from the name of each class to its keys.
+  loadBalancerClasses: {}
+  blockStorage: {}
+  metadata: {}
+  route: {}
+
+# Where the API server is, if its Service address does not work before the
+# Node is initialized, as in a cluster without kube-proxy.
+apiServer:
+  host: ""
+  port: 6443
+
+# DaemonSet or Deployment.
+kind: DaemonSet
+# For a Deployment.
+replicas: 2
+# For a hosted control plane: a Secret with the kubeconfig of the cluster to
+# serve. The pods are then ordinary ones, in a Deployment, and get no RBAC.
+kubeconfigSecret:
+  name: ""
+  key: value
+
+logVerbosityLevel: 1
+# Empty: all of them.
+enabledControllers: []
+# Act as each controller's own account in kube-system. It takes the right to mint their tokens.
+useServiceAccountCredentials: false
+# Wait for kube-controller-manager's in-tree loops to hand over.
+leaderMigration: false
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+hostAliases: []
+
+serviceAccountName: cloud-controller-manager
+clusterRoleName: system:cloud-controller-manager
+
+# A selector cannot be changed. Empty: that of OCCM's chart, so that its release can be upgraded to this one.
+selectorLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+# With neither this nor nodeSelector: any Node that has the control-plane label, whatever its value.
+affinity: {}
+# A DaemonSet's pods also tolerate every other taint.
+tolerations:
+  - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
+  - {key: node.kubernetes.io/network-unavailable, operator: Exists}
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+  - {key: node-role.kubernetes.io/master, operator: Exists}
+  - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists}
+  - {key: CriticalAddonsOnly, operator: Exists}
+priorityClassName: system-node-critical
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+
+metrics:
+  # Serve port 10258 on all addresses, behind a Service. serviceMonitor implies it.
+  enabled: false
+# These two need the Prometheus operator.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}

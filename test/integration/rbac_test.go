@@ -1,0 +1,127 @@
+package integration
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+)
+
+func (w *world) installChart(values string) {
+	rendered, err := cluster.Render(values, "--set=secret.create=false")
+	require.NoError(w, err)
+	w.Kubectl(rendered, "apply", "--filename=-")
+}
+
+// startAsAccount runs a controller with whatever rights its account has been given.
+func (w *world) startAsAccount(lines string, args ...string) *cluster.Process {
+	kubeconfig := w.Write("account.kubeconfig", w.AccountKubeconfig("kube-system"))
+	return w.RunController(cluster.ControllerOptions{
+		CloudConfig: w.configure(lines), Kubeconfig: kubeconfig,
+		Args: append([]string{"--v=1", "--authentication-kubeconfig=" + kubeconfig, "--authorization-kubeconfig=" + kubeconfig}, args...),
+	})
+}
+
+func TestEveryKindOfWriteUnderEachRole(t *testing.T) {
+	t.Parallel()
+	const perController = "--use-service-account-credentials=true"
+	occms := func(w *world) { w.Kubectl("", "apply", "--filename=testdata/occm-rbac.yaml") }
+	for name, c := range map[string]struct {
+		install func(*world)
+		args    []string
+	}{
+		"the chart's": {install: func(w *world) { w.installChart("") }},
+		"the chart's, with accounts of their own": {func(w *world) { w.installChart("useServiceAccountCredentials: true") }, []string{perController}},
+		"OCCM's": {install: occms},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			c.install(w)
+			w.writesEverything(c.args)
+		})
+	}
+}
+
+// writesEverything is run under the list of controllers that OCCM's chart passes.
+func (w *world) writesEverything(args []string) {
+	moving, stopping, dying, protected, old := w.boot("moving"), w.boot("stopping"), w.boot("dying"), w.boot("protected"), w.boot("old")
+	w.Register("moving", cluster.Ready)
+	w.Register("stopping")
+	w.Register("dying")
+	w.Register("late")
+	w.Register("protected", cluster.Annotation("node.openstack.org/prevent-deletion", "true"))
+	w.Register("old", cluster.Untainted, cluster.Ready, cluster.InternalIPs(old.IP()))
+	serving, get := w.servingArgs()
+	controller := w.startAsAccount("", append(append(serving, args...), "--controllers=cloud-node,cloud-node-lifecycle,route,service")...)
+	w.Event("late", "ServerNotFound")
+	w.boot("late")
+	for _, name := range []string{"moving", "stopping", "dying", "protected", "late"} {
+		w.Node(name, cluster.IsInitialized)
+	}
+	assert.Equal(w, "openstack:///"+old.ID, w.Node("old", cluster.HasLabel(cluster.HostIDLabel, old.HostID())).Spec.ProviderID)
+
+	moved := w.cloud.Migrate(moving.ID, "compute3", "az2")
+	w.cloud.Stop(stopping.ID)
+	w.cloud.Delete(dying.ID)
+	w.cloud.Delete(protected.ID)
+
+	w.Node("stopping", cluster.IsShutDown)
+	w.AwaitDeletion("dying")
+	w.Event("protected", "NodeDeletionWithheld")
+	w.Node("protected")
+	w.Event("moving", "LabelChanged")
+	assert.Subset(w, w.Node("moving").Labels, map[string]string{
+		cluster.HostIDLabel: moved.HostID(), v1.LabelTopologyZone: "az2", v1.LabelFailureDomainBetaZone: "az2",
+	})
+
+	assert.Equal(w, "ok", get("/healthz"))
+	assert.Zero(w, controller.Stop(syscall.SIGTERM))
+	assert.Empty(w, w.leaseHolder())
+	assert.Contains(w, controller.Log(), "has all the permissions")
+	assert.NotContains(w, controller.Log(), "forbidden")
+}
+
+func TestAMissingPermissionIsNamedAtStart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("")
+	w.Kubectl("", "patch", "clusterrole", "system:cloud-controller-manager", "--type=json", `--patch=[{"op": "remove", "path": "/rules/0/verbs/5"}]`)
+	w.Register(w.boot("a").Name)
+	w.AwaitLog(w.startAsAccount(""), `missing="[\"delete nodes\"]"`)
+	w.Node("a", cluster.IsInitialized)
+}
+
+func TestLeaderMigrationHoldsBackWhatTheInTreeProviderRuns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("leaderMigration: true")
+	w.Kubectl(inTreeLease, "apply", "--filename=-")
+	server := w.boot("a")
+	w.Register("a")
+	controller := w.startAsAccount("", "--enable-leader-migration=true")
+	w.Node("a", cluster.IsInitialized)
+	migrated := []string{"service-lb-controller", "node-route-controller", "cloud-node-lifecycle-controller"}
+	for _, name := range migrated {
+		assert.NotContains(t, controller.Log(), `Starting "`+name)
+	}
+
+	w.Kubectl("", "delete", "lease", "cloud-provider-extraction-migration", "--namespace=kube-system")
+	for _, name := range migrated {
+		w.AwaitLog(controller, `Starting "`+name)
+	}
+	w.cloud.Delete(server.ID)
+	w.AwaitDeletion("a")
+	assert.Contains(t, controller.Log(), "has all the permissions")
+}
+
+const inTreeLease = `
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: cloud-provider-extraction-migration, namespace: kube-system}
+spec: {holderIdentity: kube-controller-manager, leaseDurationSeconds: 3600}
+`
