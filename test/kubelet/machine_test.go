@@ -50,7 +50,8 @@ func startMachine(t *testing.T) machine {
 
 	common := []string{"--kubeconfig=" + m.Kubeconfig, "--leader-elect=false", "--secure-port=0"}
 	m.Daemon("kube-scheduler", common...)
-	m.Daemon("kube-controller-manager", append(common, "--cloud-provider=external", "--root-ca-file="+m.Write("ca.pem", string(m.Config.CAData)))...)
+	m.Daemon("kube-controller-manager", append(common, "--cloud-provider=external", "--flex-volume-plugin-dir="+m.Dir,
+		"--root-ca-file="+m.Write("ca.pem", string(m.Config.CAData)))...)
 	m.startContainerd()
 	m.startKubelet()
 	return m
