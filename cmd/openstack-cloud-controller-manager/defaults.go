@@ -17,6 +17,8 @@ import (
 func applyDefaults(opts *options.CloudControllerManagerOptions) {
 	opts.NodeController.ConcurrentNodeSyncs = 32
 	opts.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 16
+	// A worker spends its time waiting for Octavia.
+	opts.ServiceController.ConcurrentServiceSyncs = 256
 	opts.Generic.ClientConnection.QPS = 1000
 	opts.Generic.ClientConnection.Burst = 1000
 	// A standby looks at the Lease this often, with up to 120% jitter.

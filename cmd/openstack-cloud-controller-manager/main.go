@@ -59,9 +59,9 @@ func newCommand() (*cobra.Command, error) {
 		klog.InfoS("Starting "+program, "version", version.String())
 		gates.logIgnored()
 		useCanonicalNames(&cfg.ComponentConfig.Generic.LeaderMigration)
-		ctx, err := handover.OnSignal(cfg.Config)
+		ctx, guardWrites, err := handover.OnSignal(cfg.Config)
 		if err == nil {
-			err = cloud.Start(ctx, cfg.SharedInformers)
+			err = cloud.Start(ctx, cfg.SharedInformers, guardWrites)
 		}
 		if err != nil {
 			klog.ErrorS(err, "Cannot start")

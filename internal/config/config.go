@@ -110,11 +110,12 @@ type LoadBalancerNetworks struct {
 type LoadBalancer struct {
 	LoadBalancerNetworks
 
-	Enabled                bool
-	Provider               string
-	Method                 string
-	Internal               bool
-	CreateMonitor          bool
+	Enabled  bool
+	Provider string
+	Method   string
+	Internal bool
+	// CreateMonitor is nil unless the file sets it.
+	CreateMonitor          *bool
 	MonitorDelay           time.Duration
 	MonitorTimeout         time.Duration
 	MonitorMaxRetries      uint

@@ -54,6 +54,13 @@ func boolean(dst *bool) field {
 	})
 }
 
+func optionalBoolean(dst **bool) field {
+	return fieldFunc(func(s statement) error {
+		*dst = new(bool)
+		return boolean(*dst).set(s)
+	})
+}
+
 func integer[T int | uint](dst *T) field {
 	return fieldFunc(func(s statement) error {
 		if types.ParseInt(dst, s.value, types.Dec|types.Hex) != nil {

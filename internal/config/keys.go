@@ -183,7 +183,7 @@ func (lb *LoadBalancer) keys() []key {
 		bind("lb-provider", text(&lb.Provider)),
 		bind("lb-method", text(&lb.Method)),
 		bind("internal-lb", boolean(&lb.Internal)),
-		bind("create-monitor", boolean(&lb.CreateMonitor)),
+		bind("create-monitor", optionalBoolean(&lb.CreateMonitor)),
 		bind("monitor-delay", duration(&lb.MonitorDelay)),
 		bind("monitor-timeout", duration(&lb.MonitorTimeout)),
 		bind("monitor-max-retries", integer(&lb.MonitorMaxRetries)),

@@ -29,7 +29,7 @@ func TestInstallersFilesLoadWithoutWarnings(t *testing.T) {
 		}},
 		"kops.conf": {appCred, func(c *Config) {
 			assert.Empty(t, c.LoadBalancer.Provider, "an empty value replaces the default")
-			assert.True(t, c.LoadBalancer.CreateMonitor)
+			assert.True(t, *c.LoadBalancer.CreateMonitor)
 			assert.True(t, c.Networking.IPv6Disabled)
 		}},
 		"kubespray.conf": {byName, func(c *Config) {
@@ -142,7 +142,7 @@ request-timeout=2m
 	wantNetworks := LoadBalancerNetworks{"a", "b", "c", "d", "e", "f", "g"}
 	assert.Empty(t, cfg.Warnings)
 	assert.Equal(t, LoadBalancer{
-		LoadBalancerNetworks: wantNetworks, Provider: "ovn", Method: "SOURCE_IP_PORT", Internal: true, CreateMonitor: true,
+		LoadBalancerNetworks: wantNetworks, Provider: "ovn", Method: "SOURCE_IP_PORT", Internal: true, CreateMonitor: new(true),
 		MonitorDelay: 90 * time.Second, MonitorTimeout: 7 * time.Second, MonitorMaxRetries: 10, MonitorMaxRetriesDown: 16,
 		ManageSecurityGroups: true, NodeSelector: "env=prod", FlavorID: "h", AvailabilityZone: "i", EnableIngressHostname: true,
 		IngressHostnameSuffix: "j", DefaultTLSContainerRef: "k", ContainerStore: "external", MaxShared: 5, SerialAPICalls: true,

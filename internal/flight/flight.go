@@ -3,6 +3,7 @@ package flight
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -36,4 +37,46 @@ func (g *Group[T]) Do(ctx context.Context, key string, fn func() (T, error)) (T,
 		var zero T
 		return zero, ctx.Err()
 	}
+}
+
+// Sleep waits for some time, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Cache remembers answers, but not errors, for a time. The zero value is ready
+// to use, and remembers for good.
+type Cache[T any] struct {
+	MaxAge time.Duration
+
+	calls   Group[T]
+	entries sync.Map
+}
+
+type entry[T any] struct {
+	value T
+	at    time.Time
+}
+
+// Get returns what is remembered under a key, or else is Group.Do.
+func (c *Cache[T]) Get(ctx context.Context, key string, fn func() (T, error)) (T, error) {
+	stored, _ := c.entries.Load(key)
+	if e, ok := stored.(entry[T]); ok && (c.MaxAge == 0 || time.Since(e.at) < c.MaxAge) {
+		return e.value, nil
+	}
+	return c.calls.Do(ctx, key, func() (T, error) {
+		value, err := fn()
+		if err == nil {
+			c.entries.Store(key, entry[T]{value, time.Now()})
+		}
+		return value, err
+	})
 }

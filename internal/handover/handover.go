@@ -1,8 +1,8 @@
 // Package handover ends the process so that a standby can take over at once.
 //
 // The framework cannot: its controllers never hear of a shutdown, and its
-// election would retake a released Lease. So every write to the API server
-// passes a fence, which is closed before the Lease is let go.
+// election would retake a released Lease. So every write, to the API server or
+// the cloud, passes a fence, which is closed before the Lease is let go.
 package handover
 
 import (
@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/retry"
 	cloudprovider "k8s.io/cloud-provider"
 	appconfig "k8s.io/cloud-provider/app/config"
@@ -28,11 +29,11 @@ const timeout = 5 * time.Second
 
 // OnSignal arranges for SIGTERM or SIGINT to stop all writes, end the returned
 // context, release the Leases that the process holds, and exit. Call it before
-// the framework runs.
-func OnSignal(cfg *appconfig.Config) (context.Context, error) {
+// the framework runs. Writes to the cloud must go through the returned wrapper.
+func OnSignal(cfg *appconfig.Config) (context.Context, transport.WrapperFunc, error) {
 	unfenced, err := kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(cfg.Kubeconfig), "leader-election"))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	f := newFence()
 	cfg.Kubeconfig.Wrap(f.wrap)
@@ -48,7 +49,7 @@ func OnSignal(cfg *appconfig.Config) (context.Context, error) {
 		}
 		klog.FlushAndExit(klog.ExitFlushTimeout, 0)
 	})
-	return ctx, nil
+	return ctx, f.wrap, nil
 }
 
 func handOver(f *fence, stopControllers func(), client kubernetes.Interface) error {

@@ -74,13 +74,13 @@ func (inv *Inventory) TakeChanges() []string {
 // SearchHistory reads Nova's changes back to a time, which brings in the records
 // of servers that were deleted before the inventory began.
 func (inv *Inventory) SearchHistory(ctx context.Context, since time.Time) error {
-	_, err := inv.searches.ask(ctx, since)
+	_, err := inv.searches.Ask(ctx, since)
 	return err
 }
 
-func (inv *Inventory) serveSearches(searches []*call[time.Time, struct{}]) {
-	earliest := slices.MinFunc(searches, func(a, b *call[time.Time, struct{}]) int { return a.query.Compare(b.query) })
-	finishAll(searches, inv.storeChanges(inv.beginRead(), earliest.query))
+func (inv *Inventory) serveSearches(searches []*flight.Call[time.Time, struct{}]) {
+	earliest := slices.MinFunc(searches, func(a, b *flight.Call[time.Time, struct{}]) int { return a.Query.Compare(b.Query) })
+	flight.FinishAll(searches, inv.storeChanges(inv.beginRead(), earliest.Query))
 }
 
 func (inv *Inventory) storeChanges(started, since time.Time) error {

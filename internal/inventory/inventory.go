@@ -34,9 +34,9 @@ type Inventory struct {
 	ctx   context.Context //nolint:containedctx // See above.
 	cloud *openstack.Client
 
-	serverLookups *batcher[serverQuery, []openstack.Server]
-	portLookups   *batcher[portQuery, Ports]
-	searches      *batcher[time.Time, struct{}]
+	serverLookups *flight.Batcher[serverQuery, []openstack.Server]
+	portLookups   *flight.Batcher[portQuery, Ports]
+	searches      *flight.Batcher[time.Time, struct{}]
 	changeReads   flight.Group[struct{}]
 	flavorReads   flight.Group[string]
 
@@ -53,10 +53,10 @@ type Inventory struct {
 // New returns an empty inventory that works until ctx ends.
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
 	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: map[string]string{}}
-	inv.serverLookups = &batcher[serverQuery, []openstack.Server]{serve: inv.serveServers, maxGap: time.Second}
+	inv.serverLookups = &flight.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
 	// Lookups of ports arrive in clumps, already paced by those of servers.
-	inv.portLookups = &batcher[portQuery, Ports]{serve: inv.servePorts, maxGap: 2 * minGap}
-	inv.searches = &batcher[time.Time, struct{}]{serve: inv.serveSearches, maxGap: time.Second}
+	inv.portLookups = &flight.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
+	inv.searches = &flight.Batcher[time.Time, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
 	return inv
 }
 
@@ -108,9 +108,9 @@ func (inv *Inventory) LastSighting(id string) Sighting {
 // Show asks Nova about one server, now. Unlike Server's, its NotFound is always
 // Nova's own answer about this ID, and never an inference from a list.
 func (inv *Inventory) Show(ctx context.Context, id string) error {
-	l := &lookup{query: serverQuery{id: id}, done: make(chan struct{})}
+	l := flight.NewCall[serverQuery, []openstack.Server](serverQuery{id: id})
 	go inv.show(l)
-	_, err := l.wait(ctx)
+	_, err := l.Wait(ctx)
 	return err
 }
 

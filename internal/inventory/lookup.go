@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -19,7 +20,7 @@ type serverQuery struct {
 	id, key string
 }
 
-type lookup = call[serverQuery, []openstack.Server]
+type lookup = flight.Call[serverQuery, []openstack.Server]
 
 func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Server, error) {
 	inv.mu.Lock()
@@ -31,7 +32,7 @@ func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Se
 	if isKnown {
 		return servers, err
 	}
-	return inv.serverLookups.ask(ctx, q)
+	return inv.serverLookups.Ask(ctx, q)
 }
 
 // answerLocked answers from the store, if that is fresh enough.
@@ -67,9 +68,9 @@ func (inv *Inventory) answerKnown(lookups []*lookup) []*lookup {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	return slices.DeleteFunc(lookups, func(l *lookup) bool {
-		servers, isKnown, err := inv.answerLocked(l.query)
+		servers, isKnown, err := inv.answerLocked(l.Query)
 		if isKnown {
-			l.finish(servers, err)
+			l.Finish(servers, err)
 		}
 		return isKnown
 	})
@@ -87,12 +88,12 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 	for _, l := range lookups {
 		var shared *listing
 		if len(lookups) > few {
-			shared = inv.findListingLocked(l.query.Freshness, func(other *listing) bool { return other.scope.covers(l.query.key) })
+			shared = inv.findListingLocked(l.Query.Freshness, func(other *listing) bool { return other.scope.covers(l.Query.key) })
 		}
 		switch {
 		case shared != nil:
 			shares[shared] = append(shares[shared], l)
-		case l.query.MustReread:
+		case l.Query.MustReread:
 			rereading = append(rereading, l)
 		default:
 			joining = append(joining, l)
@@ -117,42 +118,42 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 // showByID starts a read for each lookup by ID, and returns the others.
 func (inv *Inventory) showByID(lookups []*lookup) []*lookup {
 	return slices.DeleteFunc(lookups, func(l *lookup) bool {
-		if l.query.id != "" {
+		if l.Query.id != "" {
 			go inv.show(l)
 		}
-		return l.query.id != ""
+		return l.Query.id != ""
 	})
 }
 
 func (inv *Inventory) show(l *lookup) {
 	started := inv.beginRead()
-	server, err := inv.cloud.Server(inv.ctx, l.query.id)
+	server, err := inv.cloud.Server(inv.ctx, l.Query.id)
 
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	switch {
 	case openstack.Is(err, openstack.NotFound):
-		inv.store.putAbsence(started, l.query.id)
-		l.finish(nil, notShown(l.query.id))
+		inv.store.putAbsence(started, l.Query.id)
+		l.Finish(nil, notShown(l.Query.id))
 	case err != nil:
-		l.finish(nil, err)
+		l.Finish(nil, err)
 	default:
 		inv.store.put(started, server)
-		l.finish([]openstack.Server{server.Clone()}, nil)
+		l.Finish([]openstack.Server{server.Clone()}, nil)
 	}
 }
 
 // serveFrom serves lookups whose keys a listing covers.
 func (inv *Inventory) serveFrom(shared *listing, lookups []*lookup) {
 	if err := inv.await(shared, latestSince(lookups)); err != nil {
-		finishAll(lookups, err)
+		flight.FinishAll(lookups, err)
 		return
 	}
 	var unlisted []*lookup
 	inv.mu.Lock()
 	for _, l := range lookups {
-		if l.query.id == "" {
-			l.finish(inv.store.namesakes(l.query.key, shared.started), nil)
+		if l.Query.id == "" {
+			l.Finish(inv.store.namesakes(l.Query.key, shared.started), nil)
 		} else {
 			unlisted = append(unlisted, l)
 		}
@@ -164,7 +165,7 @@ func (inv *Inventory) serveFrom(shared *listing, lookups []*lookup) {
 func keysOf(lookups []*lookup) []string {
 	keys := make([]string, len(lookups))
 	for i, l := range lookups {
-		keys[i] = l.query.key
+		keys[i] = l.Query.key
 	}
 	return keys
 }
@@ -172,8 +173,8 @@ func keysOf(lookups []*lookup) []string {
 func latestSince(lookups []*lookup) time.Time {
 	var latest time.Time
 	for _, l := range lookups {
-		if l.query.Since.After(latest) {
-			latest = l.query.Since
+		if l.Query.Since.After(latest) {
+			latest = l.Query.Since
 		}
 	}
 	return latest

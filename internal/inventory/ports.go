@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -26,7 +27,7 @@ func (p Ports) clone() Ports {
 
 type portQuery struct{ serverID string }
 
-type portLookup = call[portQuery, Ports]
+type portLookup = flight.Call[portQuery, Ports]
 
 // Ports returns a server's ports as they were at some time since the given one.
 func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Time) (Ports, error) {
@@ -37,13 +38,13 @@ func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Tim
 	if !readAt.IsZero() && !readAt.Before(since) {
 		return ports.clone(), nil
 	}
-	return inv.portLookups.ask(ctx, portQuery{serverID})
+	return inv.portLookups.Ask(ctx, portQuery{serverID})
 }
 
 func (inv *Inventory) servePorts(lookups []*portLookup) {
 	byServer := map[string][]*portLookup{}
 	for _, l := range lookups {
-		byServer[l.query.serverID] = append(byServer[l.query.serverID], l)
+		byServer[l.Query.serverID] = append(byServer[l.Query.serverID], l)
 	}
 	// Neutron's workers are few, and everyone's.
 	slots := make(chan struct{}, 8)
@@ -65,7 +66,7 @@ func (inv *Inventory) readPorts(serverIDs []string, lookups map[string][]*portLo
 			r.ports, r.portsReadAt = ports, started
 		}
 		for _, l := range lookups[id] {
-			l.finish(ports.clone(), err)
+			l.Finish(ports.clone(), err)
 		}
 	}
 

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -23,7 +24,7 @@ func (inv *Inventory) serveUnlisted(lookups []*lookup) {
 	var absent, rest []*lookup
 	inv.mu.Lock()
 	for _, l := range lookups {
-		if r := inv.store.use(l.query.id); !r.isVisible() && time.Since(r.absentAt) < absenceMemory {
+		if r := inv.store.use(l.Query.id); !r.isVisible() && time.Since(r.absentAt) < absenceMemory {
 			absent = append(absent, l)
 		} else {
 			rest = append(rest, l)
@@ -39,11 +40,11 @@ func (inv *Inventory) serveUnlisted(lookups []*lookup) {
 	}
 
 	if err := inv.catchUp(latestSince(absent)); err != nil {
-		finishAll(absent, err)
+		flight.FinishAll(absent, err)
 		return
 	}
 	for _, l := range inv.answerKnown(absent) {
-		l.finish(nil, notShown(l.query.id))
+		l.Finish(nil, notShown(l.Query.id))
 	}
 }
 
@@ -55,7 +56,7 @@ func (inv *Inventory) wholeListingLocked(lookups []*lookup) *listing {
 	}
 	strictest := Freshness{
 		Since:      latestSince(lookups),
-		MustReread: slices.ContainsFunc(lookups, func(l *lookup) bool { return l.query.MustReread }),
+		MustReread: slices.ContainsFunc(lookups, func(l *lookup) bool { return l.Query.MustReread }),
 	}
 	if l := inv.findListingLocked(strictest, func(l *listing) bool { return l.scope.isEverything() }); l != nil {
 		return l
@@ -68,7 +69,7 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 	isReused := whole.isDone
 	inv.mu.Unlock()
 	if err := inv.await(whole, latestSince(lookups)); err != nil {
-		finishAll(lookups, err)
+		flight.FinishAll(lookups, err)
 		return
 	}
 	lookups, isIncomplete, err := inv.spotCheck(whole, inv.answerKnown(lookups))
@@ -84,13 +85,13 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 		// A few at a time, so that other requests get their share of the rate limit.
 		inv.showAll(lookups, few)
 	case err != nil:
-		finishAll(lookups, err)
+		flight.FinishAll(lookups, err)
 	default:
 		inv.mu.Lock()
 		defer inv.mu.Unlock()
 		for _, l := range lookups {
-			inv.store.putAbsence(whole.started, l.query.id)
-			l.finish(nil, notShown(l.query.id))
+			inv.store.putAbsence(whole.started, l.Query.id)
+			l.Finish(nil, notShown(l.Query.id))
 		}
 	}
 }
@@ -109,10 +110,10 @@ func (inv *Inventory) spotCheck(whole *listing, lookups []*lookup) (rest []*look
 	sample := lookups[:min(len(lookups), spotChecks)]
 	inv.showAll(sample, spotChecks)
 	for _, l := range sample {
-		if l.err == nil {
+		if l.Err() == nil {
 			isIncomplete = true
-		} else if !openstack.Is(l.err, openstack.NotFound) {
-			err = l.err
+		} else if !openstack.Is(l.Err(), openstack.NotFound) {
+			err = l.Err()
 		}
 	}
 	inv.mu.Lock()

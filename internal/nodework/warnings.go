@@ -6,6 +6,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -22,12 +24,17 @@ const repeatAfter = 10 * time.Minute
 
 // NewRecorder returns a recorder that sends Events until ctx ends.
 func NewRecorder(ctx context.Context, client kubernetes.Interface) record.EventRecorder {
+	return NewRecorderFor(ctx, client, "openstack-cloud-controller-manager")
+}
+
+// NewRecorderFor is NewRecorder for Events from another component.
+func NewRecorderFor(ctx context.Context, client kubernetes.Interface, component string) record.EventRecorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		// By default, a run of one reason uses up the allowance of all the others.
 		SpamKeyFunc: func(e *v1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&corev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
-	return broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: "openstack-cloud-controller-manager"})
+	return broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: component})
 }
 
 // Warning is a condition that lasts until something is done about it.
@@ -43,7 +50,7 @@ func WarningOf(what string, problem *resolve.Problem) Warning {
 	return Warning{Reason: string(problem.Reason), Cause: string(problem.Reason), Message: what + ": " + problem.Error()}
 }
 
-// Warnings holds at most one Warning per Node. Each is logged and recorded when
+// Warnings holds at most one Warning per object. Each is logged and recorded when
 // it starts or changes, repeated rarely, and counted in a gauge while it lasts.
 type Warnings struct {
 	recorder record.EventRecorder
@@ -64,21 +71,27 @@ func NewWarnings(recorder record.EventRecorder, gauge *metrics.GaugeVec) *Warnin
 	return &Warnings{recorder: recorder, gauge: gauge, active: map[types.UID]activeWarning{}}
 }
 
-// Set makes warning the Node's current one.
-func (w *Warnings) Set(node *v1.Node, warning Warning) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if last := w.active[node.UID]; last.Warning == warning && time.Since(last.recordedAt) < repeatAfter {
-		return
-	}
-	w.clearLocked(node.UID)
-	w.active[node.UID] = activeWarning{warning, time.Now()}
-	w.gauge.WithLabelValues(warning.Cause).Inc()
-	klog.InfoS("Warning for Node", "node", node.Name, "reason", warning.Reason, "message", warning.Message)
-	w.recorder.Event(node, v1.EventTypeWarning, warning.Reason, warning.Message)
+// Object is a Node or a Service.
+type Object interface {
+	runtime.Object
+	metav1.Object
 }
 
-// Clear ends a Node's warning, if it has one.
+// Set makes warning the object's current one.
+func (w *Warnings) Set(object Object, warning Warning) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if last := w.active[object.GetUID()]; last.Warning == warning && time.Since(last.recordedAt) < repeatAfter {
+		return
+	}
+	w.clearLocked(object.GetUID())
+	w.active[object.GetUID()] = activeWarning{warning, time.Now()}
+	w.gauge.WithLabelValues(warning.Cause).Inc()
+	klog.InfoS("Warning", "object", klog.KObj(object), "reason", warning.Reason, "message", warning.Message)
+	w.recorder.Event(object, v1.EventTypeWarning, warning.Reason, warning.Message)
+}
+
+// Clear ends an object's warning, if it has one.
 func (w *Warnings) Clear(uid types.UID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

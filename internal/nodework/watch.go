@@ -27,19 +27,19 @@ func OnChange(changed func(name string)) cache.ResourceEventHandler {
 	}
 }
 
-// Serve handles a queue of Node names until ctx ends. Each gets a goroutine at
+// Serve handles a queue until ctx ends. Each item gets a goroutine at
 // once: a pool of workers would split the lookups that the inventory batches,
 // and let a few slow Nodes hold up the rest.
-func Serve(ctx context.Context, queue workqueue.TypedInterface[string], handle func(name string)) {
+func Serve[T comparable](ctx context.Context, queue workqueue.TypedInterface[T], handle func(T)) {
 	context.AfterFunc(ctx, queue.ShutDown)
 	for {
-		name, isShutDown := queue.Get()
+		item, isShutDown := queue.Get()
 		if isShutDown {
 			return
 		}
 		go func() {
-			defer queue.Done(name)
-			handle(name)
+			defer queue.Done(item)
+			handle(item)
 		}()
 	}
 }

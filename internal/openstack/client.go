@@ -4,14 +4,10 @@ package openstack
 
 import (
 	"context"
-	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/flight"
@@ -24,6 +20,8 @@ type Options struct {
 	UserAgents []string
 	// Transport replaces the network. Tests use it with a fake clock.
 	Transport http.RoundTripper
+	// GuardWrites, if set, wraps the transport of the requests that change something.
+	GuardWrites func(http.RoundTripper) http.RoundTripper
 }
 
 // Client talks to one region of one cloud. It logs in on first use, so that a
@@ -37,6 +35,7 @@ type Client struct {
 	logins      flight.Group[*session]
 	hasLoggedIn atomic.Bool
 	novaClock   atomic.Pointer[clockReading]
+	portLocks   flight.Locks
 }
 
 // NewClient returns a client for the cloud. It sends no request.
@@ -50,7 +49,7 @@ func NewClient(cfg config.Cloud, opts Options) *Client {
 	slices.Reverse(agents)
 	return &Client{
 		cfg:       cfg,
-		http:      http.Client{Transport: newTransport(next, cfg.RequestTimeout)},
+		http:      http.Client{Transport: newTransport(next, opts.GuardWrites, cfg.RequestTimeout)},
 		userAgent: append(agents, "openstack-cloud-controller-manager/"+version.String()),
 	}
 }
@@ -87,50 +86,6 @@ func (c *Client) HasLoggedIn() bool { return c.hasLoggedIn.Load() }
 func (c *Client) LoginError() error {
 	if last := c.latestLogin.Load(); last != nil {
 		return last.err
-	}
-	return nil
-}
-
-// read is one GET request.
-type read struct {
-	service      service
-	path         string
-	query        url.Values
-	microversion string
-}
-
-// get decodes the answer to a read into out. After a 401 it logs in again, once.
-func (c *Client) get(ctx context.Context, r read, out any) error {
-	s, err := c.session(ctx, nil)
-	if err != nil {
-		return err
-	}
-	err = c.getWith(ctx, s, r, out)
-	if cause, ok := errors.AsType[*Error](err); !ok || !s.isOutdatedBy(cause) {
-		return err
-	}
-	if s, err = c.session(ctx, s); err != nil {
-		return err
-	}
-	return c.getWith(ctx, s, r, out)
-}
-
-func (c *Client) getWith(ctx context.Context, s *session, r read, out any) error {
-	base, err := s.endpoint(r.service)
-	if err != nil {
-		return err
-	}
-	target := base + r.path
-	if len(r.query) > 0 {
-		target += "?" + r.query.Encode()
-	}
-	client := gophercloud.ServiceClient{ProviderClient: s.provider, Type: r.service.catalogType, Microversion: r.microversion}
-	resp, err := client.Get(ctx, target, out, nil) //nolint:bodyclose // The SDK closes it.
-	if err != nil {
-		return c.classify(ctx, r.service, base, err, s.provider.Token())
-	}
-	if r.service == nova {
-		c.readClock(resp.Header)
 	}
 	return nil
 }

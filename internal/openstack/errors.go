@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -31,8 +33,12 @@ const (
 	Untrusted
 	// NoEndpoint is a service that the catalog lacks.
 	NoEndpoint
-	// NotFound is Nova's own answer that it has no such object in this project.
+	// NotFound is the service's own answer that it has no such object in this project.
 	NotFound
+	// Busy is a write that came while the object was changing. It can be sent again.
+	Busy
+	// Rejected is a request that the service understood, and did not carry out.
+	Rejected
 )
 
 // Error is a failed call. Its text holds no secret, and stays the same for as
@@ -40,7 +46,9 @@ const (
 type Error struct {
 	Kind Kind
 	// Status is the HTTP status, or 0 if there was no answer.
-	Status  int
+	Status int
+	// Type is the service's name for the fault, such as RoutesExhausted, if it gave one.
+	Type    string
 	Message string
 	// Hints are configuration warnings that could explain the failure.
 	Hints []string
@@ -64,6 +72,9 @@ func (c *Client) classify(ctx context.Context, svc service, endpoint string, err
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if own, ok := errors.AsType[*Error](err); ok {
+		return own
+	}
 	who := fmt.Sprintf("%s at %s", svc.name, displayURL(endpoint))
 	clean := func(text string) string { return cleanText(text, string(c.cfg.Credentials.Secret), token) }
 
@@ -78,20 +89,26 @@ func (c *Client) classify(ctx context.Context, svc service, endpoint string, err
 		return &Error{Kind: Refused, Hints: c.cfg.Credentials.Hints,
 			Message: who + " needs the domain of the user and of the project; set domain-name"}
 	}
-	return &Error{Kind: Unreachable, Message: fmt.Sprintf("no usable answer from %s: %s", who, clean(c.describeFault(err)))}
+	p, _ := ctx.Value(purposeKey{}).(purpose)
+	return &Error{Kind: Unreachable, Message: fmt.Sprintf("no usable answer from %s: %s", who, clean(c.describeFault(err, p)))}
 }
 
 func (c *Client) classifyAnswer(svc service, who string, answer gophercloud.ErrUnexpectedResponseCode, clean func(string) string) *Error {
 	status := answer.Actual
 	e := &Error{Kind: Unreachable, Status: status, Message: fmt.Sprintf("%s answered %d %s", who, status, http.StatusText(status))}
 
-	name, message := parseFault(answer.Body)
+	name, message := parseFault(svc, answer.Body)
+	e.Type = name
 	isLoginFault := svc == keystone && name != "" && (status == http.StatusBadRequest || status == http.StatusNotFound)
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden && name != "", isLoginFault:
 		e.Kind, e.Hints = Refused, c.cfg.Credentials.Hints
-	case status == http.StatusNotFound && svc == nova && name == "itemNotFound":
+	case status == http.StatusNotFound && deniesObject(svc, name, message):
 		e.Kind = NotFound
+	case svc == neutron && status == http.StatusPreconditionFailed, svc == octavia && status == http.StatusConflict && isLocked.MatchString(message):
+		e.Kind = Busy
+	case svc != nova && svc != keystone && name != "" && (status < 500 && status != http.StatusTooManyRequests || status == http.StatusNotImplemented):
+		e.Kind = Rejected
 	case name == "" && status < 500 && status != http.StatusTooManyRequests:
 		e.Message += ", but not in the API's format; a proxy or a wrong URL is the usual cause"
 	}
@@ -103,18 +120,42 @@ func (c *Client) classifyAnswer(svc service, who string, answer gophercloud.ErrU
 	return e
 }
 
-// parseFault reads the error body that all the services use:
-// {"<name>": {"message": "..."}}.
-func parseFault(body []byte) (name, message string) {
-	var faults map[string]struct {
-		Message string `json:"message"`
+// Octavia has no names for its faults, so only their text tells them apart.
+var (
+	isLocked  = regexp.MustCompile(`is immutable|^Invalid state`)
+	isMissing = regexp.MustCompile(`^[A-Za-z0-9 ]+ \S+ not found`)
+)
+
+// deniesObject tells a 404 for an object from one for a path, which says nothing of objects.
+func deniesObject(svc service, name, message string) bool {
+	switch svc {
+	case nova:
+		return name == "itemNotFound"
+	case neutron:
+		return strings.HasSuffix(name, "NotFound") && name != "HTTPNotFound"
+	case octavia:
+		return isMissing.MatchString(message)
 	}
+	return svc == barbican && name != ""
+}
+
+// parseFault reads an error body. The name is empty if it is not the service's own.
+func parseFault(svc service, body []byte) (name, message string) {
+	if svc == octavia || svc == barbican {
+		var fault struct{ Faultcode, Faultstring, Title, Description string }
+		_ = json.Unmarshal(body, &fault) // Anything else leaves it empty.
+		if svc == octavia {
+			return fault.Faultcode, fault.Faultstring
+		}
+		return fault.Title, fault.Description
+	}
+	var faults map[string]struct{ Type, Message string }
 	if json.Unmarshal(body, &faults) != nil || len(faults) != 1 {
 		return "", ""
 	}
 	for name, fault := range faults {
 		if fault.Message != "" {
-			return name, fault.Message
+			return cmp.Or(fault.Type, name), fault.Message
 		}
 	}
 	return "", ""
@@ -139,7 +180,7 @@ func describeCertificate(failure *tls.CertificateVerificationError) string {
 }
 
 // describeFault leaves out what differs between tries, such as local ports.
-func (c *Client) describeFault(err error) string {
+func (c *Client) describeFault(err error, p purpose) string {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return fmt.Sprintf("the name %q does not resolve", dns.Name)
 	}
@@ -153,6 +194,9 @@ func (c *Client) describeFault(err error) string {
 		return op.Err.Error()
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
+		if p.isWrite {
+			return fmt.Sprintf("timed out after %s", writePatience*c.cfg.RequestTimeout)
+		}
 		return fmt.Sprintf("timed out after %s", c.cfg.RequestTimeout)
 	}
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {

@@ -5,9 +5,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"time"
 
-	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/trunk_details"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 )
@@ -65,63 +63,30 @@ func (r *portRecord) port() Port {
 	return p
 }
 
-func (c *Client) listPorts(ctx context.Context, filter string, ids []string) (found []Port, err error) {
+func (c *Client) listPorts(ctx context.Context, filter string, ids []string) ([]Port, error) {
 	if len(ids) == 0 {
 		return nil, nil // With no filter, Neutron would list every port.
 	}
-	defer observe("port_list", time.Now(), &err)
 	query := url.Values{filter: ids, "fields": {"id", "device_id", "network_id", "status", "fixed_ips", "trunk_details"}}
-	err = paginate(neutron, query, func() (string, error) {
-		var page struct {
-			Ports []portRecord       `json:"ports"`
-			Links []gophercloud.Link `json:"ports_links"`
-		}
-		if err := c.get(ctx, read{service: neutron, path: "ports", query: query}, &page); err != nil {
-			return "", err
-		}
-		if page.Ports == nil {
-			return "", malformed(neutron, "a list of ports")
-		}
-		for i := range page.Ports {
-			found = append(found, page.Ports[i].port())
-		}
-		if len(page.Ports) == 0 || !hasNext(page.Links) {
-			return "", nil
-		}
-		return found[len(found)-1].ID, nil
-	})
+	records, err := list[portRecord](ctx, c, "port_list", read{service: neutron, path: "ports", query: query})
+	found := make([]Port, len(records))
+	for i := range records {
+		found[i] = records[i].port()
+	}
 	return found, err
 }
 
 // NetworkNames maps up to MaxIDsPerQuery network IDs to names, leaving out
 // the networks it cannot see.
-func (c *Client) NetworkNames(ctx context.Context, ids []string) (_ map[string]string, err error) {
+func (c *Client) NetworkNames(ctx context.Context, ids []string) (map[string]string, error) {
 	names := map[string]string{}
 	if len(ids) == 0 {
 		return names, nil
 	}
-	defer observe("network_list", time.Now(), &err)
 	query := url.Values{"id": ids, "fields": {"id", "name"}}
-	return names, paginate(neutron, query, func() (marker string, _ error) {
-		var page struct {
-			Networks []struct {
-				ID   string `json:"id"`
-				Name string `json:"name"`
-			} `json:"networks"`
-			Links []gophercloud.Link `json:"networks_links"`
-		}
-		if err := c.get(ctx, read{service: neutron, path: "networks", query: query}, &page); err != nil {
-			return "", err
-		}
-		if page.Networks == nil {
-			return "", malformed(neutron, "a list of networks")
-		}
-		for _, network := range page.Networks {
-			names[network.ID], marker = network.Name, network.ID
-		}
-		if !hasNext(page.Links) {
-			return "", nil
-		}
-		return marker, nil
-	})
+	found, err := list[struct{ ID, Name string }](ctx, c, "network_list", read{service: neutron, path: "networks", query: query})
+	for _, network := range found {
+		names[network.ID] = network.Name
+	}
+	return names, err
 }

@@ -1,12 +1,82 @@
 package openstack
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/url"
+	"path"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 )
+
+// list reads every page of a Neutron or Octavia collection, which is named for
+// the end of its path.
+func list[T any](ctx context.Context, c *Client, metric string, r read) (all []T, err error) {
+	defer observe(metric, time.Now(), &err)
+	collection := strings.ReplaceAll(path.Base(r.path), "-", "_")
+	if r.query = maps.Clone(r.query); r.query == nil {
+		r.query = url.Values{}
+	}
+	err = paginate(r.service, r.query, func() (string, error) {
+		var page map[string]json.RawMessage
+		if err := c.get(ctx, r, &page); err != nil {
+			return "", err
+		}
+		var (
+			items []T
+			ids   []struct{ ID string }
+			links []gophercloud.Link
+		)
+		if json.Unmarshal(page[collection], &items) != nil || items == nil {
+			return "", malformed(r.service, "a list of "+collection)
+		}
+		all = append(all, items...)
+		if raw := page[collection+"_links"]; raw != nil && json.Unmarshal(raw, &links) != nil {
+			return "", malformed(r.service, "a link to the next page")
+		}
+		if len(items) == 0 || !hasNext(links) {
+			return "", nil
+		}
+		if json.Unmarshal(page[collection], &ids) != nil || ids[len(ids)-1].ID == "" {
+			return "", malformed(r.service, "a list of "+collection)
+		}
+		return ids[len(ids)-1].ID, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// listAny lists the objects that have any of some values of a filter. With no
+// values it asks nothing, as the service would list everything.
+func listAny[T any](ctx context.Context, c *Client, metric string, r read, filter string, values []string) (all []T, err error) {
+	values = slices.Compact(slices.Sorted(slices.Values(values)))
+	for len(values) > 0 {
+		// A request line may have 8 KiB.
+		count := 0
+		for size := 0; count < len(values) && size < 6000; count++ {
+			size += len(filter) + len(url.QueryEscape(values[count])) + 2
+		}
+		chunk := r
+		chunk.query = url.Values{filter: values[:count]}
+		if filter == "tags-any" {
+			chunk.query.Set(filter, strings.Join(values[:count], ","))
+		}
+		maps.Copy(chunk.query, r.query)
+		found, err := list[T](ctx, c, metric, chunk)
+		if err != nil {
+			return nil, err
+		}
+		all, values = append(all, found...), values[count:]
+	}
+	return all, nil
+}
 
 // paginate calls fetch until it returns no marker, setting each marker in
 // query. The "next" link itself is not followed: behind a proxy it often names

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -22,6 +22,8 @@ var (
 	keystone = service{"Keystone", "identity"}
 	nova     = service{"Nova", "compute"}
 	neutron  = service{"Neutron", "network"}
+	octavia  = service{"Octavia", "load-balancer"}
+	barbican = service{"Barbican", "key-manager"}
 )
 
 // session is one token and the catalog that came with it.
@@ -113,8 +115,16 @@ func (s *session) readV2(result tokens2.CreateResult) error {
 
 // isOutdatedBy reports whether a new token, or the catalog that comes with it,
 // could cure an error. An endpoint that has moved never says that a token expired.
-func (s *session) isOutdatedBy(e *Error) bool {
-	return e.Status == http.StatusUnauthorized || e.Kind == NoEndpoint || e.Kind == Unreachable && time.Since(s.started) > time.Hour
+func (s *session) isOutdatedBy(e *Error, p purpose) bool {
+	switch age := time.Since(s.started); {
+	case e.Status == http.StatusUnauthorized:
+		return true
+	case e.Kind == NoEndpoint:
+		// Many clouds have no Octavia, and that must not cost a login at every try.
+		return p.lane == nodeLane || age > time.Minute
+	default:
+		return e.Kind == Unreachable && !p.isWrite && age > time.Hour
+	}
 }
 
 // find prefers the session's region, and insists on it if it was configured.
@@ -139,11 +149,16 @@ func (s *session) endpoint(svc service) (string, error) {
 		return "", s.noEndpoint(svc)
 	}
 	base := gophercloud.NormalizeURL(e.url)
-	if svc == neutron && !strings.HasSuffix(base, "/v2.0/") {
-		base += "v2.0/"
+	switch root := versionSuffix.ReplaceAllString(base, "/"); svc {
+	case neutron, octavia:
+		return root + "v2.0/", nil
+	case barbican:
+		return root + "v1/", nil
 	}
 	return base, nil
 }
+
+var versionSuffix = regexp.MustCompile(`/v[12](\.0)?/$`)
 
 func (s *session) noEndpoint(svc service) error {
 	var offered []string

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	requestsPerSecond = 20
-	requestBurst      = 50
+	// writePatience is how many times as long as a read a write may take. One
+	// that is given up on may still be carried out.
+	writePatience = 3
 
 	maxTries   = 3
 	firstRetry = 200 * time.Millisecond
@@ -65,34 +66,66 @@ func newNetworkTransport(cfg config.TLS) *http.Transport {
 // transport paces requests and bounds each one in time and size. The timeout
 // starts after the pacing, so that waiting in line never reads as an outage.
 type transport struct {
-	next    http.RoundTripper
-	timeout time.Duration
-	limiter *rate.Limiter
+	next, nextForWrites http.RoundTripper
+	timeout             time.Duration
+	limiters            [2]*rate.Limiter
 
 	mu sync.Mutex
-	// pausedUntil holds each host's Retry-After, which binds every caller.
-	pausedUntil map[string]time.Time
+	// pausedUntil holds each Retry-After, which binds every caller in its lane.
+	pausedUntil map[route]time.Time
 }
 
-func newTransport(next http.RoundTripper, timeout time.Duration) *transport {
-	return &transport{
-		next:        next,
-		timeout:     timeout,
-		limiter:     rate.NewLimiter(requestsPerSecond, requestBurst),
-		pausedUntil: map[string]time.Time{},
+// lane keeps the many calls of load balancers and routes from delaying a Node's.
+type lane int
+
+const (
+	nodeLane lane = iota
+	networkLane
+)
+
+type route struct {
+	lane lane
+	host string
+}
+
+// purpose travels in a request's context. A login has none, and so is a Node's read.
+type purpose struct {
+	lane    lane
+	isWrite bool
+}
+
+type purposeKey struct{}
+
+func newTransport(next http.RoundTripper, guardWrites func(http.RoundTripper) http.RoundTripper, timeout time.Duration) *transport {
+	t := &transport{
+		next:          next,
+		nextForWrites: next,
+		timeout:       timeout,
+		limiters:      [...]*rate.Limiter{nodeLane: rate.NewLimiter(20, 50), networkLane: rate.NewLimiter(40, 200)},
+		pausedUntil:   map[route]time.Time{},
 	}
+	if guardWrites != nil {
+		t.nextForWrites = guardWrites(next)
+	}
+	return t
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if err := t.admit(req); err != nil {
+	p, _ := req.Context().Value(purposeKey{}).(purpose)
+	to := route{p.lane, req.URL.Host}
+	if err := t.admit(req, to); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(req.Context(), t.timeout)
+	next, timeout := t.next, t.timeout
+	if p.isWrite {
+		next, timeout = t.nextForWrites, writePatience*timeout
+	}
+	ctx, cancel := context.WithTimeout(req.Context(), timeout)
 	start := time.Now()
-	resp, err := t.next.RoundTrip(req.WithContext(ctx))
+	resp, err := next.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		cancel()
 		return nil, err
@@ -102,13 +135,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		"status", resp.StatusCode, "duration", time.Since(start), "requestID", resp.Header.Get("X-Openstack-Request-Id"))
 
 	if resp.StatusCode == http.StatusTooManyRequests {
-		t.pause(req.URL.Host, retryAfter(resp.Header))
+		t.pause(to, retryAfter(resp.Header))
 	}
 	resp.Body = cancelOnClose{http.MaxBytesReader(nil, resp.Body, maxAnswerSize), cancel}
 	return resp, nil
 }
 
-func (t *transport) admit(req *http.Request) error {
+func (t *transport) admit(req *http.Request, to route) error {
 	if redirect := req.Response; redirect != nil {
 		// The SDK drops the token from a redirect, but a login's body would follow it.
 		from := redirect.Request.URL
@@ -117,23 +150,23 @@ func (t *transport) admit(req *http.Request) error {
 			return errUnsafeRedirect
 		}
 	}
-	if err := t.limiter.Wait(req.Context()); err != nil {
+	if err := t.limiters[to.lane].Wait(req.Context()); err != nil {
 		return err
 	}
 	t.mu.Lock()
-	remaining := time.Until(t.pausedUntil[req.URL.Host])
+	remaining := time.Until(t.pausedUntil[to])
 	t.mu.Unlock()
 	if remaining > flight.Patience {
 		return errThrottled
 	}
-	return sleep(req.Context(), remaining)
+	return flight.Sleep(req.Context(), remaining)
 }
 
-func (t *transport) pause(host string, d time.Duration) {
+func (t *transport) pause(to route, d time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if until := time.Now().Add(d); until.After(t.pausedUntil[host]) {
-		t.pausedUntil[host] = until
+	if until := time.Now().Add(d); until.After(t.pausedUntil[to]) {
+		t.pausedUntil[to] = until
 	}
 }
 
@@ -161,7 +194,7 @@ func retry(ctx context.Context, method, _ string, _ *gophercloud.RequestOpts, er
 		return err
 	}
 	backoff := firstRetry << (tries - 1)
-	return sleep(ctx, backoff/2+rand.N(backoff)) //nolint:gosec // Jitter needs no secrecy.
+	return flight.Sleep(ctx, backoff/2+rand.N(backoff)) //nolint:gosec // Jitter needs no secrecy.
 }
 
 func isWorthRetrying(method string, err error) bool {
@@ -177,18 +210,6 @@ func isWorthRetrying(method string, err error) bool {
 	// Of the rest, only a connection that broke midway is likely to work at once.
 	op, isNetwork := errors.AsType[*net.OpError](err)
 	return isNetwork && op.Op == "read" && !op.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 type cancelOnClose struct {

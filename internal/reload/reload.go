@@ -57,7 +57,6 @@ type Reloader struct {
 
 type generation struct {
 	resolver *resolve.Resolver
-	client   *openstack.Client
 	stop     func()
 }
 
@@ -93,13 +92,14 @@ func (r *Reloader) use(ctx context.Context, c *candidate) {
 	replaced := make(chan struct{})
 	resolver := &resolve.Resolver{
 		Config:     c.config,
+		Cloud:      c.client,
 		Inventory:  inventory.New(ctx, c.client),
 		Holders:    r.parts.Holders,
 		IsRegional: r.parts.IsRegional,
 		Replaced:   replaced,
 	}
 	go resolver.Inventory.Poll()
-	if old := r.current.Swap(&generation{resolver, c.client, func() { cancel(); close(replaced) }}); old != nil {
+	if old := r.current.Swap(&generation{resolver, func() { cancel(); close(replaced) }}); old != nil {
 		old.stop()
 	}
 	isCurrent.Set(1)
@@ -121,7 +121,7 @@ func (r *Reloader) watch(ctx context.Context) {
 		if pending != nil && r.isDue(pending) && r.try(ctx, pending) {
 			pending = nil
 		}
-		if openstack.Is(r.current.Load().client.LoginError(), openstack.Refused) {
+		if openstack.Is(r.Resolver().Cloud.LoginError(), openstack.Refused) {
 			isRefused.Set(1)
 		} else {
 			isRefused.Set(0)
@@ -147,7 +147,7 @@ func reject(err error) {
 // as when a password is changed in the file first and in Keystone second.
 func (r *Reloader) isDue(c *candidate) bool {
 	waited := time.Since(c.triedAt)
-	return waited >= c.backoff || waited >= retryInterval && r.current.Load().client.LoginError() != nil
+	return waited >= c.backoff || waited >= retryInterval && r.Resolver().Cloud.LoginError() != nil
 }
 
 // try puts a candidate to use if it works, or if there is no good one to keep.
@@ -155,7 +155,7 @@ func (r *Reloader) try(ctx context.Context, c *candidate) bool {
 	c.triedAt = time.Now()
 	err := check(ctx, c.client)
 	// A standby has had no cause to log in, so its configuration is tried now.
-	if old := r.current.Load().client; err != nil && (old.HasLoggedIn() || check(ctx, old) == nil) {
+	if old := r.Resolver().Cloud; err != nil && (old.HasLoggedIn() || check(ctx, old) == nil) {
 		c.backoff = min(max(2*c.backoff, retryInterval), maxRefusedRetry)
 		if !openstack.Is(err, openstack.Refused) {
 			c.backoff = retryInterval

@@ -70,6 +70,16 @@ func HasAddresses(node *v1.Node, addresses []v1.NodeAddress) bool {
 	return slices.Equal(byType(node.Status.Addresses), byType(addresses))
 }
 
+// IPsOf returns a Node's addresses of one type.
+func IPsOf(node *v1.Node, kind v1.NodeAddressType) (ips []netip.Addr) {
+	for _, address := range node.Status.Addresses {
+		if ip, ok := ipOf(address); ok && address.Type == kind {
+			ips = append(ips, ip)
+		}
+	}
+	return ips
+}
+
 // collectAddresses follows OCCM step by step, since clusters depend on both the
 // types and the order.
 func collectAddresses(server openstack.Server, ports inventory.Ports, cfg config.Networking) []v1.NodeAddress {

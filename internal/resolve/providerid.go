@@ -55,6 +55,12 @@ func (r *Resolver) ServerID(ctx context.Context, node *v1.Node) (string, error) 
 	return ServerIDIn(ours, node)
 }
 
+// ServerNamedBy returns the server in a Node's provider ID, in whichever region, or "".
+func ServerNamedBy(node *v1.Node) string {
+	_, id, _ := parseProviderID(node.Spec.ProviderID)
+	return id
+}
+
 // ServerIDIn is ServerID for a caller that knows the region.
 func ServerIDIn(ours string, node *v1.Node) (string, error) {
 	region, id, ok := parseProviderID(node.Spec.ProviderID)

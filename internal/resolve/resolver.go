@@ -20,6 +20,7 @@ import (
 // Resolver resolves Nodes under one configuration.
 type Resolver struct {
 	Config    *config.Config
+	Cloud     *openstack.Client
 	Inventory *inventory.Inventory
 	Holders   *Holders
 	// IsRegional puts the configured region into new provider IDs.

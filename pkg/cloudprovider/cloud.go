@@ -11,9 +11,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/transport"
 	framework "k8s.io/cloud-provider"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/reload"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
@@ -42,6 +44,9 @@ type Cloud struct {
 	resolver  func() *resolve.Resolver
 	instances *instances.Instances
 
+	// Their controllers set these, if the configuration turns them on.
+	loadBalancers *loadbalancer.Manager
+
 	// transport replaces the network in tests.
 	transport http.RoundTripper
 }
@@ -66,7 +71,8 @@ func New(options Options) (*Cloud, error) {
 
 // Start builds the parts, which work until ctx ends, as do the Controllers.
 // Call it before the informers start, and before the Cloud is given to the framework.
-func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFactory) error {
+// guardWrites, unless it is nil, wraps the requests that change something in the cloud.
+func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFactory, guardWrites transport.WrapperFunc) error {
 	nodes := factory.Core().V1().Nodes()
 	if err := nodes.Informer().SetTransform(slim); err != nil {
 		return fmt.Errorf("setting up the Node cache: %w", err)
@@ -77,7 +83,7 @@ func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFacto
 	}
 	c.lifetime = ctx
 	c.resolver = reload.Start(ctx, c.source, c.initial, reload.Parts{
-		Client:     openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport},
+		Client:     openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport, GuardWrites: guardWrites},
 		Holders:    holders,
 		IsRegional: os.Getenv("OS_CCM_REGIONAL") == "true",
 	}).Resolver
@@ -100,8 +106,14 @@ func (*Cloud) Initialize(framework.ControllerClientBuilder, <-chan struct{}) {}
 // InstancesV2 is supported.
 func (c *Cloud) InstancesV2() (framework.InstancesV2, bool) { return c.instances, true }
 
-// LoadBalancer is not supported.
-func (*Cloud) LoadBalancer() (framework.LoadBalancer, bool) { return nil, false }
+// LoadBalancer goes by the configuration and not by the cloud, since the
+// framework asks once. It is ready when the service controller starts.
+func (c *Cloud) LoadBalancer() (framework.LoadBalancer, bool) {
+	if c.loadBalancers == nil {
+		return nil, false
+	}
+	return c.loadBalancers, true
+}
 
 // Routes is not supported.
 func (*Cloud) Routes() (framework.Routes, bool) { return nil, false }

@@ -12,6 +12,7 @@ import (
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodelabels"
 )
 
@@ -36,6 +37,7 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 			c.instances.StartLifecycle(ctx, client)
 			return nil
 		},
+		names.ServiceLBController: startLoadBalancers,
 	}
 	all := map[string]app.ControllerInitFuncConstructor{}
 	for name, stock := range app.DefaultInitFuncConstructors {
@@ -47,6 +49,17 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 			return nodelabels.Start(ctx, c.resolver, cfg.SharedInformers.Core().V1().Nodes(), client)
 		})
 	return all
+}
+
+func startLoadBalancers(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
+	if !c.initial.LoadBalancer.Enabled {
+		return nil
+	}
+	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
+	c.loadBalancers = loadbalancer.New(ctx, c.resolver, loadbalancer.Cluster{
+		Name: cfg.ComponentConfig.KubeCloudShared.ClusterName, Nodes: nodes.Lister(), Services: services.Lister(),
+	})
+	return c.loadBalancers.Start(ctx, client, nodes, services)
 }
 
 type startFunc func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error

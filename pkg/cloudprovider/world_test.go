@@ -109,7 +109,7 @@ func (w *world) start() *Cloud {
 	cfg.ComponentConfig.NodeController.ConcurrentNodeStatusUpdates = 4
 	cfg.ComponentConfig.NodeLifecycleController.NodeMonitorPeriod.Duration = 5 * time.Second
 	cfg.ComponentConfig.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 4
-	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers))
+	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers, nil))
 
 	controllerContext := managerapp.ControllerContext{ControllerManagerMetrics: controllermetrics.NewControllerManagerMetrics("test")}
 	for name, c := range Controllers() {

@@ -1,0 +1,115 @@
+package flight
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// linger gathers callers that were woken together.
+	linger = 3 * time.Millisecond
+	minGap = 50 * time.Millisecond
+)
+
+// Call is one caller's question, and in the end its answer.
+type Call[Q, A any] struct {
+	Query Q
+
+	done   chan struct{}
+	answer A
+	err    error
+}
+
+// NewCall returns a Call that has yet to be finished.
+func NewCall[Q, A any](query Q) *Call[Q, A] {
+	return &Call[Q, A]{Query: query, done: make(chan struct{})}
+}
+
+// Finish gives the answer. It must be called once.
+func (c *Call[Q, A]) Finish(answer A, err error) {
+	c.answer, c.err = answer, err
+	close(c.done)
+}
+
+// Wait returns the answer.
+func (c *Call[Q, A]) Wait(ctx context.Context) (A, error) {
+	select {
+	case <-c.done:
+		return c.answer, c.err
+	case <-ctx.Done():
+		var none A
+		return none, ctx.Err()
+	}
+}
+
+// Err returns the error of a finished Call.
+func (c *Call[Q, A]) Err() error { return c.err }
+
+// FinishAll ends calls with no answer but an error, or the lack of one.
+func FinishAll[Q, A any](calls []*Call[Q, A], err error) {
+	var none A
+	for _, c := range calls {
+		c.Finish(none, err)
+	}
+}
+
+// Batcher groups calls into rounds. A call after a quiet spell goes out at
+// once; while calls keep coming, the gap between rounds doubles up to MaxGap.
+// Rounds overlap, so a slow one holds up no other.
+type Batcher[Q, A any] struct {
+	// Serve must finish each call exactly once.
+	Serve  func([]*Call[Q, A])
+	MaxGap time.Duration
+
+	mu        sync.Mutex
+	pending   []*Call[Q, A]
+	gap       time.Duration
+	lastRound time.Time
+}
+
+// Shared returns a Batcher whose callers all get the one answer of their round,
+// which they must not change. It is read after they asked.
+func Shared[Q, A any](maxGap time.Duration, read func([]Q) (A, error)) *Batcher[Q, A] {
+	return &Batcher[Q, A]{MaxGap: maxGap, Serve: func(calls []*Call[Q, A]) {
+		queries := make([]Q, len(calls))
+		for i, c := range calls {
+			queries[i] = c.Query
+		}
+		answer, err := read(queries)
+		for _, c := range calls {
+			c.Finish(answer, err)
+		}
+	}}
+}
+
+// Ask joins the next round, and waits for its answer.
+func (b *Batcher[Q, A]) Ask(ctx context.Context, query Q) (A, error) {
+	c := NewCall[Q, A](query)
+	b.add(c)
+	return c.Wait(ctx)
+}
+
+func (b *Batcher[Q, A]) add(c *Call[Q, A]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pending = append(b.pending, c)
+	if len(b.pending) > 1 {
+		return
+	}
+	quiet := time.Since(b.lastRound)
+	if quiet > b.MaxGap {
+		b.gap = 0
+	} else {
+		b.gap = min(max(2*b.gap, minGap), b.MaxGap)
+	}
+	time.AfterFunc(max(linger, b.gap-quiet), b.dispatch)
+}
+
+func (b *Batcher[Q, A]) dispatch() {
+	b.mu.Lock()
+	round := b.pending
+	b.pending, b.lastRound = nil, time.Now()
+	b.mu.Unlock()
+	b.Serve(round)
+}

@@ -1,0 +1,81 @@
+// Package marks defines the tags that say whose a cloud resource is. Names
+// cannot: two clusters often have the same one. Every later release reads these.
+package marks
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+)
+
+// prefix is not kube_service_, which OCCM counts, and leaves a tag with a UID
+// within the 60 characters that older Neutrons take.
+const prefix = "openstack-ccm_"
+
+// Created is on a load balancer that we made, and did not adopt.
+const Created = prefix + "created"
+
+// Kind is a tag that has a value.
+type Kind string
+
+// The kinds, and their values.
+const (
+	// Cluster has the ID of the cluster that the resource is for.
+	Cluster Kind = prefix + "cluster_"
+	// Service has the UID of a Service that the resource is for.
+	Service Kind = prefix + "service_"
+	// Owner has the UID of the one Service that may rename and delete a load balancer.
+	Owner Kind = prefix + "owner_"
+	// Release has the ID of a floating IP that an owner left to go with its load balancer.
+	Release Kind = prefix + "release_"
+	// IgnoredIP has a loadBalancerIP that was not in effect when a load balancer was adopted.
+	IgnoredIP Kind = prefix + "ignored-ip_"
+	// Route has a pod CIDR that we route to a port, with "_" for the "/".
+	Route Kind = prefix + "route_"
+)
+
+// Tag returns the tag for a value.
+func (k Kind) Tag(value string) string { return string(k) + value }
+
+// In returns the values that some tags hold.
+func (k Kind) In(tags []string) (values []string) {
+	for _, tag := range tags {
+		if value, ok := strings.CutPrefix(tag, string(k)); ok {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Set returns a copy of tags in which value is the only one of the kind, or
+// there is none if it is empty.
+func (k Kind) Set(tags []string, value string) []string {
+	tags = slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return strings.HasPrefix(tag, string(k)) })
+	if value == "" {
+		return tags
+	}
+	return append(tags, k.Tag(value))
+}
+
+// IsOurs reports whether a tag is one of this package's.
+func IsOurs(tag string) bool { return strings.HasPrefix(tag, prefix) }
+
+// Diff returns what turns one set of tags into another.
+func Diff(have, want []string) (add, remove []string) {
+	without := func(tags, others []string) []string {
+		return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return slices.Contains(others, tag) })
+	}
+	return without(want, have), without(have, want)
+}
+
+// ClusterID returns the UID of the Service default/kubernetes, which even OCCM's
+// role may list, or "" while there is none.
+func ClusterID(services corelisters.ServiceLister) string {
+	service, err := services.Services(metav1.NamespaceDefault).Get("kubernetes")
+	if err != nil {
+		return ""
+	}
+	return string(service.UID)
+}
