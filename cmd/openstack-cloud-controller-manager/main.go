@@ -73,7 +73,7 @@ func newCommand() (*cobra.Command, error) {
 	cmd := app.NewCloudControllerManagerCommand(opts, start, cloudprovider.Controllers(), cloudprovider.ControllerAliases(), ownFlags, wait.NeverStop)
 	cmd.Use = program + " --cloud-provider=openstack --cloud-config=FILE"
 	cmd.Long = "Initializes Kubernetes Nodes that run on OpenStack, keeps their zone and hypervisor labels true,\n" +
-		"and removes them once their servers are proven deleted."
+		"removes them once their servers are proven deleted, and manages load balancers and pod routes."
 	gates.install(cmd.Flags())
 
 	// The configuration is checked first, so that a broken one fails at once

@@ -34,6 +34,8 @@ func (j *job) planListeners(p *plan, o *observed, d *desired) {
 		case l == nil:
 			p.add(j.planNewListener(o, d, port)...)
 		case l.Protocol != string(port.listener):
+			// What is there must go on working if its replacement is refused.
+			p.add(j.planCurrentMembers(o, d, port)...)
 			p.add(slices.Concat(j.planTrial(o, d, port), j.planListenerRemoval(o, l), j.planNewListener(o, d, port))...)
 		default:
 			j.noticeTrouble(o, l)
@@ -47,6 +49,7 @@ func (j *job) planListeners(p *plan, o *observed, d *desired) {
 				return p.Protocol == string(port.pool) && p.Name == j.id.childName("pool", port.index)
 			})
 			loose = slices.DeleteFunc(loose, func(p *pools.Pool) bool { return p == next })
+			p.add(j.planCurrentMembers(o, d, port)...)
 			p.add(j.planPoolSwap(o, d, port, l, next)...)
 		}
 	}

@@ -134,15 +134,20 @@ func (j *job) planMembersOnly(p *plan, o *observed, d *desired) {
 		p.add(j.planGroupPorts(o, d, group)...)
 	}
 	for _, port := range d.ports {
-		l := o.listenerFor(port)
-		if l == nil || o.poolOf(l) == nil {
-			continue
-		}
-		pool := o.poolOf(l)
-		port.monitorPort = 0
-		if i := slices.IndexFunc(o.members[pool.ID], func(m pools.Member) bool { return m.MonitorPort != 0 }); i >= 0 {
-			port.monitorPort = o.members[pool.ID][i].MonitorPort
-		}
-		p.add(j.planMembers(o, d, port, pool)...)
+		p.add(j.planCurrentMembers(o, d, port)...)
 	}
+}
+
+// planCurrentMembers changes the members of the pool that a port has now, and not how they are probed.
+func (j *job) planCurrentMembers(o *observed, d *desired, port desiredPort) []step {
+	l := o.listenerFor(port)
+	if l == nil || o.poolOf(l) == nil {
+		return nil
+	}
+	have := o.members[l.DefaultPoolID]
+	port.monitorPort = 0
+	if i := slices.IndexFunc(have, func(m pools.Member) bool { return m.MonitorPort != 0 }); i >= 0 {
+		port.monitorPort = have[i].MonitorPort
+	}
+	return j.planMembers(o, d, port, o.poolOf(l))
 }

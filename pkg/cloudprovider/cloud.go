@@ -19,6 +19,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/reload"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
 )
 
@@ -46,6 +47,7 @@ type Cloud struct {
 
 	// Their controllers set these, if the configuration turns them on.
 	loadBalancers *loadbalancer.Manager
+	routes        *routes.Manager
 
 	// transport replaces the network in tests.
 	transport http.RoundTripper
@@ -115,8 +117,13 @@ func (c *Cloud) LoadBalancer() (framework.LoadBalancer, bool) {
 	return c.loadBalancers, true
 }
 
-// Routes is not supported.
-func (*Cloud) Routes() (framework.Routes, bool) { return nil, false }
+// Routes is like LoadBalancer, for the route controller.
+func (c *Cloud) Routes() (framework.Routes, bool) {
+	if c.routes == nil {
+		return nil, false
+	}
+	return c.routes, true
+}
 
 // Instances is superseded by InstancesV2.
 func (*Cloud) Instances() (framework.Instances, bool) { return nil, false }

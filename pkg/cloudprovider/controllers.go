@@ -2,6 +2,7 @@ package cloudprovider
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"k8s.io/client-go/kubernetes"
@@ -11,9 +12,11 @@ import (
 	"k8s.io/cloud-provider/names"
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
+	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodelabels"
+	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
 // LabelController is the name, in --controllers, of the one that keeps labels true.
@@ -38,6 +41,7 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 			return nil
 		},
 		names.ServiceLBController: startLoadBalancers,
+		names.NodeRouteController: startRoutes,
 	}
 	all := map[string]app.ControllerInitFuncConstructor{}
 	for name, stock := range app.DefaultInitFuncConstructors {
@@ -53,7 +57,7 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 
 func startLoadBalancers(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
 	if !c.initial.LoadBalancer.Enabled {
-		return nil
+		return errTurnedOff
 	}
 	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
 	c.loadBalancers = loadbalancer.New(ctx, c.resolver, loadbalancer.Cluster{
@@ -61,6 +65,29 @@ func startLoadBalancers(ctx context.Context, c *Cloud, cfg *appconfig.CompletedC
 	})
 	return c.loadBalancers.Start(ctx, client, nodes, services)
 }
+
+func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
+	flags, routerID := cfg.ComponentConfig.KubeCloudShared, c.initial.Route.RouterID
+	if !flags.ConfigureCloudRoutes || routerID == "" {
+		return errTurnedOff
+	}
+	// The framework would exit, and no Node would be initialized.
+	if flags.ClusterCIDR == "" {
+		klog.ErrorS(nil, "Routes are off: [Route] router-id is set, but --cluster-cidr is not")
+		return errTurnedOff
+	}
+	cidrs, err := routes.ParseCIDRs(flags.ClusterCIDR)
+	if err != nil {
+		return err
+	}
+	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
+	c.routes = routes.New(ctx, c.resolver, routes.Cluster{RouterID: routerID, CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
+	c.routes.Start(client, nodes.Informer().HasSynced, services.Informer().HasSynced)
+	return nil
+}
+
+// errTurnedOff is what a startFunc returns for a controller that is not to run.
+var errTurnedOff = errors.New("turned off")
 
 type startFunc func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error
 
@@ -81,6 +108,9 @@ func assemble(stock app.ControllerInitFuncConstructor, start startFunc) app.Cont
 				client, err := cfg.ClientBuilder.Client(init.ClientName)
 				if err == nil {
 					err = start(ctx, c, cfg, client)
+				}
+				if errors.Is(err, errTurnedOff) {
+					return nil, false, nil
 				}
 				if err != nil {
 					return nil, false, err

@@ -49,33 +49,50 @@ const refreshPeriod = 5 * time.Minute
 type world struct {
 	*testing.T
 
+	ctx   context.Context //nolint:containedctx // It ends every controller of a test.
 	cloud *simcloud.Cloud
 	// api is the controller's client. Tests go through its tracker instead, so
 	// that its log of actions is the controller's alone.
 	api        *fake.Clientset
 	configPath string
 	stop       context.CancelFunc
+	// These are flags.
+	clusterName, clusterCIDR string
 }
 
 func simulate(t *testing.T, test func(w *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, cloud: simcloud.New(), api: fake.NewSimpleClientset(), configPath: filepath.Join(t.TempDir(), "cloud.conf"), stop: func() {}}
-		w.cloud.Configure(func(s *simcloud.Settings) { s.Latency, s.PerRecord = 50*time.Millisecond, time.Millisecond })
-		w.configure("")
-		// An Event is named after the nanosecond, which the fake clock can repeat.
-		serial := 0
-		w.api.PrependReactor("create", "events", func(action k8stesting.Action) (bool, runtime.Object, error) {
-			serial++
-			action.(k8stesting.CreateAction).GetObject().(*v1.Event).Name += fmt.Sprintf(".%06d", serial)
-			return false, nil, nil
+		cloud := simcloud.New()
+		cloud.Configure(func(s *simcloud.Settings) {
+			s.Latency, s.PerRecord, s.CreateTime, s.ChangeTime = 50*time.Millisecond, time.Millisecond, 10*time.Second, time.Second
 		})
+		ctx, endWorlds := context.WithCancel(t.Context())
+		w := newWorld(ctx, t, cloud)
 		defer func() {
-			w.stop()
+			endWorlds()
 			time.Sleep(5 * time.Minute) // For logins that hang to time out.
 		}()
 		test(w)
 	})
+}
+
+// newWorld returns a cluster on a cloud, which others may be on too.
+func newWorld(ctx context.Context, t *testing.T, cloud *simcloud.Cloud) *world {
+	t.Helper()
+	w := &world{
+		T: t, ctx: ctx, cloud: cloud, configPath: filepath.Join(t.TempDir(), "cloud.conf"), stop: func() {}, clusterName: "kubernetes",
+		api: fake.NewSimpleClientset(&v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "kubernetes", UID: uuid.NewUUID()}}),
+	}
+	w.configure("")
+	// An Event is named after the nanosecond, which the fake clock can repeat.
+	serial := 0
+	w.api.PrependReactor("create", "events", func(action k8stesting.Action) (bool, runtime.Object, error) {
+		serial++
+		action.(k8stesting.CreateAction).GetObject().(*v1.Event).Name += fmt.Sprintf(".%06d", serial)
+		return false, nil, nil
+	})
+	return w
 }
 
 // configure writes a cloud.conf with some more lines.
@@ -97,7 +114,7 @@ func (w *world) start() *Cloud {
 	w.stop()
 	synctest.Wait()
 	legacyregistry.Reset()
-	ctx, stop := context.WithCancel(w.Context())
+	ctx, stop := context.WithCancel(w.ctx)
 	w.stop = stop
 
 	cloud, err := New(Options{ConfigPath: w.configPath})
@@ -109,16 +126,16 @@ func (w *world) start() *Cloud {
 	cfg.ComponentConfig.NodeController.ConcurrentNodeStatusUpdates = 4
 	cfg.ComponentConfig.NodeLifecycleController.NodeMonitorPeriod.Duration = 5 * time.Second
 	cfg.ComponentConfig.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 4
+	cfg.ComponentConfig.ServiceController.ConcurrentServiceSyncs = 16
+	shared := &cfg.ComponentConfig.KubeCloudShared
+	shared.ClusterName, shared.ClusterCIDR, shared.ConfigureCloudRoutes, shared.RouteReconciliationPeriod.Duration = w.clusterName, w.clusterCIDR, true, 10*time.Second
 	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers, nil))
 
 	controllerContext := managerapp.ControllerContext{ControllerManagerMetrics: controllermetrics.NewControllerManagerMetrics("test")}
 	for name, c := range Controllers() {
-		if name == names.ServiceLBController || name == names.NodeRouteController {
-			continue
-		}
 		_, isStarted, err := c.Constructor(c.InitContext, cfg.Complete(), cloud)(ctx, controllerContext)
 		require.NoError(w, err)
-		require.True(w, isStarted, name)
+		require.True(w, isStarted || name == names.ServiceLBController || name == names.NodeRouteController, name)
 	}
 	cfg.SharedInformers.Start(ctx.Done())
 	synctest.Wait()

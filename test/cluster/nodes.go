@@ -69,6 +69,18 @@ func InternalIPs(ips ...string) NodeOption {
 	}
 }
 
+// PodCIDRs sets what kube-controller-manager allocates.
+func PodCIDRs(cidrs ...string) NodeOption {
+	return func(n *v1.Node) { n.Spec.PodCIDR, n.Spec.PodCIDRs = cidrs[0], cidrs }
+}
+
+// IsRouted reports whether the route controller has declared a Node's network available.
+func IsRouted(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
+		return c.Type == v1.NodeNetworkUnavailable && c.Status == v1.ConditionFalse
+	})
+}
+
 // Untainted is a Node that was initialized before, or never asked to be.
 func Untainted(n *v1.Node) { n.Spec.Taints = nil }
 

@@ -1,5 +1,5 @@
-// Package simcloud is a simulated OpenStack: the parts of Keystone, Nova and
-// Neutron that the controller reads, with latency and faults on demand. The
+// Package simcloud is a simulated OpenStack: the parts of Keystone, Nova,
+// Neutron, Octavia and Barbican that the controller uses, with latency and faults on demand. The
 // tests in test/contract hold it to the behaviour of a real one.
 package simcloud
 
@@ -66,6 +66,8 @@ type Port struct {
 	FloatingIP string
 	IsDown     bool
 	Subports   []Port
+	// IsUnfiltered turns port security off.
+	IsUnfiltered bool
 }
 
 // HostID is the hostId that Nova shows for the server.
@@ -98,6 +100,18 @@ type Settings struct {
 	DefaultProjectID string
 	// Services are the types in the catalog.
 	Services []string
+
+	// OctaviaVersion is the n of its 2.n. It takes CreateTime to make a load
+	// balancer, and ChangeTime for anything else.
+	OctaviaVersion         int
+	CreateTime, ChangeTime time.Duration
+	// BreaksNewLoadBalancers ends each create in ERROR.
+	BreaksNewLoadBalancers bool
+	// LacksExtensions are Neutron's.
+	LacksExtensions     []string
+	MaxRoutes, MaxPairs int
+	// AllowsChosenFloatingIP is a policy that tenants seldom have.
+	AllowsChosenFloatingIP bool
 }
 
 // Cloud is an http.Handler, and is safe for concurrent use.
@@ -112,16 +126,30 @@ type Cloud struct {
 	faults   []*Fault
 	requests []Request
 	serial   uint32
+
+	// tables hold the objects of Neutron, Octavia and Barbican, apart from servers' ports.
+	tables map[string][]object
+	// portSettings hold what has been written to servers' ports.
+	portSettings map[string]object
+	pending      []pendingWork
 }
 
-// New returns a cloud with no servers, no latency and no Octavia.
+// New returns a cloud with no servers and no latency. Like the lab, it has a
+// private network behind a router, and a public one.
 func New() *Cloud {
-	return &Cloud{
-		settings: Settings{PageSize: 1000, MaxMicroversion: 93, Password: Password, Services: []string{"compute", "network"}},
-		byID:     map[string]*Server{},
-		flavors:  map[string]Flavor{Small.ID: Small, Large.ID: Large},
-		tokens:   map[string]string{},
+	c := &Cloud{
+		settings: Settings{
+			PageSize: 1000, MaxMicroversion: 93, Password: Password, Services: []string{"compute", "network", "load-balancer", "key-manager"},
+			OctaviaVersion: 26, MaxRoutes: 30, MaxPairs: 10,
+		},
+		byID:         map[string]*Server{},
+		flavors:      map[string]Flavor{Small.ID: Small, Large.ID: Large},
+		tokens:       map[string]string{},
+		tables:       map[string][]object{},
+		portSettings: map[string]object{},
 	}
+	c.addNetworks()
+	return c
 }
 
 // Configure changes the settings.

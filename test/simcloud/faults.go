@@ -11,6 +11,11 @@ import (
 type Fault struct {
 	// Path selects the requests whose path contains it.
 	Path string
+	// Method, if set, selects by that. OnlyWrites selects every request that changes something.
+	Method     string
+	OnlyWrites bool
+	// After is how many of them it lets by first.
+	After int
 	// Times is how many requests it affects, or 0 for all until it is removed.
 	Times int
 
@@ -22,11 +27,14 @@ type Fault struct {
 	Hangs bool
 	// Truncates cuts the service's answer in half.
 	Truncates bool
+	// IsCarriedOut lets the service do its work before Status or Hangs hides that.
+	IsCarriedOut bool
 }
 
 // Bodies for faults.
 const (
 	ProxyPage        = "<html><body><h1>No route to the service</h1></body></html>"
+	OctaviaRefusal   = `{"faultcode": "Client", "faultstring": "Validation failure: refused by the test.", "debuginfo": null}`
 	KeystoneNotFound = `{"error": {"code": 404, "title": "Not Found", "message": "The resource could not be found."}}`
 )
 
@@ -46,9 +54,12 @@ func (c *Cloud) removeFault(f *Fault) {
 	c.faults = slices.DeleteFunc(c.faults, func(other *Fault) bool { return other == f })
 }
 
-func (c *Cloud) faultFor(path string) *Fault {
+func (c *Cloud) faultFor(r Request) *Fault {
 	for _, f := range c.faults {
-		if !strings.Contains(path, f.Path) {
+		if !strings.Contains(r.Path, f.Path) || f.Method != "" && f.Method != r.Method || f.OnlyWrites && !r.IsWrite() {
+			continue
+		}
+		if f.After--; f.After >= 0 {
 			continue
 		}
 		if f.Times--; f.Times == 0 {

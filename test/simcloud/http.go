@@ -24,6 +24,16 @@ type Request struct {
 	Records int
 }
 
+// IsWrite reports whether the request is meant to change something.
+func (r Request) IsWrite() bool {
+	return r.Method != http.MethodGet && !strings.HasPrefix(r.Path, "/identity")
+}
+
+// Writes returns the requests so far that were meant to change something.
+func (c *Cloud) Writes() []Request {
+	return slices.DeleteFunc(c.Requests(), func(r Request) bool { return !r.IsWrite() })
+}
+
 // Requests returns the requests received so far, failed ones included.
 func (c *Cloud) Requests() []Request {
 	c.mu.Lock()
@@ -66,6 +76,15 @@ func ok(body object, records int) answer {
 	return answer{status: http.StatusOK, body: body, records: records}
 }
 
+// snapshot encodes at once a body that holds objects which can change.
+func snapshot(status int, body object, records int) answer {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		panic(err)
+	}
+	return answer{status: status, body: json.RawMessage(encoded), records: records}
+}
+
 func failure(status int, name, message string) answer {
 	return answer{status: status, body: object{name: object{"code": status, "message": message}}}
 }
@@ -89,7 +108,10 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	c.requests = append(c.requests, Request{
 		At: time.Now(), Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), UserAgent: r.UserAgent(), Body: string(r.body),
 	})
-	fault := c.faultFor(r.URL.Path)
+	fault := c.faultFor(c.requests[entry])
+	if fault != nil && fault.IsCarriedOut {
+		c.route(r)
+	}
 	c.mu.Unlock()
 	if fault != nil && fault.intercept(w, httpRequest) {
 		return
@@ -123,6 +145,9 @@ func (a answer) encode(header http.Header) []byte {
 	if page, isHTML := a.body.(html); isHTML {
 		header.Set("Content-Type", "text/html")
 		return []byte(page)
+	}
+	if a.body == nil {
+		return nil
 	}
 	header.Set("Content-Type", "application/json")
 	body, err := json.Marshal(a.body)
@@ -159,6 +184,10 @@ func (c *Cloud) route(r *request) answer {
 		return c.nova(r)
 	case "network":
 		return c.neutron(r)
+	case "load-balancer":
+		return c.octavia(r)
+	case "key-manager":
+		return c.barbican(r)
 	}
 	return noSuchPage
 }

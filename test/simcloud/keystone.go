@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -161,6 +162,12 @@ func (c *Cloud) versions(service string, r *request) (object, bool) {
 	case service == "network" && path == "":
 		links := []object{{"rel": "self", "href": r.base + "/network/v2.0/"}}
 		return object{"versions": []object{{"id": "v2.0", "status": "CURRENT", "links": links}}}, true
+	case service == "load-balancer" && path == "":
+		var versions []object
+		for minor := range c.settings.OctaviaVersion + 1 {
+			versions = append(versions, object{"id": fmt.Sprint("v2.", minor), "status": "SUPPORTED"})
+		}
+		return object{"versions": versions}, true
 	case service == "compute" && path == "v2.1":
 		return object{"version": object{"id": "v2.1", "status": "CURRENT", "min_version": "2.1", "version": c.maxMicroversion()}}, true
 	}

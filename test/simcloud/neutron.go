@@ -2,114 +2,174 @@ package simcloud
 
 import (
 	"cmp"
-	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 func neutronError(status int, kind, message string) answer {
 	return answer{status: status, body: object{"NeutronError": object{"type": kind, "message": message, "detail": ""}}}
 }
 
+var noSuchResource = neutronError(http.StatusNotFound, "HTTPNotFound", "The resource could not be found.")
+
+// neutronKinds has, for each collection, the key of one object and its name in errors.
+var neutronKinds = map[string][2]string{
+	"networks": {"network", "Network"}, "subnets": {"subnet", "Subnet"}, "ports": {"port", "Port"}, "routers": {"router", "Router"},
+	"floatingips": {"floatingip", "FloatingIP"}, "security-groups": {"security_group", "SecurityGroup"}, "security-group-rules": {"security_group_rule", "SecurityGroupRule"},
+}
+
+// extensions has the fields or collections that each one brings.
+var extensions = map[string][]string{
+	"router": {"routers", "floatingips"}, "security-group": {"security-groups", "security_groups"}, "extraroute": {"routes"},
+	"extraroute-atomic": {"add_extraroutes", "remove_extraroutes"}, "allowed-address-pairs": {"allowed_address_pairs"},
+	"port-security": {"port_security_enabled"}, "standard-attr-tag": {"tags", "tags-any"},
+}
+
+func (c *Cloud) lacks(name string) bool {
+	return slices.ContainsFunc(c.settings.LacksExtensions, func(alias string) bool { return slices.Contains(extensions[alias], name) })
+}
+
 func (c *Cloud) neutron(r *request) answer {
+	c.finishDueWork()
+	parts := strings.SplitN(strings.TrimPrefix(r.path, "v2.0/")+"///", "/", 5)
+	table, id, action, tag := parts[0], parts[1], parts[2], parts[3]
+	kind, isKnown := neutronKinds[table]
+	if table == "extensions" {
+		var found []object
+		for _, alias := range slices.Sorted(maps.Keys(extensions)) {
+			if !slices.Contains(c.settings.LacksExtensions, alias) {
+				found = append(found, object{"alias": alias})
+			}
+		}
+		return ok(object{"extensions": found}, 0)
+	}
+	if !isKnown || !strings.HasPrefix(r.path, "v2.0/") || c.lacks(table) || c.lacks(action) {
+		return noSuchResource
+	}
+	var body map[string]object
+	if len(r.body) > 0 && json.Unmarshal(r.body, &body) != nil {
+		return neutronError(http.StatusBadRequest, "MalformedRequestBody", "Malformed request body.")
+	}
 	switch {
-	case r.Method == http.MethodGet && r.path == "v2.0/ports":
-		return c.listResources(r, "ports", c.ports(r), "id", "device_id", "network_id", "status")
-	case r.Method == http.MethodGet && r.path == "v2.0/networks":
-		return c.listResources(r, "networks", c.networks(), "id", "name")
+	case id == "" && r.Method == http.MethodGet:
+		return c.listResources(r, table)
+	case id == "" && r.Method == http.MethodPost:
+		return c.createResource(r, table, body[kind[0]])
 	}
-	return neutronError(http.StatusNotFound, "HTTPNotFound", "The resource could not be found.")
+
+	visible := c.visible(r, table)
+	i := slices.IndexFunc(visible, func(o object) bool { return o["id"] == id })
+	if i < 0 {
+		return neutronError(http.StatusNotFound, kind[1]+"NotFound", fmt.Sprintf("%s %s could not be found.", kind[1], id))
+	}
+	o := visible[i]
+	if asked, ok := strings.CutPrefix(r.Header.Get("If-Match"), "revision_number="); ok && asked != fmt.Sprint(o["revision_number"]) {
+		return neutronError(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed", fmt.Sprintf("Constrained to %s, but current revision is %v", asked, o["revision_number"]))
+	}
+	switch {
+	case action == "tags":
+		return c.tagResource(r, table, o, tag)
+	case r.Method == http.MethodDelete:
+		return c.deleteResource(table, id)
+	case r.Method == http.MethodPut:
+		if refusal := c.updateResource(table, o, action, body[kind[0]]); refusal.status != 0 {
+			return refusal
+		}
+		if table == "ports" {
+			o = c.port(id)
+		}
+	}
+	return snapshot(http.StatusOK, object{kind[0]: c.view(table, o)}, 1)
 }
 
-func networkID(name string) string { return "net-" + hex.EncodeToString([]byte(name)) }
-
-// ports returns the project's ports, skipping early those of servers that the
-// query rules out. Subports have no device.
-func (c *Cloud) ports(r *request) []object {
-	servers := c.servers
-	if ids, isFiltered := r.URL.Query()["device_id"]; isFiltered {
-		servers = nil
-		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-			if s := c.byID[id]; s != nil {
-				servers = append(servers, s)
+// visible returns what a project can see: its own objects, the networks, and
+// the ports on its own networks.
+func (c *Cloud) visible(r *request, table string) []object {
+	all := slices.Clone(c.tables[table])
+	switch table {
+	case "networks":
+		return c.networks()
+	case "ports":
+		servers := c.servers
+		// A benchmark has thousands that the query rules out.
+		if ids, isFiltered := r.URL.Query()["device_id"]; isFiltered {
+			servers = nil
+			for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+				if s := c.byID[id]; s != nil {
+					servers = append(servers, s)
+				}
 			}
 		}
+		all = c.allPorts(servers)
 	}
-	var ports []object
-	for _, s := range servers {
-		if s.ProjectID != r.projectID {
-			continue
-		}
-		for _, port := range s.Ports {
-			ports = append(ports, renderPort(port, s.ID))
-			for _, subport := range port.Subports {
-				ports = append(ports, renderPort(subport, ""))
-			}
-		}
-	}
-	return ports
+	ownsPrivate := c.find("subnets", SubnetV4ID)["project_id"] == r.projectID
+	return slices.DeleteFunc(all, func(o object) bool {
+		return o["project_id"] != r.projectID && o["shared"] != true && (!ownsPrivate || o["network_id"] != PrivateNetworkID)
+	})
 }
 
-func renderPort(port Port, deviceID string) object {
-	fixed := []object{}
-	for _, ip := range port.IPs {
-		fixed = append(fixed, object{"ip_address": ip, "subnet_id": "sub" + networkID(port.Network)})
+func (c *Cloud) view(table string, o object) object {
+	o = maps.Clone(o)
+	if table == "security-groups" {
+		o["security_group_rules"] = append([]object{}, c.where("security-group-rules", "security_group_id", o["id"])...)
 	}
-	rendered := object{"id": port.ID, "device_id": deviceID, "network_id": networkID(port.Network), "status": "ACTIVE", "fixed_ips": fixed}
-	if port.IsDown {
-		rendered["status"] = "DOWN"
+	if len(c.settings.LacksExtensions) > 0 {
+		maps.DeleteFunc(o, func(field string, _ any) bool { return c.lacks(field) })
 	}
-	var subports []object
-	for i, subport := range port.Subports {
-		subports = append(subports, object{"port_id": subport.ID, "segmentation_type": "vlan", "segmentation_id": i + 1})
-	}
-	if subports != nil {
-		rendered["trunk_details"] = object{"trunk_id": "trunk-" + port.ID, "sub_ports": subports}
-	}
-	return rendered
+	return o
 }
 
-func (c *Cloud) networks() []object {
-	byName := map[string]object{}
-	for _, s := range c.servers {
-		for _, parent := range s.Ports {
-			for _, port := range append([]Port{parent}, parent.Subports...) {
-				byName[port.Network] = object{"id": networkID(port.Network), "name": port.Network}
-			}
+// matches applies one filter. Repeated values are alternatives.
+func matches(o object, filter string, values []string) bool {
+	var have []string
+	switch filter {
+	case "tags-any":
+		have, values = Texts(o, "tags"), strings.Split(values[0], ",")
+	case "security_groups":
+		have = Texts(o, filter)
+	case "fixed_ips":
+		for _, ip := range Texts(o, filter, "ip_address") {
+			have = append(have, "ip_address="+ip)
 		}
+	default:
+		have = []string{fmt.Sprint(o[filter])}
 	}
-	return slices.Collect(maps.Values(byName))
+	return slices.ContainsFunc(have, func(value string) bool { return slices.Contains(values, value) })
 }
 
-// listResources filters, pages and trims a list as Neutron does. Repeated values
-// of one filter are alternatives.
-func (c *Cloud) listResources(r *request, kind string, items []object, filters ...string) answer {
-	text := func(item object, field string) string { value, _ := item[field].(string); return value }
-	query := r.URL.Query()
+// listResources filters, pages and trims a list as Neutron does.
+func (c *Cloud) listResources(r *request, table string) answer {
+	filters := []string{"id", "name", "project_id", "device_id", "network_id", "status", "fixed_ips", "security_groups", "tags-any", "router:external"}
+	items, query := c.visible(r, table), r.URL.Query()
 	for name, values := range query {
 		switch {
-		case slices.Contains(filters, name):
-			items = slices.DeleteFunc(items, func(item object) bool { return !slices.Contains(values, text(item, name)) })
+		case slices.Contains(filters, name) && !c.lacks(name):
+			items = slices.DeleteFunc(items, func(item object) bool { return !matches(item, name, values) })
 		case name != "fields" && name != "limit" && name != "marker":
 			return neutronError(http.StatusBadRequest, "HTTPBadRequest", fmt.Sprintf("['%s'] is invalid attribute for filtering", name))
 		}
 	}
-	slices.SortFunc(items, func(a, b object) int { return cmp.Compare(text(a, "id"), text(b, "id")) })
-	items = slices.DeleteFunc(items, func(item object) bool { return text(item, "id") <= query.Get("marker") })
+	slices.SortFunc(items, func(a, b object) int { return cmp.Compare(Text(a, "id"), Text(b, "id")) })
+	items = slices.DeleteFunc(items, func(item object) bool { return Text(item, "id") <= query.Get("marker") })
 
 	limit, _ := strconv.Atoi(query.Get("limit"))
-	items, links := page(r, items, cmp.Or(limit, c.settings.NeutronPageSize), func(item object) string { return text(item, "id") })
-	if fields := query["fields"]; len(fields) > 0 {
-		for _, item := range items {
-			maps.DeleteFunc(item, func(field string, _ any) bool { return !slices.Contains(fields, field) })
+	items, links := page(r, items, cmp.Or(limit, c.settings.NeutronPageSize), func(item object) string { return Text(item, "id") })
+	views := make([]object, len(items))
+	for i, item := range items {
+		views[i] = c.view(table, item)
+		if fields := query["fields"]; len(fields) > 0 {
+			maps.DeleteFunc(views[i], func(field string, _ any) bool { return !slices.Contains(fields, field) })
 		}
 	}
-	body := object{kind: append([]object{}, items...)}
+	key := strings.ReplaceAll(table, "-", "_")
+	body := object{key: views}
 	if links != nil {
-		body[kind+"_links"] = links
+		body[key+"_links"] = links
 	}
-	return ok(body, len(items))
+	return snapshot(http.StatusOK, body, len(items))
 }

@@ -1,0 +1,223 @@
+package routes
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+)
+
+// route is compared by value, since Neutron keeps an IPv6 destination as it was spelt.
+type route struct {
+	destination netip.Prefix
+	hop         netip.Addr
+}
+
+func (r route) String() string { return r.destination.String() + " via " + r.hop.String() }
+
+func (r route) spelt() routers.Route {
+	return routers.Route{DestinationCIDR: r.destination.String(), NextHop: r.hop.String()}
+}
+
+func routeOf(r routers.Route) route {
+	hop, _ := netip.ParseAddr(r.NextHop)
+	return route{prefixOf(r.DestinationCIDR), hop}
+}
+
+// prefixOf returns the zero prefix for anything that is none.
+func prefixOf(text string) netip.Prefix {
+	prefix, _ := netip.ParsePrefix(text)
+	return prefix.Masked()
+}
+
+// routeTag is the mark, on a port, that a pod CIDR's route and pair are ours.
+func routeTag(destination netip.Prefix) string {
+	return marks.Route.Tag(strings.Replace(destination.String(), "/", "_", 1))
+}
+
+func markedDestinations(port *openstack.PortSettings) (destinations []netip.Prefix) {
+	for _, value := range marks.Route.In(port.Tags) {
+		if prefix := prefixOf(strings.Replace(value, "_", "/", 1)); prefix.IsValid() {
+			destinations = append(destinations, prefix)
+		}
+	}
+	return destinations
+}
+
+// observed is the cluster and the cloud at one time.
+type observed struct {
+	clusterID, projectID string
+	cidrs                []netip.Prefix
+	nodes                []*v1.Node
+	isUnmanaged          func(*v1.Node) bool
+
+	isAtomic bool
+	routes   []routers.Route
+	// subnets are those that the router has an interface on.
+	subnets []openstack.Subnet
+	// ports are those that have our mark, and those that hold a next hop or could.
+	ports     []*openstack.PortSettings
+	byAddress map[netip.Addr][]*openstack.PortSettings
+}
+
+// reader is the cloud, with what seldom changes remembered.
+type reader struct {
+	*openstack.Client
+
+	extensions flight.Cache[[]string]
+	interfaces flight.Cache[[]openstack.PortSettings]
+	subnets    flight.Cache[openstack.Subnet]
+}
+
+func newReader(client *openstack.Client) *reader {
+	return &reader{
+		Client:     client,
+		extensions: flight.Cache[[]string]{MaxAge: time.Hour},
+		interfaces: flight.Cache[[]openstack.PortSettings]{MaxAge: time.Minute},
+	}
+}
+
+// observe fails on any failed read: half a picture would make good routes look stale.
+func (m *Manager) observe(ctx context.Context) (*observed, error) {
+	r := m.resolver()
+	if m.cloud == nil || m.cloud.Client != r.Cloud {
+		m.cloud = newReader(r.Cloud)
+	}
+	cloud := m.cloud
+	extensions, err := cloud.extensions.Get(ctx, "", func() ([]string, error) { return cloud.Extensions(m.ctx) })
+	if err != nil {
+		return nil, err
+	}
+	location, err := cloud.Location(ctx)
+	if err != nil {
+		return nil, err
+	}
+	router, err := cloud.Router(ctx, m.cluster.RouterID)
+	if err != nil {
+		return nil, err
+	}
+	if router.Routes == nil {
+		return nil, &resolve.Problem{Reason: reasonFailed, Cause: "the router has no list of routes, as on a Neutron without the extension extraroute",
+			Remedy: "Remove router-id from the cloud config, and use a pod network that needs no routes"}
+	}
+	o := &observed{
+		clusterID: marks.ClusterID(m.cluster.Services), projectID: location.ProjectID, cidrs: m.cluster.CIDRs,
+		nodes: nodework.All(m.cluster.Nodes), isUnmanaged: r.IsUnmanaged,
+		isAtomic: slices.Contains(extensions, "extraroute-atomic"), routes: router.Routes,
+	}
+	slices.SortFunc(o.nodes, func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
+	if o.subnets, err = m.readSubnets(ctx, cloud); err != nil {
+		return nil, err
+	}
+	if o.clusterID != "" && slices.Contains(extensions, "standard-attr-tag") {
+		if err := o.addPorts(cloud.FindPorts(ctx, openstack.ByTag, marks.Cluster.Tag(o.clusterID))); err != nil {
+			return nil, err
+		}
+	}
+	return o, o.addPorts(cloud.FindPorts(ctx, openstack.ByAddress, o.unknownHops()...))
+}
+
+func (m *Manager) readSubnets(ctx context.Context, cloud *reader) (subnets []openstack.Subnet, _ error) {
+	interfaces, err := cloud.interfaces.Get(ctx, "", func() ([]openstack.PortSettings, error) {
+		return cloud.FindPorts(m.ctx, openstack.ByDevice, m.cluster.RouterID)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, port := range interfaces {
+		for _, fixed := range port.FixedIPs {
+			if port.DeviceOwner == "network:router_gateway" {
+				continue
+			}
+			subnet, err := cloud.subnets.Get(ctx, fixed.SubnetID, func() (openstack.Subnet, error) { return cloud.Subnet(m.ctx, fixed.SubnetID) })
+			if err != nil && !openstack.Is(err, openstack.NotFound) {
+				return nil, err
+			}
+			subnets = append(subnets, subnet)
+		}
+	}
+	return subnets, nil
+}
+
+func (o *observed) addPorts(found []openstack.PortSettings, err error) error {
+	isKnown := map[string]bool{}
+	for _, port := range o.ports {
+		isKnown[port.ID] = true
+	}
+	for _, port := range found {
+		if !isKnown[port.ID] {
+			isKnown[port.ID], o.ports = true, append(o.ports, &port)
+		}
+	}
+	o.byAddress = openstack.PortsByAddress(o.ports)
+	return err
+}
+
+// unknownHops returns the next hops, present and wanted, whose ports have not been seen.
+func (o *observed) unknownHops() (addresses []string) {
+	add := func(hop netip.Addr) {
+		if o.subnetOf(hop) != nil && o.portAt(hop) == nil {
+			addresses = append(addresses, hop.String())
+		}
+	}
+	claimed := map[netip.Prefix]bool{}
+	for _, node := range o.nodes {
+		for _, cidr := range node.Spec.PodCIDRs {
+			claimed[prefixOf(cidr)] = true
+			add(o.hopOf(node, prefixOf(cidr)))
+		}
+	}
+	for _, spelt := range o.routes {
+		if r := routeOf(spelt); claimed[r.destination] || o.isInCluster(r.destination) {
+			add(r.hop)
+		}
+	}
+	return addresses
+}
+
+func (o *observed) isInCluster(destination netip.Prefix) bool {
+	return slices.ContainsFunc(o.cidrs, func(cidr netip.Prefix) bool { return covers(cidr, destination) })
+}
+
+func covers(outer, inner netip.Prefix) bool {
+	return inner.IsValid() && outer.Contains(inner.Addr()) && outer.Bits() <= inner.Bits()
+}
+
+func (o *observed) subnetOf(hop netip.Addr) *openstack.Subnet {
+	if i := slices.IndexFunc(o.subnets, func(s openstack.Subnet) bool { return s.CIDR.Contains(hop) }); i >= 0 {
+		return &o.subnets[i]
+	}
+	return nil
+}
+
+// portAt returns the port that the router would send a next hop's traffic to.
+func (o *observed) portAt(hop netip.Addr) *openstack.PortSettings {
+	if subnet := o.subnetOf(hop); subnet != nil {
+		for _, port := range o.byAddress[hop] {
+			if port.SubnetOf(hop) == subnet.ID {
+				return port
+			}
+		}
+	}
+	return nil
+}
+
+// hopOf returns a Node's first internal address, of a destination's family, that the router can reach.
+func (o *observed) hopOf(node *v1.Node, destination netip.Prefix) netip.Addr {
+	for _, ip := range resolve.IPsOf(node, v1.NodeInternalIP) {
+		if ip.Is6() == destination.Addr().Is6() && o.subnetOf(ip) != nil && !resolve.IsWaiting(node) {
+			return ip
+		}
+	}
+	return netip.Addr{}
+}
