@@ -20,6 +20,7 @@ import (
 	_ "k8s.io/component-base/metrics/prometheus/version"  // build information metric
 	"k8s.io/klog/v2"
 
+	operator "github.com/openstack-ccm/openstack-ccm/internal/cli"
 	"github.com/openstack-ccm/openstack-ccm/internal/handover"
 	"github.com/openstack-ccm/openstack-ccm/internal/version"
 	"github.com/openstack-ccm/openstack-ccm/pkg/cloudprovider"
@@ -28,6 +29,9 @@ import (
 const program = "openstack-cloud-controller-manager"
 
 func main() {
+	if len(os.Args) > 1 && operator.IsCommand(os.Args[1]) {
+		os.Exit(operator.Main(program, os.Args[1:]))
+	}
 	cmd, err := newCommand()
 	if err == nil {
 		err = cli.RunNoErrOutput(cmd)
@@ -73,7 +77,7 @@ func newCommand() (*cobra.Command, error) {
 	cmd := app.NewCloudControllerManagerCommand(opts, start, cloudprovider.Controllers(), cloudprovider.ControllerAliases(), ownFlags, wait.NeverStop)
 	cmd.Use = program + " --cloud-provider=openstack --cloud-config=FILE"
 	cmd.Long = "Initializes Kubernetes Nodes that run on OpenStack, keeps their zone and hypervisor labels true,\n" +
-		"removes them once their servers are proven deleted, and manages load balancers and pod routes."
+		"removes them once their servers are proven deleted, and manages load balancers and pod routes.\n\n" + operator.Summary()
 	gates.install(cmd.Flags())
 
 	// The configuration is checked first, so that a broken one fails at once

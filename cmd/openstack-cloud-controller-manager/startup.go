@@ -40,7 +40,7 @@ func logMissingPermissions(ctx context.Context, cfg *appconfig.Config) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	switch missing, err := permissions.Missing(ctx, cfg.Client, permissions.Needed(setup)); {
+	switch missing, err := permissions.Missing(ctx, cfg.Client, "", permissions.Needed(setup)); {
 	case err != nil:
 		klog.ErrorS(err, "Cannot check the controller's permissions. If the API server's Service address does not work yet, set KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT")
 	case len(missing) > 0:

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"strings"
 	"syscall"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,12 +60,16 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 	defer controller.Stop(syscall.SIGTERM)
-	if err := tour(ctx, c, cloud, servers); err != nil {
+	if err = tour(ctx, c, cloud, servers); err == nil {
+		err = operate(ctx, c, cloud, cloudConfig)
+	}
+	if err != nil {
 		return fmt.Errorf("%w\n%s", err, controller.Log())
 	}
 
 	if keep {
-		fmt.Printf("\nIt stays up until Ctrl-C. In another terminal:\n\n  export KUBECONFIG=%s\n  kubectl get nodes -L %s\n", c.Kubeconfig, cluster.HostIDLabel)
+		fmt.Printf("\nIt stays up until Ctrl-C. In another terminal:\n\n  export KUBECONFIG=%s\n  kubectl get nodes -L %s\n"+
+			"  bin/openstack-cloud-controller-manager plan --cloud-config %s\n", c.Kubeconfig, cluster.HostIDLabel, cloudConfig)
 		<-ctx.Done()
 	}
 	return nil
@@ -80,6 +85,9 @@ func populate(ctx context.Context, c *cluster.Cluster, cloud *simcloud.Cloud) ([
 	for i, s := range servers {
 		servers[i] = cloud.Boot(s)
 		node := cluster.NewNode(s.Name, cluster.SystemUUID(servers[i].ID), cluster.Ready)
+		if i == 0 {
+			cluster.ControlPlane(node)
+		}
 		if _, err := c.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 			return nil, err
 		}
@@ -105,5 +113,21 @@ func tour(ctx context.Context, c *cluster.Cluster, cloud *simcloud.Cloud, server
 	if err != nil {
 		return err
 	}
-	return show(ctx, c, fmt.Sprintf("Event %s: %s", event.Reason, hostID.ReplaceAllString(event.Message, "$1...")))
+	if err := show(ctx, c, fmt.Sprintf("Event %s: %s", event.Reason, hostID.ReplaceAllString(event.Message, "$1..."))); err != nil {
+		return err
+	}
+	return expose(ctx, c, cloud)
+}
+
+func expose(ctx context.Context, c *cluster.Cluster, cloud *simcloud.Cloud) error {
+	if _, err := c.Client.CoreV1().Services("default").Create(ctx, cluster.NewService("web", cluster.Ports("80", "443")), metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	service, err := c.AwaitAddress(ctx, "web")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nThe Service web, of type LoadBalancer, is published at %s. Its listeners and their members:\n\n%s\n",
+		cluster.Address(service), strings.Join(simcloud.Describe(cloud, cluster.LoadBalancerID(service)), "\n"))
+	return nil
 }

@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -37,6 +38,9 @@ func (j *job) planCreation(ctx context.Context, into *loadbalancers.LoadBalancer
 	}
 
 	opts := j.newLoadBalancer(where, at)
+	if j.isPreview {
+		*into = imagine(opts, where)
+	}
 	p := &plan{}
 	p.addVital(octaviaStep(func(ctx context.Context) (err error) {
 		if err := j.checkSettled(); err != nil {
@@ -53,6 +57,41 @@ func (j *job) planCreation(ctx context.Context, into *loadbalancers.LoadBalancer
 		return err
 	}, "create a load balancer"))
 	return p, nil
+}
+
+// imagine returns as much of a load balancer as planning needs, before it is made.
+func imagine(opts loadbalancers.CreateOpts, where placement) loadbalancers.LoadBalancer {
+	lb := loadbalancers.LoadBalancer{
+		ID: "(new)", Name: opts.Name, Description: opts.Description, Tags: opts.Tags, Provider: opts.Provider, VipPortID: cmp.Or(opts.VipPortID, "(new)"),
+		VipSubnetID: opts.VipSubnetID, VipAddress: cmp.Or(opts.VipAddress, where.families()[0].everyone().Addr().String()),
+	}
+	for i, vip := range opts.AdditionalVips {
+		lb.AdditionalVips = append(lb.AdditionalVips, loadbalancers.AdditionalVip{IPAddress: cmp.Or(vip.IPAddress, where.subnets[i+1].CIDR.Addr().String())})
+	}
+	return lb
+}
+
+// previewFilling goes on where a pass would start over.
+func (j *job) previewFilling(ctx context.Context, lb *loadbalancers.LoadBalancer) error {
+	if networkID, _ := j.set.vipNetwork(); lb.VipSubnetID == "" {
+		subnets, err := j.cloud.subnetsOfNetwork(ctx, networkID)
+		if err != nil {
+			return err
+		}
+		if subnet := j.subnetOfFamily(subnets, ipv4); subnet != nil {
+			lb.VipSubnetID = subnet.ID
+		}
+	}
+	o, err := j.observe(ctx, claim{lb: lb, isMarked: true, isOwner: true})
+	if err != nil {
+		return err
+	}
+	d, err := j.survey(ctx, o)
+	if err != nil {
+		return err
+	}
+	j.notice(d.notices...)
+	return j.carryOut(ctx, j.planUse(o, d), lb)
 }
 
 func (j *job) checkSettled() error {

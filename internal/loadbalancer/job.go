@@ -121,6 +121,9 @@ func (j *job) create(ctx context.Context) error {
 	if err := j.carryOut(ctx, p, lb); err != nil && lb.ProvisioningStatus != statusError {
 		return err
 	}
+	if j.isPreview {
+		return cmp.Or(j.previewFilling(ctx, lb), errStartOver)
+	}
 	return errStartOver
 }
 
@@ -164,7 +167,11 @@ func (j *job) use(ctx context.Context, o *observed) (*outcome, error) {
 		return nil, err
 	}
 	if isMoving {
-		return nil, j.create(ctx)
+		err := j.create(ctx)
+		if j.isPreview && errors.Is(err, errStartOver) {
+			err = cmp.Or(j.carryOut(ctx, j.planRelease(o), o.lb), err)
+		}
+		return nil, err
 	}
 	return j.outcomeOf(o), nil
 }

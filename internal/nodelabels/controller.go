@@ -123,7 +123,7 @@ func (c *controller) handle(ctx context.Context, name string) {
 	}
 
 	started := time.Now()
-	switch err := c.sync(ctx, c.resolver(), node, s); {
+	switch err := syncNode(ctx, c.resolver(), node, s, c.apply); {
 	case resolve.IsTransient(err):
 		if s.failingSince.IsZero() {
 			s.failingSince = started
@@ -161,7 +161,10 @@ func (c *controller) stateOf(name string, node *v1.Node) *state {
 	return c.states[name]
 }
 
-func (c *controller) sync(ctx context.Context, r *resolve.Resolver, node *v1.Node, s *state) error {
+// writer gives a Node a provider ID and some labels.
+type writer func(ctx context.Context, node *v1.Node, providerID string, changes []change) error
+
+func syncNode(ctx context.Context, r *resolve.Resolver, node *v1.Node, s *state, write writer) error {
 	lookupCtx, cancel := context.WithTimeout(ctx, flight.Patience)
 	defer cancel()
 
@@ -176,7 +179,7 @@ func (c *controller) sync(ctx context.Context, r *resolve.Resolver, node *v1.Nod
 	// A flavor that cannot be read just now must not hold back the host.
 	topology, topologyErr := r.Topology(lookupCtx, server)
 	changes, isZoneWrong := plan(node, topology, r.Config.Labels)
-	if err := c.apply(ctx, node, r.ProviderID(node, server), changes); err != nil {
+	if err := write(ctx, node, r.ProviderID(node, server), changes); err != nil {
 		return err
 	}
 	if topologyErr == nil && isZoneWrong {

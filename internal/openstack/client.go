@@ -70,6 +70,15 @@ func (c *Client) Location(ctx context.Context) (Location, error) {
 	return s.Location, nil
 }
 
+// Roles logs in if need be and returns the roles of the login. Keystone v2's are left out.
+func (c *Client) Roles(ctx context.Context) ([]string, error) {
+	s, err := c.session(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(slices.Values(s.roles)), nil
+}
+
 // Check logs in and makes a request that lists nothing of each service.
 func (c *Client) Check(ctx context.Context) error {
 	if err := c.ListServers(ctx, ServerFilter{NamePattern: "^$"}, func([]Server) {}); err != nil {

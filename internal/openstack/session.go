@@ -32,6 +32,7 @@ type session struct {
 
 	started      time.Time
 	projectName  string
+	roles        []string
 	provider     *gophercloud.ProviderClient
 	catalog      []endpoint
 	endpointType string
@@ -80,6 +81,10 @@ func (s *session) readV3(result tokens3.CreateResult) error {
 		return err
 	}
 	s.ProjectID, s.projectName = project.ID, project.Name
+	roles, _ := result.ExtractRoles() // They are only ever shown.
+	for _, role := range roles {
+		s.roles = append(s.roles, role.Name)
+	}
 	catalog, err := result.ExtractServiceCatalog()
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/kubernetes"
 )
 
@@ -66,22 +67,37 @@ func Needed(setup Setup) []Permission {
 	return needed
 }
 
-// Missing returns the permissions that the client lacks. Anyone may ask that.
-func Missing(ctx context.Context, client kubernetes.Interface, needed []Permission) ([]Permission, error) {
+// Missing returns the permissions that a user lacks. With no user, it asks about
+// the client itself, which anyone may.
+func Missing(ctx context.Context, client kubernetes.Interface, user string, needed []Permission) ([]Permission, error) {
 	var missing []Permission
 	for _, p := range needed {
-		resource, subresource, _ := strings.Cut(p.Resource, "/")
-		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: p.Verb, Group: p.Group, Resource: resource, Subresource: subresource, Namespace: p.Namespace, Name: p.Name,
-			}},
-		}, metav1.CreateOptions{})
+		isAllowed, err := review(ctx, client, user, p)
 		if err != nil {
 			return nil, fmt.Errorf("asking the API server for permission to %s: %w", p, err)
 		}
-		if !review.Status.Allowed {
+		if !isAllowed {
 			missing = append(missing, p)
 		}
 	}
 	return missing, nil
+}
+
+func review(ctx context.Context, client kubernetes.Interface, user string, p Permission) (bool, error) {
+	resource, subresource, _ := strings.Cut(p.Resource, "/")
+	attributes := &authorizationv1.ResourceAttributes{Verb: p.Verb, Group: p.Group, Resource: resource, Subresource: subresource, Namespace: p.Namespace, Name: p.Name}
+	if user == "" {
+		answer, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes},
+		}, metav1.CreateOptions{})
+		return err == nil && answer.Status.Allowed, err
+	}
+	groups := []string{"system:authenticated"}
+	if namespace, _, err := serviceaccount.SplitUsername(user); err == nil {
+		groups = append(groups, serviceaccount.MakeGroupNames(namespace)...)
+	}
+	answer, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{ResourceAttributes: attributes, User: user, Groups: groups},
+	}, metav1.CreateOptions{})
+	return err == nil && answer.Status.Allowed, err
 }

@@ -30,6 +30,19 @@ func (r *Resolver) Addresses(ctx context.Context, node *v1.Node, server openstac
 	return addresses, nil
 }
 
+// CurrentAddresses is for an initialized Node. It returns none for a deleted
+// server or someone else's Node, which leaves the Node's alone.
+func (r *Resolver) CurrentAddresses(ctx context.Context, node *v1.Node, f inventory.Freshness) ([]v1.NodeAddress, error) {
+	match, err := r.Match(ctx, node, f)
+	if IsForeign(err) {
+		return nil, nil
+	}
+	if err != nil || match.Server.Status == openstack.Deleted {
+		return nil, err
+	}
+	return r.Addresses(ctx, node, match.Server, f)
+}
+
 // Published returns what the framework makes of a server's addresses: it keeps
 // the kubelet's hostname, and applies --node-ip.
 func Published(node *v1.Node, addresses []v1.NodeAddress) ([]v1.NodeAddress, error) {

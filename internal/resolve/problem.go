@@ -33,7 +33,7 @@ const (
 	remedyForName       = "Check the project and region of the credentials, give the Node its server's name, or start the kubelet with --provider-id=openstack:///<server ID>"
 )
 
-// Problem is why a Node is stuck, and what its operator can do about it.
+// Problem is why something is stuck, and what its operator can do about it.
 type Problem struct {
 	Reason Reason
 	Cause  string

@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 
@@ -76,6 +77,9 @@ func ServerIDIn(ours string, node *v1.Node) (string, error) {
 	}
 	return id, nil
 }
+
+// WantsRegionalIDs reads the variable that OCCM reads, as it does.
+func WantsRegionalIDs() bool { return os.Getenv("OS_CCM_REGIONAL") == "true" }
 
 // ProviderID returns the Node's provider ID, or the one it should get. Cluster
 // API compares these as strings, so they are exactly OCCM's.

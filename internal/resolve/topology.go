@@ -54,6 +54,14 @@ func (t Topology) OwnLabels(cfg config.Labels) map[string]string {
 	return own
 }
 
+// InitialZone returns the zone label that a Node gets as it is initialized.
+func (t Topology) InitialZone(node *v1.Node, cfg config.Labels) string {
+	if cfg.Zone == config.ZoneKeep {
+		return cmp.Or(ZoneOf(node), t.Zone)
+	}
+	return t.Zone
+}
+
 // IsRecordedIn reports whether a Node's labels say that its server was seen at a location.
 func IsRecordedIn(node *v1.Node, location openstack.Location) bool {
 	return location.Region != "" &&

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 
 	"golang.org/x/net/http/httpguts"
 	v1 "k8s.io/api/core/v1"
@@ -87,7 +86,7 @@ func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFacto
 	c.resolver = reload.Start(ctx, c.source, c.initial, reload.Parts{
 		Client:     openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport, GuardWrites: guardWrites},
 		Holders:    holders,
-		IsRegional: os.Getenv("OS_CCM_REGIONAL") == "true",
+		IsRegional: resolve.WantsRegionalIDs(),
 	}).Resolver
 	c.instances = instances.New(c.resolver, nodes)
 	return nil

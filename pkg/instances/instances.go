@@ -6,7 +6,6 @@
 package instances
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,8 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	cloudprovider "k8s.io/cloud-provider"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/proof"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -83,15 +82,11 @@ func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 		return nil, err
 	}
 	labels := i.resolver().Config.Labels
-	zone := d.Topology.Zone
-	if labels.Zone == config.ZoneKeep {
-		zone = cmp.Or(resolve.ZoneOf(node), zone)
-	}
 	return &cloudprovider.InstanceMetadata{
 		ProviderID:       d.ProviderID,
 		InstanceType:     d.Topology.InstanceType,
 		NodeAddresses:    d.Addresses,
-		Zone:             zone,
+		Zone:             d.Topology.InitialZone(node, labels),
 		Region:           d.Topology.Region,
 		AdditionalLabels: d.Topology.OwnLabels(labels),
 	}, nil
@@ -100,10 +95,10 @@ func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 // InstanceExists is false only with proof that the Node's server was deleted,
 // for the framework deletes a Node on the first false. It never asks the cloud.
 func (i *Instances) InstanceExists(_ context.Context, node *v1.Node) (bool, error) {
-	return i.lifecycle.fateOf(node) != gone, nil
+	return i.lifecycle.fateOf(node) != proof.Gone, nil
 }
 
 // InstanceShutdown reports whether the Node's server is known to be off.
 func (i *Instances) InstanceShutdown(_ context.Context, node *v1.Node) (bool, error) {
-	return i.lifecycle.fateOf(node) == shutDown, nil
+	return i.lifecycle.fateOf(node) == proof.ShutDown, nil
 }

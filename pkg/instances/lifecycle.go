@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/proof"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -18,17 +19,6 @@ const (
 	examineInterval = time.Second
 	// verdictLife keeps a verdict from outliving the examinations behind it.
 	verdictLife = 3 * examineInterval
-
-	reasonDeletionWithheld = "NodeDeletionWithheld"
-)
-
-// fate is what the framework should do about a Node that is not ready.
-type fate int
-
-const (
-	stays fate = iota
-	shutDown
-	gone
 )
 
 // lifecycle examines the Nodes that are not ready, so that the framework's
@@ -42,16 +32,16 @@ type lifecycle struct {
 	mu    sync.Mutex
 	cases map[types.UID]*nodeCase
 	// census is shared by the examinations of one round.
-	census *census
+	census *proof.Census
 }
 
 // nodeCase lasts while a Node is not ready and the configuration stays the same.
 type nodeCase struct {
 	// The queue gives inquiry one user at a time.
-	inquiry inquiry
+	inquiry proof.Inquiry
 
 	// lifecycle.mu guards these.
-	fate      fate
+	fate      proof.Fate
 	decidedAt time.Time
 	retryAt   time.Time
 }
@@ -79,16 +69,16 @@ func (l *lifecycle) startRound() {
 	r, nodes := l.resolver(), nodework.All(l.nodes)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.census = &census{resolver: r, nodes: nodes}
+	l.census = &proof.Census{Resolver: r, Nodes: nodes}
 
 	open := map[types.UID]*nodeCase{}
 	for _, node := range nodes {
-		if !needsExamining(r, node) {
+		if !proof.NeedsExamining(r, node) {
 			continue
 		}
 		c := l.cases[node.UID]
-		if c == nil || c.inquiry.resolver != r {
-			c = &nodeCase{inquiry: inquiry{resolver: r, openedAt: time.Now()}}
+		if c == nil || c.inquiry.Resolver != r {
+			c = &nodeCase{inquiry: proof.Inquiry{Resolver: r, OpenedAt: time.Now()}}
 		}
 		open[node.UID] = c
 		if !time.Now().Before(c.retryAt) {
@@ -101,21 +91,6 @@ func (l *lifecycle) startRound() {
 		}
 	}
 	l.cases = open
-}
-
-// needsExamining leaves out a waiting Node with no provider ID, which cannot be
-// deleted and has an Event of its own.
-func needsExamining(r *resolve.Resolver, node *v1.Node) bool {
-	return readyCondition(node).Status != v1.ConditionTrue && !r.IsUnmanaged(node) && (node.Spec.ProviderID != "" || !resolve.IsWaiting(node))
-}
-
-func readyCondition(node *v1.Node) v1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == v1.NodeReady {
-			return condition
-		}
-	}
-	return v1.NodeCondition{}
 }
 
 func (l *lifecycle) examine(ctx context.Context, name string) {
@@ -131,7 +106,7 @@ func (l *lifecycle) examine(ctx context.Context, name string) {
 	}
 
 	started := time.Now()
-	fate, doubt := c.inquiry.decide(ctx, node, census)
+	fate, doubt := c.inquiry.Decide(ctx, node, census)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -143,25 +118,25 @@ func (l *lifecycle) examine(ctx context.Context, name string) {
 		l.warnings.Clear(node.UID)
 		return
 	}
-	if doubt.isWorthBackingOff {
-		c.retryAt = nodework.NextRetry(c.inquiry.openedAt, started)
+	if doubt.IsWorthBackingOff {
+		c.retryAt = nodework.NextRetry(c.inquiry.OpenedAt, started)
 	}
-	l.warnings.Set(node, nodework.Warning{Reason: reasonDeletionWithheld, Cause: doubt.cause, Message: "The Node is not ready, and is kept: " + doubt.message})
+	l.warnings.Set(node, nodework.Warning{Reason: proof.ReasonWithheld, Cause: doubt.Cause, Message: "The Node is not ready, and is kept: " + doubt.Message})
 }
 
 // fateOf answers the framework, which deletes by name and from a list that may
 // be seconds old. So the answer must hold for the Node that has the name now.
-func (l *lifecycle) fateOf(asked *v1.Node) fate {
+func (l *lifecycle) fateOf(asked *v1.Node) proof.Fate {
 	r := l.resolver()
 	node, err := l.nodes.Get(asked.Name)
-	if err != nil || node.UID != asked.UID || !needsExamining(r, node) {
-		return stays
+	if err != nil || node.UID != asked.UID || !proof.NeedsExamining(r, node) {
+		return proof.Stays
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.cases[node.UID]
-	if c == nil || c.inquiry.resolver != r || time.Since(c.decidedAt) > verdictLife || c.fate == gone && isProtected(node) {
-		return stays
+	if c == nil || c.inquiry.Resolver != r || time.Since(c.decidedAt) > verdictLife || c.fate == proof.Gone && proof.IsProtected(node) {
+		return proof.Stays
 	}
 	return c.fate
 }

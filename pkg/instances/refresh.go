@@ -12,7 +12,6 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -91,20 +90,7 @@ func (r *refresher) start(node *v1.Node, since time.Time) *sweepResult {
 	result := &sweepResult{done: make(chan struct{})}
 	go func() {
 		defer close(result.done)
-		result.addresses, result.err = currentAddresses(r.ctx, r.resolver(), node, inventory.Freshness{Since: since, MustReread: true})
+		result.addresses, result.err = r.resolver().CurrentAddresses(r.ctx, node, inventory.Freshness{Since: since, MustReread: true})
 	}()
 	return result
-}
-
-// currentAddresses returns none for a deleted server or someone else's Node,
-// which leaves the Node's alone.
-func currentAddresses(ctx context.Context, r *resolve.Resolver, node *v1.Node, f inventory.Freshness) ([]v1.NodeAddress, error) {
-	match, err := r.Match(ctx, node, f)
-	if resolve.IsForeign(err) {
-		return nil, nil
-	}
-	if err != nil || match.Server.Status == openstack.Deleted {
-		return nil, err
-	}
-	return r.Addresses(ctx, node, match.Server, f)
 }

@@ -70,7 +70,7 @@ func (r *repairs) repair(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
 	defer cancel()
 
-	addresses, err := currentAddresses(ctx, r.resolver(), node, inventory.Freshness{MustReread: true})
+	addresses, err := r.resolver().CurrentAddresses(ctx, node, inventory.Freshness{MustReread: true})
 	if err != nil || len(addresses) == 0 {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"regexp"
@@ -21,15 +22,18 @@ type figure struct {
 	most  float64
 }
 
+// none is the most of what must not happen at all.
+const none = math.SmallestNonzeroFloat64
+
 func (f figure) isMissed() bool { return f.most > 0 && f.value > f.most }
 
 func (f figure) String() string {
 	text := strings.TrimSuffix(strings.TrimSuffix(fmt.Sprintf("%.2f", f.value), "0"), ".0") + f.unit
 	switch {
 	case f.isMissed():
-		return fmt.Sprintf("%s (MISSED %g)", text, f.most)
+		return fmt.Sprintf("%s (MISSED %g)", text, float32(f.most))
 	case f.most > 0:
-		return fmt.Sprintf("%s (max %g)", text, f.most)
+		return fmt.Sprintf("%s (max %g)", text, float32(f.most))
 	}
 	return text
 }

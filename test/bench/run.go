@@ -32,6 +32,7 @@ type run struct {
 	ctx        context.Context //nolint:containedctx // The run's lifetime.
 	cluster    *cluster.Cluster
 	cloud      *simcloud.Cloud
+	cloudURL   string
 	options    cluster.ControllerOptions
 	controller *cluster.Process
 	random     *rand.Rand
@@ -51,8 +52,8 @@ func measure(ctx context.Context, s scenario, binary string) (_ []figure, err er
 	defer func() { err = errors.Join(err, r.cluster.Stop()) }()
 	defer r.stopController()
 
-	r.options.Binary = binary
-	if r.options.CloudConfig, err = r.cluster.WriteFile("cloud.conf", simcloud.CloudConf(server.URL)+"[LoadBalancer]\nenabled=false\n"); err != nil {
+	r.options.Binary, r.cloudURL = binary, server.URL
+	if err := r.reconfigure("[LoadBalancer]\nenabled=false\n"); err != nil {
 		return nil, err
 	}
 	figures, err := s.run(r)

@@ -27,6 +27,11 @@ var scenarios = []scenario{
 	{"40 Nodes are not ready for 30 s", notReady},
 	{"5,000 Nodes idle for a refresh period", idle},
 	{"A standby takes over after SIGTERM", handover},
+	{"50 new Services", newServices},
+	{"Nodes join the pools of 50 Services", nodesJoinPools},
+	{"Restart with 50 Services", restartWithServices},
+	{"Routes for 200 Nodes among 2,000 servers", routes},
+	{"topology with 5,000 Nodes and 50,000 pods", largeTopology},
 }
 
 // kubelet returns the Node that a server registers.

@@ -69,6 +69,9 @@ func InternalIPs(ips ...string) NodeOption {
 	}
 }
 
+// ControlPlane gives a Node kubeadm's label.
+func ControlPlane(n *v1.Node) { Label("node-role.kubernetes.io/control-plane", "")(n) }
+
 // PodCIDRs sets what kube-controller-manager allocates.
 func PodCIDRs(cidrs ...string) NodeOption {
 	return func(n *v1.Node) { n.Spec.PodCIDR, n.Spec.PodCIDRs = cidrs[0], cidrs }
@@ -86,12 +89,18 @@ func Untainted(n *v1.Node) { n.Spec.Taints = nil }
 
 // Ready is a Node whose kubelet is healthy.
 func Ready(n *v1.Node) {
-	n.Status.Conditions[0].Status, n.Status.Conditions[0].LastHeartbeatTime = v1.ConditionTrue, metav1.Now()
+	ready := readiness(n)
+	ready.Status, ready.LastHeartbeatTime = v1.ConditionTrue, metav1.Now()
+}
+
+func readiness(n *v1.Node) *v1.NodeCondition {
+	return &n.Status.Conditions[slices.IndexFunc(n.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady })]
 }
 
 // NotReady is a Node whose kubelet has just been given up on.
 func NotReady(n *v1.Node) {
-	n.Status.Conditions[0].Status, n.Status.Conditions[0].LastTransitionTime = v1.ConditionUnknown, metav1.Now()
+	ready := readiness(n)
+	ready.Status, ready.LastTransitionTime = v1.ConditionUnknown, metav1.Now()
 }
 
 // HasTaint reports whether a Node has a taint with the key.

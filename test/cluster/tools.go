@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -36,6 +38,22 @@ func Output(cmd *exec.Cmd, input string) (string, error) {
 		err = fmt.Errorf("%s: %w\n%s%s", cmd, err, output, &stderr)
 	}
 	return string(output), err
+}
+
+// Operate runs one of our binary's commands, with a kubeconfig unless that is empty.
+func Operate(kubeconfig string, args ...string) (stdout, stderr string, exitCode int, _ error) {
+	binary, err := Binary()
+	if err != nil {
+		return "", "", 0, err
+	}
+	var out, errOut bytes.Buffer
+	cmd := Command(binary, args...)
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, "OS_") || strings.HasPrefix(v, "KUBERNETES_") })
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, "KUBECONFIG="+cmp.Or(kubeconfig, os.DevNull)), &out, &errOut
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return "", "", 0, err
+	}
+	return out.String(), errOut.String(), cmd.ProcessState.ExitCode(), nil
 }
 
 // Render returns what the chart makes of some values, in YAML. Arguments go to helm.

@@ -20,6 +20,7 @@ import (
 // cloud is what differs between the two: where it is, and how to set a scene.
 type cloud interface {
 	account() (authURL, password, appCredID string)
+	networks() networks
 	boot(name string) (id string)
 	// bootWired boots a server on "private" and then "a-net", with a trunk to "vlan".
 	bootWired(name string) (id string)
@@ -72,7 +73,7 @@ func fault(t *testing.T, r reply, status int) string {
 }
 
 type session struct {
-	token, projectID, nova, neutron string
+	token, projectID, nova, neutron, octavia, barbican string
 }
 
 func login(t *testing.T, authURL, auth string) reply {
@@ -107,7 +108,7 @@ func sessionOf(t *testing.T, r reply) session {
 			}
 		}
 	}
-	return session{r.header.Get("X-Subject-Token"), token.Project.ID, urls["compute"], urls["network"]}
+	return session{r.header.Get("X-Subject-Token"), token.Project.ID, urls["compute"], urls["network"], urls["load-balancer"], urls["key-manager"]}
 }
 
 func (s session) get(t *testing.T, target, microversion string) reply {
@@ -213,6 +214,9 @@ func verify(t *testing.T, c cloud, prefix string) {
 		fault(t, demo.get(t, demo.nova+"/servers/"+id, "2.999"), http.StatusNotAcceptable)
 	})
 	t.Run("addresses", func(t *testing.T) { verifyAddresses(t, c, demo) })
+	t.Run("ports", func(t *testing.T) { verifyPorts(t, demo, ten, prefix) })
+	t.Run("routes", func(t *testing.T) { verifyRoutes(t, demo, c.networks()) })
+	t.Run("Octavia", func(t *testing.T) { verifyOctavia(t, demo, other, c.networks(), prefix) })
 	t.Run("change feed", func(t *testing.T) {
 		c.migrate(one, "compute3")
 		changes := demo.changes(t)

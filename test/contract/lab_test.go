@@ -26,6 +26,10 @@ func (c *realCloud) account() (authURL, password, appCredID string) {
 	return c.AuthURL, lab.Password, lab.Setting(c.t, "APPCRED_ID")
 }
 
+func (c *realCloud) networks() networks {
+	return networks{lab.Setting(c.t, "SUBNET_V4_ID"), lab.Setting(c.t, "PUBLIC_NETWORK_ID"), lab.Setting(c.t, "ROUTER_ID")}
+}
+
 func (c *realCloud) boot(name string) string { return c.Boot(servers.CreateOpts{Name: name})[0].ID }
 
 func (c *realCloud) bootWired(name string) string {

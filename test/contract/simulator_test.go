@@ -3,12 +3,14 @@ package contract
 import (
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
 func TestSimulator(t *testing.T) {
 	sim := simcloud.New()
+	sim.Configure(func(s *simcloud.Settings) { s.CreateTime = 2 * time.Second })
 	server := httptest.NewServer(sim)
 	defer server.Close()
 	verify(t, simulator{sim, server.URL}, "contract")
@@ -22,6 +24,10 @@ type simulator struct {
 
 func (s simulator) account() (authURL, password, appCredID string) {
 	return s.url + "/identity/v3", simcloud.Password, simcloud.AppCredID
+}
+
+func (simulator) networks() networks {
+	return networks{simcloud.SubnetV4ID, simcloud.PublicNetworkID, simcloud.RouterID}
 }
 
 func (s simulator) boot(name string) string { return s.Boot(simcloud.Server{Name: name}).ID }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/lab"
@@ -28,9 +29,9 @@ type joined struct {
 	controller *cluster.Process
 }
 
-func join(t *testing.T, count int) *joined {
+func join(t *testing.T, count int, options ...func(*envtest.APIServer)) *joined {
 	t.Helper()
-	j := &joined{T: cluster.ForTest(t), cloud: lab.Connect(t)}
+	j := &joined{T: cluster.ForTest(t, options...), cloud: lab.Connect(t)}
 	j.servers = j.cloud.Boot(servers.CreateOpts{Name: lab.Name("node"), Max: count})
 	j.restart("")
 	for _, s := range j.servers {

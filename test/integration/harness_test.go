@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -25,9 +26,9 @@ type world struct {
 	cloudURL string
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T, options ...func(*envtest.APIServer)) *world {
 	t.Helper()
-	w := &world{T: cluster.ForTest(t), cloud: simcloud.New()}
+	w := &world{T: cluster.ForTest(t, options...), cloud: simcloud.New()}
 	server := httptest.NewServer(w.cloud)
 	t.Cleanup(server.Close)
 	w.cloudURL = server.URL

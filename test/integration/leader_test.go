@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"syscall"
@@ -51,6 +52,20 @@ func TestSIGTERMHandsTheLeaseOver(t *testing.T) {
 	assert.NotEqual(t, holder, w.leaseHolder())
 	assert.Zero(t, standby.Stop(syscall.SIGTERM))
 	assert.Empty(t, w.leaseHolder())
+}
+
+func TestSIGTERMWaitsForAWriteToTheCloud(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Register(w.boot("a").Name)
+	controller := w.start("")
+	w.Node("a", cluster.IsInitialized)
+	w.cloud.Inject(simcloud.Fault{OnlyWrites: true, Hangs: true})
+	w.Expose("web")
+	require.NoError(t, cluster.Await(t.Context(), func(context.Context) (bool, error) { return len(w.cloud.Writes()) > 0, nil }))
+	controller.Stop(syscall.SIGTERM)
+	assert.NotEmpty(t, w.leaseHolder(), "a successor must not start while the write can still land")
+	assert.Contains(t, controller.Log(), "Leaving the Lease to expire")
 }
 
 func TestASuccessorConvergesAfterSIGKILL(t *testing.T) {

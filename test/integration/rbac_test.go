@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"syscall"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
 func (w *world) installChart(values string) {
@@ -50,14 +52,16 @@ func TestEveryKindOfWriteUnderEachRole(t *testing.T) {
 // writesEverything is run under the list of controllers that OCCM's chart passes.
 func (w *world) writesEverything(args []string) {
 	moving, stopping, dying, protected, old := w.boot("moving"), w.boot("stopping"), w.boot("dying"), w.boot("protected"), w.boot("old")
-	w.Register("moving", cluster.Ready)
+	w.Register("moving", cluster.Ready, cluster.PodCIDRs("10.244.1.0/24"))
+	w.Expose("web")
 	w.Register("stopping")
 	w.Register("dying")
 	w.Register("late")
 	w.Register("protected", cluster.Annotation("node.openstack.org/prevent-deletion", "true"))
 	w.Register("old", cluster.Untainted, cluster.Ready, cluster.InternalIPs(old.IP()))
 	serving, get := w.servingArgs()
-	controller := w.startAsAccount("", append(append(serving, args...), "--controllers=cloud-node,cloud-node-lifecycle,route,service")...)
+	controller := w.startAsAccount("[Route]\nrouter-id="+simcloud.RouterID,
+		append(append(serving, args...), "--controllers=cloud-node,cloud-node-lifecycle,route,service", "--cluster-cidr=10.244.0.0/16")...)
 	w.Event("late", "ServerNotFound")
 	w.boot("late")
 	for _, name := range []string{"moving", "stopping", "dying", "protected", "late"} {
@@ -78,6 +82,14 @@ func (w *world) writesEverything(args []string) {
 	assert.Subset(w, w.Node("moving").Labels, map[string]string{
 		cluster.HostIDLabel: moved.HostID(), v1.LabelTopologyZone: "az2", v1.LabelFailureDomainBetaZone: "az2",
 	})
+
+	w.Node("moving", cluster.IsRouted)
+	assert.Equal(w, w.cloud.List("loadbalancers")[0]["id"], cluster.LoadBalancerID(w.Service("web")))
+	assert.Contains(w, fmt.Sprint(w.cloud.List("loadbalancers")[0]["tags"]), "openstack-ccm_cluster_")
+	w.Change("web", func(s *v1.Service) { s.Spec.Type = v1.ServiceTypeNodePort })
+	w.Event("web", "DeletedLoadBalancer")
+	assert.Empty(w, w.Kubectl("", "get", "service", "web", "--output=jsonpath={.metadata.annotations}"))
+	assert.Empty(w, simcloud.Leftovers(w.cloud))
 
 	assert.Equal(w, "ok", get("/healthz"))
 	assert.Zero(w, controller.Stop(syscall.SIGTERM))

@@ -78,6 +78,11 @@ func TestTheFirstNodeOfACluster(t *testing.T) {
 	m.await("the workload runs", "Running", "get", "pod", "workload", "--output=jsonpath={.status.phase}")
 	assertImageIsBare(m)
 
+	t.Log("doctor works in the pod, which has no kubeconfig")
+	container := strings.TrimPrefix(m.Kubectl("", controllerPods("{.status.containerStatuses[0].containerID}")...), "containerd://")
+	assert.Regexp(t, `ok +permissions.*\nok +lease.*\nok +node +1 of 1 `, m.Exec("", "ctr", "--address", socket, "--namespace", "k8s.io", "tasks", "exec", "--exec-id", "doctor", container,
+		"/bin/openstack-cloud-controller-manager", "doctor", "--cloud-config", "/etc/config/cloud.conf"))
+
 	t.Log("A new password in the Secret takes no restart")
 	identity := controllerPods("{.status.containerStatuses[0].containerID} {.status.containerStatuses[0].restartCount}")
 	before := m.Kubectl("", identity...)

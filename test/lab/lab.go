@@ -34,6 +34,8 @@ type Lab struct {
 	// Nova and Neutron are logged in as the tenant "demo".
 	Nova, Neutron *gophercloud.ServiceClient
 	AuthURL       string
+
+	octavia *gophercloud.ServiceClient
 }
 
 // Setting returns one of the lab's LAB_* variables.
@@ -51,6 +53,9 @@ func Connect(t *testing.T) *Lab {
 	_, rest, _ := strings.Cut(l.CloudConf(), "auth-url=")
 	l.AuthURL, _, _ = strings.Cut(rest, "\n")
 	l.Nova, l.Neutron = l.login("demo")
+	var err error
+	l.octavia, err = sdk.NewLoadBalancerV2(l.Neutron.ProviderClient, gophercloud.EndpointOpts{})
+	require.NoError(t, err)
 	return l
 }
 

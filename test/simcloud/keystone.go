@@ -77,6 +77,7 @@ func (c *Cloud) keystone(r *request) answer {
 	if projectID != "" {
 		c.tokens[id] = projectID
 		token["project"] = object{"id": projectID, "name": projectNames[projectID]}
+		token["roles"] = []object{{"name": "member"}, {"name": "load-balancer_member"}}
 		token["catalog"] = c.catalog(r, func(url string) []object {
 			return []object{
 				{"interface": "public", "region": Region, "region_id": Region, "url": url},

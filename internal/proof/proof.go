@@ -1,4 +1,6 @@
-package instances
+// Package proof decides what becomes of a Node that is not ready. It says "gone"
+// only with proof that the server was deleted.
+package proof
 
 import (
 	"context"
@@ -27,47 +29,79 @@ const (
 	historyMargin = 10 * time.Minute
 )
 
-// doubt is why a Node that may have lost its server is kept.
-type doubt struct {
-	// cause is the label of the metric, and a public interface.
-	cause   string
-	message string
-	// isWorthBackingOff is set if examining the Node again would call the cloud.
-	isWorthBackingOff bool
+// Fate is what should be done about a Node that is not ready.
+type Fate int
+
+// The fates.
+const (
+	Stays Fate = iota
+	ShutDown
+	Gone
+)
+
+// ReasonWithheld is that of the Event for a Doubt.
+const ReasonWithheld = "NodeDeletionWithheld"
+
+// CauseGracePeriod is the one Doubt that time alone ends.
+const CauseGracePeriod = "GracePeriod"
+
+// NeedsExamining leaves out a waiting Node with no provider ID, which cannot be
+// deleted and has an Event of its own.
+func NeedsExamining(r *resolve.Resolver, node *v1.Node) bool {
+	return readyCondition(node).Status != v1.ConditionTrue && !r.IsUnmanaged(node) && (node.Spec.ProviderID != "" || !resolve.IsWaiting(node))
+}
+
+func readyCondition(node *v1.Node) v1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == v1.NodeReady {
+			return condition
+		}
+	}
+	return v1.NodeCondition{}
+}
+
+// Doubt is why a Node that may have lost its server is kept.
+type Doubt struct {
+	// Cause is the label of the metric, and a public interface.
+	Cause   string
+	Message string
+	// IsWorthBackingOff is set if examining the Node again would call the cloud.
+	IsWorthBackingOff bool
 }
 
 const deleteByHand = "If the server is gone, delete the Node by hand."
 
-func cloudDoubt(err error) *doubt {
-	return &doubt{"CloudError", "whether its server still exists cannot be checked: " + resolve.Explain(err).Error(), true}
+func cloudDoubt(err error) *Doubt {
+	return &Doubt{"CloudError", "whether its server still exists cannot be checked: " + resolve.Explain(err).Error(), true}
 }
 
-// inquiry is the evidence on one Node.
-type inquiry struct {
-	resolver *resolve.Resolver
-	openedAt time.Time
+// Inquiry is the evidence on one Node.
+type Inquiry struct {
+	Resolver *resolve.Resolver
+	// OpenedAt is when the Node was first seen not to be ready.
+	OpenedAt time.Time
 
 	searchedAt time.Time
 	// These date Nova's own not-found answers to reads by ID.
 	firstDenial, lastDenial time.Time
 }
 
-// decide says gone only with proof. Nova gives the same 404 for a deleted server
+// Decide says Gone only with proof. Nova gives the same 404 for a deleted server
 // as for one in another project or region, so that alone is none.
-func (in *inquiry) decide(ctx context.Context, node *v1.Node, census *census) (fate, *doubt) {
+func (in *Inquiry) Decide(ctx context.Context, node *v1.Node, census *Census) (Fate, *Doubt) {
 	if node.Spec.ProviderID == "" {
-		if time.Since(in.openedAt) < recently {
-			return stays, nil // It may be about to get one.
+		if time.Since(in.OpenedAt) < recently {
+			return Stays, nil // It may be about to get one.
 		}
-		return stays, &doubt{cause: "NoProviderID", message: "it has no provider ID, and a name proves nothing about a server. " + deleteByHand}
+		return Stays, &Doubt{Cause: "NoProviderID", Message: "it has no provider ID, and a name proves nothing about a server. " + deleteByHand}
 	}
-	r := in.resolver
+	r := in.Resolver
 	lookupCtx, cancel := context.WithTimeout(ctx, flight.Patience)
 	defer cancel()
 
 	id, err := r.ServerID(lookupCtx, node)
 	if resolve.IsForeign(err) || err == nil && resolve.IsWaiting(node) && r.Inventory.LastSighting(id).At.IsZero() {
-		return stays, nil // It is someone else's, or is being looked up for its join.
+		return Stays, nil // It is someone else's, or is being looked up for its join.
 	}
 	var server openstack.Server
 	if err == nil {
@@ -76,35 +110,35 @@ func (in *inquiry) decide(ctx context.Context, node *v1.Node, census *census) (f
 	switch {
 	case openstack.Is(err, openstack.NotFound):
 		if isProven, d := in.proveByAbsence(ctx, node, id, census); !isProven {
-			return stays, d
+			return Stays, d
 		}
 	case err != nil:
-		return stays, cloudDoubt(err)
+		return Stays, cloudDoubt(err)
 	case server.Status != openstack.Deleted:
 		return in.decideForLiveServer(lookupCtx, node, server)
 	}
 	return in.decideForDeletedServer(ctx, node)
 }
 
-func (in *inquiry) decideForLiveServer(ctx context.Context, node *v1.Node, server openstack.Server) (fate, *doubt) {
-	inv := in.resolver.Inventory
+func (in *Inquiry) decideForLiveServer(ctx context.Context, node *v1.Node, server openstack.Server) (Fate, *Doubt) {
+	inv := in.Resolver.Inventory
 	if err := inv.Lag(); err != nil {
 		d := cloudDoubt(err)
-		d.isWorthBackingOff = false
-		return stays, d
+		d.IsWorthBackingOff = false
+		return Stays, d
 	}
 	// The feed can miss a start, as when a cell is down, so a new taint takes a new read.
 	if isOff(server) && !resolve.HasTaint(node, cloudapi.TaintNodeShutdown) {
-		since := slices.MaxFunc([]time.Time{in.openedAt, time.Now().Add(-recently)}, time.Time.Compare)
+		since := slices.MaxFunc([]time.Time{in.OpenedAt, time.Now().Add(-recently)}, time.Time.Compare)
 		var err error
 		if server, err = inv.Server(ctx, server.ID, node.Name, inventory.Freshness{Since: since, MustReread: true}); err != nil {
-			return stays, cloudDoubt(err)
+			return Stays, cloudDoubt(err)
 		}
 	}
 	if isOff(server) {
-		return shutDown, nil
+		return ShutDown, nil
 	}
-	return stays, nil
+	return Stays, nil
 }
 
 func isOff(server openstack.Server) bool {
@@ -112,31 +146,31 @@ func isOff(server openstack.Server) bool {
 	return slices.Contains(off, server.Status)
 }
 
-func (in *inquiry) decideForDeletedServer(ctx context.Context, node *v1.Node) (fate, *doubt) {
-	if isProtected(node) {
-		return stays, &doubt{cause: "Protected", message: "its server is deleted, but it has the annotation " + protectionAnnotation + ". Remove that to let it go."}
+func (in *Inquiry) decideForDeletedServer(ctx context.Context, node *v1.Node) (Fate, *Doubt) {
+	if IsProtected(node) {
+		return Stays, &Doubt{Cause: "Protected", Message: "its server is deleted, but it has the annotation " + protectionAnnotation + ". Remove that to let it go."}
 	}
 	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
 	defer cancel()
-	switch err := in.resolver.CheckNotReplaced(ctx, node, inventory.Current()); {
+	switch err := in.Resolver.CheckNotReplaced(ctx, node, inventory.Current()); {
 	case resolve.IsTransient(err):
-		return stays, cloudDoubt(err)
+		return Stays, cloudDoubt(err)
 	case err != nil:
-		return stays, &doubt{cause: "ServerReplaced", message: err.Error()}
+		return Stays, &Doubt{Cause: "ServerReplaced", Message: err.Error()}
 	}
-	return gone, nil
+	return Gone, nil
 }
 
-// isProtected errs on the side of keeping: any value but "false" protects.
-func isProtected(node *v1.Node) bool {
+// IsProtected errs on the side of keeping: any value but "false" protects.
+func IsProtected(node *v1.Node) bool {
 	value, ok := node.Annotations[protectionAnnotation]
 	return ok && !strings.EqualFold(value, "false")
 }
 
 // proveByAbsence is for a server that Nova does not show. It looks for the
 // record of its deletion, and failing that applies the rules for a purged one.
-func (in *inquiry) proveByAbsence(ctx context.Context, node *v1.Node, id string, census *census) (isProven bool, _ *doubt) {
-	inv := in.resolver.Inventory
+func (in *Inquiry) proveByAbsence(ctx context.Context, node *v1.Node, id string, census *Census) (isProven bool, _ *Doubt) {
+	inv := in.Resolver.Inventory
 	// Truncating keeps the repeated searches of many Nodes in one request.
 	if in.searchedAt.Before(time.Now().Truncate(gracePeriod)) {
 		started := time.Now()
@@ -162,12 +196,12 @@ func (in *inquiry) proveByAbsence(ctx context.Context, node *v1.Node, id string,
 		return false, cloudDoubt(err)
 	}
 	if !resolve.IsRecordedIn(node, location) {
-		return false, &doubt{cause: "OtherProjectOrRegion", message: fmt.Sprintf(
+		return false, &Doubt{Cause: "OtherProjectOrRegion", Message: fmt.Sprintf(
 			"%s, and it was never seen in project %s of region %q. Check the credentials and the region. %s", unknown, location.ProjectID, location.Region, deleteByHand)}
 	}
 	if census.isLargeShareMissing(location.Region) {
 		in.firstDenial, in.lastDenial = time.Time{}, time.Time{}
-		return false, &doubt{cause: "TooManyMissing", message: unknown + ", and the same goes for a large share of the cluster. Check the cloud. " + deleteByHand}
+		return false, &Doubt{Cause: "TooManyMissing", Message: unknown + ", and the same goes for a large share of the cluster. Check the cloud. " + deleteByHand}
 	}
 
 	isGraceOver := !in.firstDenial.IsZero() && time.Since(in.firstDenial) >= gracePeriod
@@ -177,15 +211,15 @@ func (in *inquiry) proveByAbsence(ctx context.Context, node *v1.Node, id string,
 		}
 	}
 	if !isGraceOver {
-		return false, &doubt{cause: "GracePeriod", message: fmt.Sprintf(
+		return false, &Doubt{Cause: CauseGracePeriod, Message: fmt.Sprintf(
 			"%s. It will be deleted if that still holds after %s; the annotation %s=true prevents that.", unknown, gracePeriod, protectionAnnotation)}
 	}
 	return true, nil
 }
 
-func (in *inquiry) askByID(ctx context.Context, id string) (isDenied bool, _ *doubt) {
+func (in *Inquiry) askByID(ctx context.Context, id string) (isDenied bool, _ *Doubt) {
 	started := time.Now()
-	switch err := in.resolver.Inventory.Show(ctx, id); {
+	switch err := in.Resolver.Inventory.Show(ctx, id); {
 	case err == nil:
 		return false, nil
 	case !openstack.Is(err, openstack.NotFound):

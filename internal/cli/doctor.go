@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/permissions"
+	"github.com/openstack-ccm/openstack-ccm/internal/proof"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+)
+
+const isItRunning = "Check that the controller is running, with this cloud config, and read its log"
+
+type doctor struct {
+	*session
+
+	cloudConfig, clusterName, user, lease string
+	checks                                checks
+}
+
+type diagnosis struct {
+	Checks checks `json:"checks"`
+}
+
+func (d diagnosis) hasFailed() bool { return d.Checks.hasFailed() }
+
+func (d diagnosis) print(p *printer) {
+	d.Checks.print(p)
+	p.line("")
+	p.line("%s.", d.Checks.summary())
+}
+
+func doctorCommand() command {
+	return command{
+		name: "doctor", summary: "Say why a Node or a Service is stuck.",
+		details: "It checks the file, the cloud, the controller's permissions and Lease, each Node, and each Service\nthat has no address. Without a cluster, it checks the file and the cloud.",
+		examples: [][2]string{
+			{"Check a file and its credentials, and the current cluster", "--cloud-config cloud.conf"},
+			{"In the controller's pod, through kubectl exec", "--cloud-config /etc/config/cloud.conf"},
+		},
+		flags: func(flags *pflag.FlagSet) func(context.Context, *session) (result, error) {
+			d := &doctor{}
+			cloudFlags(flags, &d.cloudConfig, &d.clusterName)
+			flags.StringVar(&d.user, "controller-user", "system:serviceaccount:kube-system:cloud-controller-manager", "the `user` that the controller acts as")
+			flags.StringVar(&d.lease, "lease", "kube-system/cloud-controller-manager", "the controller's Lease, as `namespace/name`")
+			return func(ctx context.Context, s *session) (result, error) {
+				d.session = s
+				err := d.run(ctx)
+				return diagnosis{d.checks}, err
+			}
+		},
+	}
+}
+
+func cloudFlags(flags *pflag.FlagSet, cloudConfig, clusterName *string) {
+	flags.StringVar(cloudConfig, "cloud-config", "", "the cloud.conf or clouds.yaml `file` (required)")
+	flags.StringVar(clusterName, "cluster-name", "kubernetes", "the `name` that the controller is given")
+}
+
+func (d *doctor) run(ctx context.Context) error {
+	namespace, name, _ := strings.Cut(d.lease, "/")
+	switch {
+	case d.cloudConfig == "":
+		return errNoConfig
+	case namespace == "" || name == "":
+		return fmt.Errorf("--lease must be namespace/name, and is %q", d.lease)
+	}
+	client, err := d.connect()
+	if err != nil && !errors.Is(err, errNoCluster) {
+		return err
+	}
+	cfg := d.checkFile()
+	cloud := d.checkCloud(ctx, cfg)
+	if client == nil {
+		d.checks.add(skipped, "cluster", "", "%v", err)
+		return nil
+	}
+
+	d.progress.set("Asking the API server")
+	if _, err := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(10 * time.Second).DoRaw(ctx); err != nil {
+		d.checks.add(failed, "cluster", "Check the kubeconfig and its context", "the API server cannot be asked: %v", err)
+		return nil
+	}
+	lease := types.NamespacedName{Namespace: namespace, Name: name}
+	d.checkPermissions(ctx, client, lease)
+	d.checkLease(ctx, client, lease)
+	if cloud == nil {
+		d.checks.add(skipped, "node", "", "Nodes and Services cannot be checked without the cloud")
+		return nil
+	}
+	snap, err := d.takeSnapshot(ctx, client, cfg, cloud)
+	if err != nil {
+		d.checks.add(failed, "cluster", "Use a kubeconfig that may list Nodes and Services", "%v", err)
+		return nil
+	}
+	forecasts := d.forecastNodes(ctx, snap)
+	d.checkNodes(forecasts)
+	d.checkServices(ctx, snap, forecasts)
+	return nil
+}
+
+func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interface, lease types.NamespacedName) {
+	user := d.user
+	// In the controller's own pod, it may ask about itself and no one else.
+	if self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil && self.Status.UserInfo.Username == user {
+		user = ""
+	}
+	var fewest []string
+	for i, usesAccounts := range []bool{false, true} {
+		missing, err := permissions.Missing(ctx, client, user, permissions.Needed(permissions.Setup{Leases: []types.NamespacedName{lease}, UsesServiceAccounts: usesAccounts}))
+		if err != nil {
+			d.checks.add(warning, "permissions", "Run this as an administrator, or in the controller's pod", "those of %s cannot be checked: %v", d.user, err)
+			return
+		}
+		if i == 0 || len(missing) == 0 {
+			fewest = nil
+			for _, p := range missing {
+				fewest = append(fewest, p.String())
+			}
+		}
+		if len(fewest) == 0 {
+			d.checks.pass("permissions", "%s has all that the controller needs", d.user)
+			return
+		}
+	}
+	d.checks.add(failed, "permissions", "Apply the RBAC of this release, or name the controller's user with --controller-user", "%s may not %s", d.user, some(fewest))
+}
+
+func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) {
+	// It allows for this machine's clock.
+	const slack = time.Minute
+	const remedy = "Look at the controller's pods: kubectl -n kube-system describe daemonset openstack-cloud-controller-manager"
+	lease, err := client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	switch {
+	case err != nil && !apierrors.IsNotFound(err):
+		d.checks.add(warning, "lease", "Run this as an administrator", "%s cannot be read: %v", name, err)
+	case err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" || lease.Spec.RenewTime == nil || lease.Spec.LeaseDurationSeconds == nil:
+		d.checks.add(failed, "lease", remedy, "no controller holds %s", name)
+	case time.Since(lease.Spec.RenewTime.Time) > time.Duration(*lease.Spec.LeaseDurationSeconds)*time.Second+slack:
+		d.checks.add(failed, "lease", remedy, "%s has not renewed %s since %s", *lease.Spec.HolderIdentity, name, lease.Spec.RenewTime.UTC().Format(time.RFC3339))
+	default:
+		d.checks.pass("lease", "%s holds %s", *lease.Spec.HolderIdentity, name)
+	}
+}
+
+func (d *doctor) checkNodes(forecasts []*nodeForecast) {
+	fine := 0
+	for _, f := range forecasts {
+		before := len(d.checks)
+		f.report(&d.checks)
+		behind := func(s status, format string, args ...any) {
+			d.checks.report(s, "node", f.before.Name, &resolve.Problem{Cause: fmt.Sprintf(format, args...), Remedy: isItRunning})
+		}
+		switch added, changed := f.labelChanges(); {
+		case f.fate == proof.Gone:
+			behind(warning, "its server has been deleted, and the Node is still there")
+		case resolve.IsWaiting(f.before) && !resolve.IsWaiting(f.after) && time.Since(f.before.CreationTimestamp.Time) < 30*time.Second:
+			behind(warning, "it has just joined, and can be initialized as %s", f.after.Spec.ProviderID)
+		case resolve.IsWaiting(f.before) && !resolve.IsWaiting(f.after):
+			behind(failed, "it is still tainted, though it can be initialized as %s", f.after.Spec.ProviderID)
+		case len(changed) > 0:
+			behind(failed, "it is mislabelled, and the controller would change %s", some(changed))
+		case len(added) > 0:
+			behind(warning, "it lacks %s", some(added))
+		}
+		if len(d.checks) == before {
+			fine++
+		}
+	}
+	d.checks.pass("node", "%d of %s need nothing", fine, count(len(forecasts), "Node"))
+}
+
+func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes []*nodeForecast) {
+	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !loadbalancer.Wants(s) })
+	waiting := slices.DeleteFunc(slices.Clone(wanting), func(s *v1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 })
+	if !snap.resolver.Config.LoadBalancer.Enabled {
+		d.checks.add(skipped, "service", "", "load balancers are off in the cloud config; Services of that type with no address: %d", len(waiting))
+		return
+	}
+	manager := loadbalancer.New(ctx, snap.currentResolver, loadbalancer.Cluster{Name: d.clusterName, Nodes: nodesAfter(nodes), Services: snap.serviceLister})
+	for _, f := range d.forecastServices(ctx, manager, waiting) {
+		if f.err != nil {
+			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
+			continue
+		}
+		next := "publish its address"
+		if len(f.changes) > 0 {
+			next = f.changes[0].What
+		}
+		d.checks.report(warning, "service", f.name, &resolve.Problem{
+			Cause: "it has no address yet, and the next step is to " + next, Remedy: "If that lasts, its Events say what the cloud answers: kubectl describe service",
+		})
+	}
+	d.checks.pass("service", "%d of %s of type LoadBalancer have an address", len(wanting)-len(waiting), count(len(wanting), "Service"))
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/routes"
+)
+
+// patience is how long each question to the cloud may take. Someone is waiting.
+const patience = 20 * time.Second
+
+// checkFile returns nil if the file does not load.
+func (d *doctor) checkFile() *config.Config {
+	list := func(s status, problems []config.Problem) {
+		for _, p := range problems {
+			d.checks.add(s, "file", "", "%s", p)
+		}
+	}
+	cfg, err := config.Load(d.cloudConfig)
+	if broken, ok := errors.AsType[*config.Error](err); ok {
+		list(failed, broken.Problems)
+		list(warning, broken.Warnings)
+		return nil
+	}
+	d.checks.pass("file", "%s loads", d.cloudConfig)
+	list(warning, cfg.Warnings)
+	return cfg
+}
+
+func (d *doctor) ask(ctx context.Context, stage string, question func(context.Context) error) error {
+	d.progress.set("%s", stage)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return question(ctx)
+}
+
+// checkCloud returns nil unless the cloud works well enough to look Nodes up.
+func (d *doctor) checkCloud(ctx context.Context, cfg *config.Config) *openstack.Client {
+	if cfg == nil {
+		d.checks.add(skipped, "login", "", "the cloud cannot be checked without the file")
+		return nil
+	}
+	keystone, _ := url.Parse(cfg.Cloud.AuthURL) // The file would not have loaded.
+	cloud := newCloud(cfg)
+	if !d.checkName(ctx, keystone) || !d.checkLogin(ctx, cfg, keystone, cloud) {
+		return nil
+	}
+	if err := d.ask(ctx, "Asking Nova and Neutron", cloud.Check); err != nil {
+		d.checks.report(failed, "catalog", "", resolve.Explain(err))
+		return nil
+	}
+	d.checks.pass("catalog", "Nova and Neutron answer at their %s endpoints", cfg.Cloud.EndpointType)
+	if cfg.LoadBalancer.Enabled {
+		d.checkOctavia(ctx, cloud)
+	}
+	if id := cfg.Route.RouterID; id != "" {
+		if err := d.ask(ctx, "Reading the router", func(ctx context.Context) error { _, err := cloud.Router(ctx, id); return err }); err != nil {
+			d.checks.report(failed, "router", "", routes.Explain(err))
+		} else {
+			d.checks.pass("router", "%s can be read", id)
+		}
+	}
+	return cloud
+}
+
+func (d *doctor) checkName(ctx context.Context, keystone *url.URL) bool {
+	host := keystone.Hostname()
+	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: keystone}); proxy != nil {
+		d.checks.add(skipped, "dns", "", "the proxy at %s resolves %s", proxy.Host, host)
+		return true
+	}
+	var addresses []string
+	if err := d.ask(ctx, "Resolving "+host, func(ctx context.Context) (err error) {
+		addresses, err = net.DefaultResolver.LookupHost(ctx, host)
+		return err
+	}); err != nil {
+		d.checks.add(failed, "dns", "Correct auth-url. In a pod, use dnsPolicy: Default, since the cluster's DNS waits for this controller", "%s does not resolve: %v", host, err)
+		return false
+	}
+	d.checks.pass("dns", "%s is %s", host, some(addresses))
+	return true
+}
+
+func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *url.URL, cloud *openstack.Client) bool {
+	var roles []string
+	err := d.ask(ctx, "Logging in", func(ctx context.Context) (err error) { roles, err = cloud.Roles(ctx); return err })
+	switch cause, _ := errors.AsType[*openstack.Error](err); {
+	case openstack.Is(err, openstack.Untrusted):
+		d.checks.report(failed, "tls", "", resolve.Explain(err))
+		return false
+	case keystone.Scheme != "https":
+		d.checks.add(warning, "tls", "Use an https auth-url", "the credentials go to %s unencrypted", keystone.Host)
+	case cfg.Cloud.TLS.InsecureSkipVerify:
+		d.checks.add(warning, "tls", "Set ca-file in place of tls-insecure", "the certificate of %s is not verified", keystone.Host)
+	case err == nil || cause != nil && cause.Status != 0:
+		d.checks.pass("tls", "the certificate of %s is trusted", keystone.Host)
+	}
+	if err != nil {
+		d.checks.report(failed, "login", "", resolve.Explain(err))
+		return false
+	}
+	location, _ := cloud.Location(ctx) // It is logged in.
+	d.checks.pass("login", "the %s opens project %s in region %s", cfg.Cloud.Credentials.Method, location.ProjectID, location.Region)
+	if len(roles) > 0 {
+		d.checks.pass("roles", "%s", strings.Join(roles, ", "))
+	}
+	return true
+}
+
+// checkOctavia only warns of its absence, since Nodes do without.
+func (d *doctor) checkOctavia(ctx context.Context, cloud *openstack.Client) {
+	var version int
+	switch err := d.ask(ctx, "Asking Octavia", func(ctx context.Context) (err error) {
+		if version, err = cloud.OctaviaVersion(ctx); err == nil {
+			_, err = cloud.Listeners(ctx, "00000000-0000-0000-0000-000000000000")
+		}
+		return err
+	}); {
+	case err == nil:
+		d.checks.pass("catalog", "Octavia answers, at version 2.%d", version)
+	case openstack.Is(err, openstack.NoEndpoint):
+		d.checks.report(warning, "catalog", "", loadbalancer.Explain(err))
+	case openstack.Is(err, openstack.Refused):
+		d.checks.report(failed, "roles", "", loadbalancer.Explain(err))
+	default:
+		d.checks.report(failed, "catalog", "", loadbalancer.Explain(err))
+	}
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"golang.org/x/term"
+)
+
+// harmless spells out whatever a terminal would act on, or would not show.
+func harmless(text string) string {
+	return replaceUnprintable(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+}
+
+func replaceUnprintable(text string, spell func(rune) string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(spell(r))
+		}
+	}
+	return b.String()
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" //nolint:gosec // A descriptor is small.
+}
+
+func write(out io.Writer, format string, r result) error {
+	p := &printer{out: bufio.NewWriter(out), hasColour: isTerminal(out) && os.Getenv("NO_COLOR") == ""}
+	if format == "text" {
+		r.print(p)
+		return p.out.Flush()
+	}
+	encoded, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	// JSON escapes only the first 32 control characters.
+	_, err = io.WriteString(out, replaceUnprintable(string(encoded)+"\n", func(r rune) (escaped string) {
+		if r == '\n' {
+			return "\n"
+		}
+		for _, unit := range utf16.Encode([]rune{r}) {
+			escaped += fmt.Sprintf(`\u%04x`, unit)
+		}
+		return escaped
+	}))
+	return err
+}
+
+// printer is the only way to standard output, and makes every line harmless.
+type printer struct {
+	out       *bufio.Writer
+	hasColour bool
+}
+
+type colour string
+
+const (
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+)
+
+func (p *printer) line(format string, args ...any) {
+	_, _ = p.out.WriteString(harmless(fmt.Sprintf(format, args...)) + "\n") // Flush has the error.
+}
+
+// tagged starts a line with a word of our own, in colour.
+func (p *printer) tagged(c colour, tag, format string, args ...any) {
+	if p.hasColour {
+		tag = "\x1b[" + string(c) + "m" + tag + "\x1b[0m"
+	}
+	_, _ = p.out.WriteString(tag)
+	p.line(format, args...)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// some joins the first few of a list.
+func some(items []string) string {
+	const most = 5
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// progress says what is being done, once that has taken a while.
+type progress struct {
+	stage      atomic.Pointer[string]
+	quit, done chan struct{}
+}
+
+func startProgress(out io.Writer) *progress {
+	p := &progress{quit: make(chan struct{}), done: make(chan struct{})}
+	p.stage.Store(new(""))
+	go func() {
+		defer close(p.done)
+		// A terminal gets one line that is rewritten, and a log a line for each change.
+		before, after := "", "\n"
+		if isTerminal(out) {
+			before, after = "\r\x1b[K", ""
+			defer func() { _, _ = io.WriteString(out, before) }()
+		}
+		for shown := ""; ; {
+			select {
+			case <-p.quit:
+				return
+			case <-time.After(time.Second):
+			}
+			if stage := *p.stage.Load(); stage != shown {
+				shown = stage
+				_, _ = io.WriteString(out, before+harmless(stage)+"..."+after)
+			}
+		}
+	}()
+	return p
+}
+
+func (p *progress) set(format string, args ...any) { p.stage.Store(new(fmt.Sprintf(format, args...))) }
+
+func (p *progress) stop() {
+	close(p.quit)
+	<-p.done
+}

@@ -1,0 +1,234 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
+	cloudapi "k8s.io/cloud-provider/api"
+	servicehelper "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/proof"
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/routes"
+)
+
+// The JSON of these is a public interface.
+type (
+	plan struct {
+		Changes []change `json:"changes"`
+		Checks  checks   `json:"checks"`
+		Orphans []orphan `json:"orphans"`
+	}
+	change struct {
+		Kind         string `json:"kind"`
+		Object       string `json:"object"`
+		What         string `json:"what"`
+		IsDisruptive bool   `json:"disruptive"`
+	}
+	orphan struct {
+		Kind     string `json:"kind"`
+		ID       string `json:"id"`
+		Name     string `json:"name"`
+		IsMarked bool   `json:"marked"`
+	}
+)
+
+func planCommand() command {
+	return command{
+		name: "plan", summary: "List what the controller would change, and what Services have left behind.",
+		details: "Run it beside the provider that you have, before you switch. Give it the controller's own values\nof these flags, and its OS_CCM_REGIONAL.",
+		examples: [][2]string{
+			{"See what a switch would do", "--cloud-config cloud.conf --cluster-name prod"},
+			{"With routes, for a script", "--cloud-config cloud.conf --cluster-cidr 10.244.0.0/16 -o json"},
+		},
+		flags: func(flags *pflag.FlagSet) func(context.Context, *session) (result, error) {
+			var cloudConfig, clusterName string
+			cloudFlags(flags, &cloudConfig, &clusterName)
+			cidrs := flags.String("cluster-cidr", "", "the pod `CIDRs` that the controller is given, if it manages routes")
+			return func(ctx context.Context, s *session) (result, error) {
+				return s.plan(ctx, cloudConfig, clusterName, *cidrs)
+			}
+		},
+	}
+}
+
+func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList string) (_ *plan, err error) {
+	if cloudConfig == "" {
+		return nil, errNoConfig
+	}
+	var cidrs []netip.Prefix
+	if cidrList != "" {
+		if cidrs, err = routes.ParseCIDRs(cidrList); err != nil {
+			return nil, err
+		}
+	}
+	cfg, err := config.Load(cloudConfig)
+	if err != nil {
+		return nil, err
+	}
+	client, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	s.progress.set("Logging in")
+	cloud := newCloud(cfg)
+	if err := cloud.Check(ctx); err != nil {
+		return nil, resolve.Explain(err)
+	}
+	snap, err := s.takeSnapshot(ctx, client, cfg, cloud)
+	if err != nil {
+		return nil, err
+	}
+
+	p := &plan{Changes: []change{}, Checks: checks{}, Orphans: []orphan{}}
+	for _, problem := range cfg.Warnings {
+		p.Checks.add(warning, "file", "", "%s", problem)
+	}
+	forecasts := s.forecastNodes(ctx, snap)
+	for _, f := range forecasts {
+		p.addNode(f)
+	}
+	nodes := nodesAfter(forecasts)
+	if cfg.LoadBalancer.Enabled {
+		p.addServices(ctx, s, snap, loadbalancer.New(ctx, snap.currentResolver, loadbalancer.Cluster{Name: clusterName, Nodes: nodes, Services: snap.serviceLister}))
+	}
+	switch id := cfg.Route.RouterID; {
+	case id != "" && cidrs == nil:
+		p.Checks.add(warning, "routes", "Give --cluster-cidr", "router-id is set, and routes are not planned")
+	case id != "":
+		s.progress.set("Checking routes")
+		p.addRoutes(ctx, id, routes.New(ctx, snap.currentResolver, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}))
+	}
+	return p, nil
+}
+
+func addressesOf(node *v1.Node) string {
+	var all []string
+	for _, a := range node.Status.Addresses {
+		all = append(all, string(a.Type)+" "+a.Address)
+	}
+	return "[" + strings.Join(all, ", ") + "]"
+}
+
+func (p *plan) addNode(f *nodeForecast) {
+	add := func(isDisruptive bool, format string, args ...any) {
+		p.Changes = append(p.Changes, change{"Node", f.before.Name, fmt.Sprintf(format, args...), isDisruptive})
+	}
+	f.report(&p.Checks)
+	if f.before.Spec.ProviderID != f.after.Spec.ProviderID {
+		add(false, "set the provider ID to %s", f.after.Spec.ProviderID)
+	}
+	added, changed := f.labelChanges()
+	for _, label := range added {
+		add(false, "add the label %s", label)
+	}
+	for _, label := range changed {
+		add(true, "change the label %s", label)
+	}
+	if resolve.IsWaiting(f.before) && !resolve.IsWaiting(f.after) {
+		add(false, "remove the taint %s", cloudapi.TaintExternalCloudProvider)
+	}
+	if !resolve.HasAddresses(f.before, f.after.Status.Addresses) {
+		// To gain one that does not come first is harmless.
+		had, has := resolve.IPsOf(f.before, v1.NodeInternalIP), resolve.IPsOf(f.after, v1.NodeInternalIP)
+		isLoss := slices.ContainsFunc(f.before.Status.Addresses, func(a v1.NodeAddress) bool { return !slices.Contains(f.after.Status.Addresses, a) })
+		add(isLoss || len(had) > 0 && had[0] != has[0], "change the addresses from %s to %s", addressesOf(f.before), addressesOf(f.after))
+	}
+	switch {
+	case f.fate == proof.Gone:
+		add(true, "delete the Node, whose server has been deleted")
+	case f.doubt != nil && f.doubt.Cause == proof.CauseGracePeriod:
+		add(true, "delete the Node, if Nova still has no word of its server after the grace period")
+	case f.fate == proof.ShutDown && !resolve.HasTaint(f.before, cloudapi.TaintNodeShutdown):
+		add(false, "add the taint %s", cloudapi.TaintNodeShutdown)
+	}
+}
+
+func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, manager *loadbalancer.Manager) {
+	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool {
+		return !loadbalancer.Wants(s) && (!servicehelper.HasLBFinalizer(s) || s.Spec.LoadBalancerClass != nil)
+	})
+	for _, f := range s.forecastServices(ctx, manager, ours) {
+		for _, c := range f.changes {
+			p.Changes = append(p.Changes, change{"Service", f.name, c.What, c.IsDisruptive})
+		}
+		for _, problem := range f.warnings {
+			p.Checks.report(warning, "service", f.name, problem)
+		}
+		if f.err != nil {
+			p.Checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
+		}
+	}
+	s.progress.set("Looking for orphans")
+	orphans, err := manager.Orphans(ctx)
+	if err != nil && !openstack.Is(err, openstack.NoEndpoint) {
+		p.Checks.report(warning, "orphans", "", loadbalancer.Explain(err))
+	}
+	for _, o := range orphans {
+		p.Orphans = append(p.Orphans, orphan(o))
+	}
+}
+
+func (p *plan) addRoutes(ctx context.Context, routerID string, manager *routes.Manager) {
+	preview, err := manager.Preview(ctx)
+	if err != nil {
+		p.Checks.report(failed, "routes", "", routes.Explain(err))
+	}
+	for _, c := range preview.Changes {
+		p.Changes = append(p.Changes, change{"Router", routerID, c.What, c.IsDisruptive})
+	}
+	for _, r := range preview.Foreign {
+		p.Checks.add(warning, "routes", "If another cluster is on this router, give it another range", "the route to %s is in --cluster-cidr and is not shown to be ours, so it stays", r)
+	}
+	for _, name := range slices.Sorted(maps.Keys(preview.Failures)) {
+		p.Checks.report(failed, "routes", name, preview.Failures[name])
+	}
+}
+
+func (p *plan) hasFailed() bool { return p.Checks.hasFailed() }
+
+func (p *plan) print(out *printer) {
+	var (
+		heading    string
+		disruptive int
+	)
+	for _, c := range p.Changes {
+		if next := c.Kind + " " + c.Object; next != heading {
+			heading = next
+			out.line("%s", heading)
+		}
+		if c.IsDisruptive {
+			disruptive++
+			out.tagged(red, "  ! ", "%s", c.What)
+		} else {
+			out.tagged(green, "  + ", "%s", c.What)
+		}
+	}
+	if len(p.Changes) > 0 {
+		out.line("")
+	}
+	if len(p.Orphans) > 0 {
+		out.line("Orphans, whose Service is gone. The controller leaves them; delete them by hand if they are not needed:")
+		for _, o := range p.Orphans {
+			out.line("  %s %s %s%s", o.Kind, o.ID, o.Name, map[bool]string{false: " (by name only, so it may be another cluster's)"}[o.IsMarked])
+		}
+		out.line("")
+	}
+	if p.Checks.print(out); len(p.Checks) > 0 {
+		out.line("")
+	}
+	if len(p.Changes) == 0 {
+		out.line("No changes. %s.", p.Checks.summary())
+	} else {
+		out.line("%s, %d disruptive (!). %s.", count(len(p.Changes), "change"), disruptive, p.Checks.summary())
+	}
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/topology"
+)
+
+// placement's JSON is a public interface, and is never summarized.
+type placement struct {
+	Regions       []topology.Region       `json:"regions"`
+	QuorumRisks   []topology.QuorumRisk   `json:"quorumRisks"`
+	WorkloadRisks []topology.WorkloadRisk `json:"workloadRisks"`
+	// Checks say what the rest cannot be trusted for.
+	Checks checks `json:"checks"`
+
+	nodes    int
+	showsAll bool
+}
+
+func (*placement) hasFailed() bool { return false }
+
+// verdict's JSON is a public interface.
+type verdict struct {
+	Standard string `json:"standard"`
+	// Verdict is passed, failed or incomplete.
+	Verdict string `json:"verdict"`
+	Checks  checks `json:"checks"`
+}
+
+func (v verdict) hasFailed() bool { return v.Checks.hasFailed() }
+
+func (v verdict) print(p *printer) {
+	v.Checks.print(p)
+	p.line("")
+	p.line("%s: %s (%s).", v.Standard, v.Verdict, v.Checks.summary())
+}
+
+func topologyCommand() command {
+	return command{
+		name: "topology", summary: "Show which hypervisors the Nodes are on, and what losing one would cost.",
+		details: "It reads only Nodes and pods, and needs no cloud credentials.",
+		examples: [][2]string{
+			{"Show the current cluster", ""},
+			{"In CI: fail unless the cluster meets scs-0214-v2", "--check"},
+		},
+		flags: func(flags *pflag.FlagSet) func(context.Context, *session) (result, error) {
+			isCheck := flags.Bool("check", false, "give the verdict of the Sovereign Cloud Stack standard scs-0214-v2")
+			showsAll := flags.Bool("all", false, "do not summarize a large cluster")
+			return func(ctx context.Context, s *session) (result, error) { return s.topology(ctx, *isCheck, *showsAll) }
+		},
+	}
+}
+
+func (s *session) topology(ctx context.Context, isCheck, showsAll bool) (result, error) {
+	client, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	listed, err := s.listNodes(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	nodes := topology.NodesOf(listed)
+	if isCheck {
+		return judge(nodes), nil
+	}
+
+	p := &placement{Regions: topology.Tree(nodes), QuorumRisks: topology.QuorumRisks(nodes), Checks: caveats(nodes), nodes: len(nodes), showsAll: showsAll}
+	workloads := topology.NewWorkloads(nodes)
+	err = listAll(ctx, s, "pods", client.CoreV1().Pods("").List, func(page *v1.PodList) int {
+		for i := range page.Items {
+			workloads.Add(&page.Items[i])
+		}
+		return len(page.Items)
+	})
+	if apierrors.IsForbidden(err) {
+		p.Checks.add(skipped, "workloads", "Use a kubeconfig that may list pods in all namespaces", "pods may not be listed, so workloads are not checked")
+	} else if err != nil {
+		return nil, err
+	}
+	p.WorkloadRisks = workloads.Risks()
+	return p, nil
+}
+
+func caveats(nodes []topology.Node) checks {
+	c := checks{}
+	if projects := topology.Projects(nodes); len(projects) > 1 {
+		c.add(warning, "projects", "", "the Nodes are in %d projects. Host IDs compare only within one, so two of these hypervisors may be the same machine", len(projects))
+	}
+	if unplaced := topology.Unplaced(nodes); len(unplaced) > 0 {
+		c.add(warning, "hosts", "Run doctor, if they are OpenStack servers", "the hypervisor is unknown for %s: %s", count(len(unplaced), "Node"), some(unplaced))
+	}
+	return c
+}
+
+func judge(nodes []topology.Node) verdict {
+	d, c := topology.DistributionOf(nodes), checks{}
+	for _, key := range slices.Sorted(maps.Keys(d.Unlabelled)) {
+		c.add(failed, "labels", "Run doctor", "%s is missing from %s: %s", key, count(len(d.Unlabelled[key]), "Node"), some(d.Unlabelled[key]))
+	}
+	if len(c) == 0 && len(nodes) > 0 {
+		c.pass("labels", "every Node has a region and a zone")
+	}
+
+	switch size := len(d.ControlPlane.Nodes); {
+	case size == 0:
+		c.add(skipped, "machines", "Run this against the cluster that hosts the control plane", "no control-plane Node is visible, so its spread over machines and zones is not checked")
+	case d.ControlPlane.SpansMachines:
+		c.pass("machines", "the control plane is on at least two physical machines")
+	case size == 1:
+		c.add(failed, "machines", "Run three control-plane Nodes, in a server group with anti-affinity", "the control plane is the single Node %s", d.ControlPlane.Nodes[0])
+	default:
+		c.add(failed, "machines", "Put them in a server group with anti-affinity, and check that they have host labels",
+			"nothing shows that %s are on more than one physical machine", some(d.ControlPlane.Nodes))
+	}
+	for _, group := range []struct {
+		name   string
+		spread topology.Spread
+	}{{"control-plane Nodes", d.ControlPlane}, {"workers", d.Workers}} {
+		switch zones := group.spread.Zones; {
+		case len(zones) == 1:
+			c.add(warning, "zones", "Use several failure domains, if the cloud has them", "the %s are all in zone %s", group.name, zones[0])
+		case len(zones) > 1:
+			c.pass("zones", "the %s are in %d zones", group.name, len(zones))
+		}
+	}
+
+	v := verdict{Standard: "scs-0214-v2", Verdict: "passed", Checks: append(c, caveats(nodes)...)}
+	if c.hasFailed() {
+		v.Verdict = "failed"
+	} else if c.count(skipped) > 0 {
+		v.Verdict = "incomplete"
+	}
+	return v
+}

@@ -1,0 +1,132 @@
+// Package topology says where Nodes are and what one failure would cost. It is
+// pure functions of labels, and so needs no cloud.
+package topology
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+)
+
+// SCSHostLabel is the Sovereign Cloud Stack's key for the host ID.
+const SCSHostLabel = "topology.scs.community/host-id"
+
+// Node is where one Node is. What its labels do not say is empty.
+type Node struct {
+	Name           string `json:"name"`
+	IsControlPlane bool   `json:"controlPlane"`
+
+	region, zone string
+	// novaZone is not for show: the zone label is what schedules pods, and this is what proves distance.
+	novaZone string
+	host     host
+	hostKey  string
+}
+
+// host is a hypervisor. Its ID is different in each project.
+type host struct{ region, project, id string }
+
+// NodesOf reads labels, and sorts by place and then by name.
+func NodesOf(nodes []*v1.Node) []Node {
+	placed := make([]Node, len(nodes))
+	for i, node := range nodes {
+		labels := node.Labels
+		_, isControlPlane := labels["node-role.kubernetes.io/control-plane"]
+		_, isMaster := labels["node-role.kubernetes.io/master"]
+		n := Node{Name: node.Name, IsControlPlane: isControlPlane || isMaster, region: labels[v1.LabelTopologyRegion], zone: labels[v1.LabelTopologyZone], hostKey: resolve.HostIDLabel}
+		if labels[n.hostKey] == "" {
+			n.hostKey = SCSHostLabel
+		}
+		n.novaZone = cmp.Or(labels[resolve.ZoneLabel], n.zone)
+		if id := labels[n.hostKey]; id != "" {
+			n.host = host{n.region, labels[resolve.ProjectLabel], id}
+		}
+		placed[i] = n
+	}
+	slices.SortFunc(placed, func(a, b Node) int {
+		return cmp.Or(cmp.Compare(a.region, b.region), cmp.Compare(a.zone, b.zone), cmp.Compare(a.host.project, b.host.project), cmp.Compare(a.host.id, b.host.id), cmp.Compare(a.Name, b.Name))
+	})
+	return placed
+}
+
+// Region is the top of the tree.
+type Region struct {
+	Name  string `json:"name"`
+	Zones []Zone `json:"zones"`
+}
+
+// Zone is an availability zone.
+type Zone struct {
+	Name        string       `json:"name"`
+	Hypervisors []Hypervisor `json:"hypervisors"`
+}
+
+// Hypervisor has no ID for the Nodes whose host is unknown.
+type Hypervisor struct {
+	ID      string `json:"id"`
+	Project string `json:"project"`
+	Nodes   []Node `json:"nodes"`
+}
+
+// Tree takes the result of NodesOf.
+func Tree(nodes []Node) []Region {
+	regions := []Region{}
+	for _, inRegion := range runs(nodes, func(n Node) string { return n.region }) {
+		region := Region{Name: inRegion[0].region}
+		for _, inZone := range runs(inRegion, func(n Node) string { return n.zone }) {
+			zone := Zone{Name: inZone[0].zone}
+			for _, onHost := range runs(inZone, func(n Node) host { return n.host }) {
+				zone.Hypervisors = append(zone.Hypervisors, Hypervisor{ID: onHost[0].host.id, Project: onHost[0].host.project, Nodes: onHost})
+			}
+			region.Zones = append(region.Zones, zone)
+		}
+		regions = append(regions, region)
+	}
+	return regions
+}
+
+// runs cuts sorted Nodes wherever a key changes.
+func runs[K comparable](nodes []Node, key func(Node) K) (all [][]Node) {
+	for start, i := 0, 1; i <= len(nodes); i++ {
+		if i == len(nodes) || key(nodes[i]) != key(nodes[start]) {
+			all, start = append(all, nodes[start:i]), i
+		}
+	}
+	return all
+}
+
+func where(nodes []Node, isWanted func(Node) bool) []Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !isWanted(n) })
+}
+
+func names(nodes []Node) []string {
+	all := make([]string, len(nodes))
+	for i, n := range nodes {
+		all[i] = n.Name
+	}
+	slices.Sort(all)
+	return all
+}
+
+// distinct returns the sorted values of a key, without the empty one.
+func distinct(nodes []Node, key func(Node) string) []string {
+	values := make([]string, len(nodes))
+	for i, n := range nodes {
+		values[i] = key(n)
+	}
+	slices.Sort(values)
+	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
+}
+
+// Projects returns those that the Nodes are in. Host IDs compare only within one.
+func Projects(nodes []Node) []string {
+	return distinct(nodes, func(n Node) string { return n.host.project })
+}
+
+// Unplaced returns the Nodes that have no host label.
+func Unplaced(nodes []Node) []string {
+	return names(where(nodes, func(n Node) bool { return n.host.id == "" }))
+}
