@@ -180,7 +180,7 @@ func (d *doctor) checkNodes(forecasts []*nodeForecast) {
 			fine++
 		}
 	}
-	d.checks.pass("node", "%d of %s need nothing", fine, count(len(forecasts), "Node"))
+	d.checks.pass("node", "%d of %s in order", fine, count(len(forecasts), "Node"))
 }
 
 func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes []*nodeForecast) {
@@ -204,5 +204,5 @@ func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes []*nod
 			Cause: "it has no address yet, and the next step is to " + next, Remedy: "If that lasts, its Events say what the cloud answers: kubectl describe service",
 		})
 	}
-	d.checks.pass("service", "%d of %s of type LoadBalancer have an address", len(wanting)-len(waiting), count(len(wanting), "Service"))
+	d.checks.pass("service", "%d of %s of type LoadBalancer published", len(wanting)-len(waiting), count(len(wanting), "Service"))
 }

@@ -118,7 +118,7 @@ func (m *Manager) handle(ctx context.Context, t task) (err error) {
 	service, err := m.cluster.Services.Services(t.namespace).Get(t.name)
 	// Without the finalizer, which the framework is about to add, nothing would clean up.
 	if err != nil || !servicehelper.HasLBFinalizer(service) {
-		return nil //nolint:nilerr // The Service is gone.
+		return nil
 	}
 	defer observe("loadbalancer_update", time.Now(), &err)
 	_, err = m.sync(ctx, service, t.checksDrift)

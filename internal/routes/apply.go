@@ -74,7 +74,7 @@ func (m *Manager) apply(ctx context.Context, o *observed, p *plan) error {
 		case removalErr != nil && isReplacement:
 			c.err = removalErr
 		default:
-			if c.err = m.recentRefusal(c.route.String()); c.err == nil {
+			if c.err = m.recentRefusal(c.String()); c.err == nil {
 				missing = append(missing, c)
 			}
 		}
@@ -189,7 +189,7 @@ func (m *Manager) addRoutes(ctx context.Context, o *observed, claims []*claim, c
 		return m.addRoutes(ctx, o, claims[half:], m.addRoutes(ctx, o, claims[:half], count))
 	}
 	for _, c := range claims {
-		c.err = m.rest(c.route.String(), err)
+		c.err = m.rest(c.String(), err)
 	}
 	return count
 }

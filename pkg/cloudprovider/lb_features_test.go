@@ -1,6 +1,8 @@
 package cloudprovider
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,7 +87,7 @@ func TestEveryShapeOfServiceConverges(t *testing.T) {
 			w.assertNothingLeft()
 			assert.Empty(w, w.warnings("changing")+w.warnings("fresh"))
 			for _, write := range w.cloud.Writes() {
-				isBulk := write.Query.Has("cascade") || write.Method == "PUT" && write.Path[len(write.Path)-8:] == "/members"
+				isBulk := write.Query.Has("cascade") || write.Method == http.MethodPut && strings.HasSuffix(write.Path, "/members")
 				assert.False(w, isBulk && lines != "", write.Path)
 			}
 		})

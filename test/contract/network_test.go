@@ -133,11 +133,9 @@ func verifyPorts(t *testing.T, demo session, serverID, tag string) {
 	assert.Equal(t, only, neutron.ids("ports?tags-any=absent,"+tag, "ports"))
 	neutron.do(204, http.MethodDelete, self+"/tags/"+tag, "")
 	assert.Equal(t, "TagNotFound", neutron.do(404, http.MethodDelete, self+"/tags/"+tag, "")["type"])
-	for _, status := range []int{http.StatusOK, http.StatusPreconditionFailed} {
-		assert.Equal(t, status, send(t, http.MethodPut, neutron.base+self, `{"port": {"allowed_address_pairs": [{"ip_address": "10.8.0.0/24"}]}}`, http.Header{
-			"X-Auth-Token": {demo.token}, "Content-Type": {"application/json"}, "If-Match": {fmt.Sprint("revision_number=", port["revision_number"])},
-		}).status, "a pair makes a new revision, and a tag does not")
-	}
+	stale := send(t, http.MethodPut, neutron.base+self, `{"port": {"allowed_address_pairs": [{"ip_address": "10.8.0.0/24"}]}}`,
+		http.Header{"X-Auth-Token": {demo.token}, "Content-Type": {"application/json"}, "If-Match": {fmt.Sprint("revision_number=", port["revision_number"])}})
+	assert.Equal(t, http.StatusPreconditionFailed, stale.status, "a tag makes a new revision")
 	assert.Subset(t, neutron.do(400, http.MethodPut, self, `{"port": {"allowed_address_pairs": [%s]}}`, repeated(11, `{"ip_address": "10.9.%d.0/24"}`)),
 		object{"type": "AllowedAddressPairExhausted", "message": "The number of allowed address pair exceeds the maximum 10."})
 

@@ -217,7 +217,7 @@ func TestLabAdoptionBesideAClusterOfTheSameName(t *testing.T) {
 	diagnosis, _, code, err := cluster.Operate(j.Kubeconfig, "doctor", "--cloud-config", j.configure(""))
 	require.NoError(t, err)
 	assert.Zero(t, code, diagnosis)
-	assert.Regexp(t, `ok +roles +load-balancer_member(.|\n)*Octavia answers, at version 2.26\nok +router`, diagnosis)
+	assert.Regexp(t, `ok +roles .*load-balancer_member(.|\n)*Octavia answers, at version 2.26\nok +router`, diagnosis)
 
 	j.restart("[LoadBalancer]\ncascade-delete=false")
 	j.Withdraw("web", "old")

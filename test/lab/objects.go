@@ -32,7 +32,7 @@ func (l *Lab) Send(method, path string, body simcloud.Object) (answer simcloud.O
 	if body != nil {
 		opts.JSONBody = body
 	}
-	_, err := client.Request(l.t.Context(), method, target, opts) //nolint:bodyclose // The SDK closes it.
+	_, err := client.Request(l.t.Context(), method, target, opts)
 	// A pool can go between the list of pools and that of its members.
 	if !strings.HasSuffix(path, "/members") || !gophercloud.ResponseCodeIs(err, 404) {
 		require.NoError(l.t, err)

@@ -16,9 +16,9 @@ import (
 
 const login = "cloudConfig: {global: {auth-url: 'https://keystone.example.com/v3', user-id: u, password: p}}\n"
 
-func render(t *testing.T, values string, args ...string) string {
+func render(t *testing.T, values string) string {
 	t.Helper()
-	rendered, err := cluster.Render(values, args...)
+	rendered, err := cluster.Render(values)
 	require.NoError(t, err)
 	return rendered
 }

@@ -155,6 +155,7 @@ func (c *Cloud) tagResource(r *request, table string, o object, tag string) answ
 		o = c.writablePort(Text(o, "id"))
 	}
 	o["tags"] = tags
+	revise(o)
 	return result
 }
 
