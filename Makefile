@@ -10,54 +10,58 @@ export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
 export ARCHS ?= amd64 arm64
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build image push dist manifest demo test race e2e-openstack e2e-kubelet bench fuzz lint
+.PHONY: build image push dist generate demo test race e2e-openstack e2e-kubelet bench fuzz lint help
 
-build:
+build: ## Build bin/openstack-cloud-controller-manager
 	go build -o bin/ ./cmd/...
 
-image:
+image: ## Build the image $IMAGE for $ARCHS, with docker, podman or buildah
 	hack/image context
 	hack/image build
 
-push: image
+push: image ## Build it and push it
 	hack/image push
 
-dist:
+dist: ## Fill dist/ with archives for $PLATFORMS, the chart and the manifest
 	hack/dist
 
-manifest:
+generate: ## Rewrite the flat manifest and docs/annotations.md
+	go test ./internal/loadbalancer -run=Reference -update
 	manifest=$$(hack/manifest) && printf '%s\n' "$$manifest" >manifests/openstack-ccm.yaml
 
-demo: build
+demo: build ## Show the controller at work, with no cloud; KEEP=1 stays up
 	@$(WITH_KUBE) go run ./hack/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 # Integration tests mostly wait, so more of them run at once than there are cores.
-test: build
+test: build ## Run the unit and integration tests
 	$(WITH_KUBE) go test -count=1 -parallel=4 -timeout=20m ./...
 
 # The race detector needs cgo, and so a second build of everything.
-race:
+race: ## Run the race detector
 	CGO_ENABLED=1 go test -race -count=1 -timeout=20m ./internal/... ./pkg/...
 
-e2e-openstack: build
+e2e-openstack: build ## Test against a real OpenStack; see hack/openstack-lab
 	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e
 
 # Nothing can be fetched inside the namespaces, so everything is compiled first.
 e2e-kubelet: export ARCHS = $(shell go env GOHOSTARCH)
-e2e-kubelet:
+e2e-kubelet: ## Test the image under a real kubelet; needs root
 	hack/image context
 	go build -o build/pause/ ./test/kubelet/testdata/pause
 	go test -c -tags=kubelet -o build/ ./test/kubelet
 	$(WITH_KUBE) hack/with-namespaces build/kubelet.test -test.v -test.timeout=10m
 
-bench: build
+bench: build ## Measure; ONLY=pattern chooses, PEER=binary compares
 	$(WITH_KUBE) go run ./test/bench -peer='$(abspath $(PEER))' -only='$(ONLY)'
 
-fuzz:
+fuzz: ## Fuzz the configuration for $FUZZTIME a target
 	for target in $$(go test -list='^Fuzz' ./internal/config | grep ^Fuzz); do \
 		go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x ./internal/config || exit; \
 	done
 
-lint:
+lint: ## Run go vet, golangci-lint and shellcheck
 	go vet -tags=lab,kubelet ./...
 	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS)
+
+help: ## List these
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile

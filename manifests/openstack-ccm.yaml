@@ -1,4 +1,4 @@
-# Generated from the Helm chart by "make manifest". It needs the Secret kube-system/cloud-config, with the key cloud.conf.
+# Generated from the Helm chart by "make generate". It needs the Secret kube-system/cloud-config, with the key cloud.conf.
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -33,7 +33,7 @@ func TestTheFlatManifestIsTheCharts(t *testing.T) {
 	t.Parallel()
 	generated, err := cluster.Output(cluster.Command(path("hack", "manifest")), "")
 	require.NoError(t, err)
-	assert.Equal(t, generated, read(t, "manifests", "openstack-ccm.yaml"), "run: make manifest")
+	assert.Equal(t, generated, read(t, "manifests", "openstack-ccm.yaml"), "run: make generate")
 }
 
 func TestTheChartPassesLint(t *testing.T) {
