@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,11 +16,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/permissions"
 	"github.com/openstack-ccm/openstack-ccm/internal/proof"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
 const isItRunning = "Check that the controller is running, with this cloud config, and read its log"
@@ -107,7 +110,7 @@ func (d *doctor) run(ctx context.Context) error {
 		return nil
 	}
 	forecasts := d.forecastNodes(ctx, snap)
-	d.checkNodes(forecasts)
+	d.checkNodes(forecasts, d.unrouted(ctx, snap))
 	d.checkServices(ctx, snap, forecasts)
 	return nil
 }
@@ -118,25 +121,27 @@ func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interfa
 	if self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil && self.Status.UserInfo.Username == user {
 		user = ""
 	}
-	var fewest []string
-	for i, usesAccounts := range []bool{false, true} {
-		missing, err := permissions.Missing(ctx, client, user, permissions.Needed(permissions.Setup{Leases: []types.NamespacedName{lease}, UsesServiceAccounts: usesAccounts}))
-		if err != nil {
-			d.checks.add(warning, "permissions", "Run this as an administrator, or in the controller's pod", "those of %s cannot be checked: %v", d.user, err)
-			return
-		}
-		if i == 0 || len(missing) == 0 {
-			fewest = nil
-			for _, p := range missing {
-				fewest = append(fewest, p.String())
-			}
-		}
-		if len(fewest) == 0 {
-			d.checks.pass("permissions", "%s has all that the controller needs", d.user)
-			return
-		}
+	setup := permissions.Setup{Leases: []types.NamespacedName{lease}}
+	missing, err := permissions.Missing(ctx, client, user, permissions.Needed(setup))
+	var missingWithAccounts []permissions.Permission
+	if setup.UsesServiceAccounts = true; err == nil && len(missing) > 0 {
+		missingWithAccounts, err = permissions.Missing(ctx, client, user, permissions.Needed(setup))
 	}
-	d.checks.add(failed, "permissions", "Apply the RBAC of this release, or name the controller's user with --controller-user", "%s may not %s", d.user, some(fewest))
+	var names []string
+	for _, p := range missing {
+		names = append(names, p.String())
+	}
+	const remedy = "Apply the RBAC of this release, or name the controller's user with --controller-user"
+	switch {
+	case err != nil:
+		d.checks.add(warning, "permissions", "Run this as an administrator, or in the controller's pod", "those of %s cannot be checked: %v", d.user, err)
+	case len(missing) == 0:
+		d.checks.pass("permissions", "%s has all that the controller needs", d.user)
+	case len(missingWithAccounts) > 0:
+		d.checks.add(failed, "permissions", remedy, "%s may not %s", d.user, some(names))
+	default:
+		d.checks.add(warning, "permissions", "Unless the controller runs with --use-service-account-credentials, apply the RBAC of this release", "%s may not %s", d.user, some(names))
+	}
 }
 
 func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) {
@@ -156,11 +161,32 @@ func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, na
 	}
 }
 
-func (d *doctor) checkNodes(forecasts []*nodeForecast) {
+// unrouted returns why, for each Node that the route controller has failed.
+func (d *doctor) unrouted(ctx context.Context, snap *snapshot) map[string]*resolve.Problem {
+	causes, routerID := map[string]*resolve.Problem{}, snap.resolver.Config.Route.RouterID
+	for _, node := range snap.nodes {
+		if slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Reason == "NoRouteCreated" }) && routerID != "" {
+			causes[node.Name] = &resolve.Problem{Cause: "its pods have no route, so it is tainted network-unavailable", Remedy: "Its Events have Neutron's answer, such as a limit: kubectl describe node"}
+		}
+	}
+	if len(causes) > 0 {
+		cluster := routes.Cluster{RouterID: routerID, Nodes: corelisters.NewNodeLister(indexerOf(snap.nodes)), Services: snap.serviceLister}
+		preview, _ := routes.New(ctx, snap.currentResolver, cluster).Preview(ctx) // The router has a check of its own.
+		for name := range causes {
+			causes[name] = cmp.Or(preview.Failures[name], causes[name])
+		}
+	}
+	return causes
+}
+
+func (d *doctor) checkNodes(forecasts []*nodeForecast, unrouted map[string]*resolve.Problem) {
 	fine := 0
 	for _, f := range forecasts {
 		before := len(d.checks)
 		f.report(&d.checks)
+		if cause := unrouted[f.before.Name]; cause != nil {
+			d.checks.report(failed, "node", f.before.Name, cause)
+		}
 		behind := func(s status, format string, args ...any) {
 			d.checks.report(s, "node", f.before.Name, &resolve.Problem{Cause: fmt.Sprintf(format, args...), Remedy: isItRunning})
 		}
@@ -196,7 +222,7 @@ func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes []*nod
 			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
 			continue
 		}
-		next := "publish its address"
+		next := "wait for Octavia, and publish its address"
 		if len(f.changes) > 0 {
 			next = f.changes[0].What
 		}

@@ -94,8 +94,11 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 		p.Checks.add(warning, "file", "", "%s", problem)
 	}
 	forecasts := s.forecastNodes(ctx, snap)
+	var leaving []*v1.Node
 	for _, f := range forecasts {
-		p.addNode(f)
+		if p.addNode(f); f.fate == proof.Gone {
+			leaving = append(leaving, f.before)
+		}
 	}
 	nodes := nodesAfter(forecasts)
 	if cfg.LoadBalancer.Enabled {
@@ -106,7 +109,7 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 		p.Checks.add(warning, "routes", "Give --cluster-cidr", "router-id is set, and routes are not planned")
 	case id != "":
 		s.progress.set("Checking routes")
-		p.addRoutes(ctx, id, routes.New(ctx, snap.currentResolver, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}))
+		p.addRoutes(ctx, id, routes.New(ctx, snap.currentResolver, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}), leaving)
 	}
 	return p, nil
 }
@@ -146,7 +149,7 @@ func (p *plan) addNode(f *nodeForecast) {
 	switch {
 	case f.fate == proof.Gone:
 		add(true, "delete the Node, whose server has been deleted")
-	case f.doubt != nil && f.doubt.Cause == proof.CauseGracePeriod:
+	case f.doubt != nil && f.doubt.Cause == proof.CauseGracePeriod && !proof.IsProtected(f.before):
 		add(true, "delete the Node, if Nova still has no word of its server after the grace period")
 	case f.fate == proof.ShutDown && !resolve.HasTaint(f.before, cloudapi.TaintNodeShutdown):
 		add(false, "add the taint %s", cloudapi.TaintNodeShutdown)
@@ -178,8 +181,8 @@ func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, mana
 	}
 }
 
-func (p *plan) addRoutes(ctx context.Context, routerID string, manager *routes.Manager) {
-	preview, err := manager.Preview(ctx)
+func (p *plan) addRoutes(ctx context.Context, routerID string, manager *routes.Manager, leaving []*v1.Node) {
+	preview, err := manager.Preview(ctx, leaving...)
 	if err != nil {
 		p.Checks.report(failed, "routes", "", routes.Explain(err))
 	}

@@ -68,11 +68,18 @@ type entry[T any] struct {
 
 // Get returns what is remembered under a key, or else is Group.Do.
 func (c *Cache[T]) Get(ctx context.Context, key string, fn func() (T, error)) (T, error) {
-	stored, _ := c.entries.Load(key)
-	if e, ok := stored.(entry[T]); ok && (c.MaxAge == 0 || time.Since(e.at) < c.MaxAge) {
-		return e.value, nil
+	known := func() (T, bool) {
+		stored, _ := c.entries.Load(key)
+		e, ok := stored.(entry[T])
+		return e.value, ok && (c.MaxAge == 0 || time.Since(e.at) < c.MaxAge)
+	}
+	if value, ok := known(); ok {
+		return value, nil
 	}
 	return c.calls.Do(ctx, key, func() (T, error) {
+		if value, ok := known(); ok {
+			return value, nil
+		}
 		value, err := fn()
 		if err == nil {
 			c.entries.Store(key, entry[T]{value, time.Now()})

@@ -78,9 +78,17 @@ func (inv *Inventory) SearchHistory(ctx context.Context, since time.Time) error 
 	return err
 }
 
+// serveSearches keeps a Node that died months ago from holding up those that died today.
 func (inv *Inventory) serveSearches(searches []*flight.Call[time.Time, struct{}]) {
-	earliest := slices.MinFunc(searches, func(a, b *flight.Call[time.Time, struct{}]) int { return a.Query.Compare(b.Query) })
-	flight.FinishAll(searches, inv.storeChanges(inv.beginRead(), earliest.Query))
+	byAge := map[bool][]*flight.Call[time.Time, struct{}]{}
+	for _, s := range searches {
+		isOld := time.Since(s.Query) > 24*time.Hour
+		byAge[isOld] = append(byAge[isOld], s)
+	}
+	for _, group := range byAge {
+		earliest := slices.MinFunc(group, func(a, b *flight.Call[time.Time, struct{}]) int { return a.Query.Compare(b.Query) })
+		go func() { flight.FinishAll(group, inv.storeChanges(inv.beginRead(), earliest.Query)) }()
+	}
 }
 
 func (inv *Inventory) storeChanges(started, since time.Time) error {

@@ -34,25 +34,24 @@ type Inventory struct {
 	ctx   context.Context //nolint:containedctx // See above.
 	cloud *openstack.Client
 
-	serverLookups *flight.Batcher[serverQuery, []openstack.Server]
-	portLookups   *flight.Batcher[portQuery, Ports]
-	searches      *flight.Batcher[time.Time, struct{}]
-	changeReads   flight.Group[struct{}]
-	flavorReads   flight.Group[string]
+	serverLookups               *flight.Batcher[serverQuery, []openstack.Server]
+	portLookups                 *flight.Batcher[portQuery, Ports]
+	searches                    *flight.Batcher[time.Time, struct{}]
+	changeReads                 flight.Group[struct{}]
+	flavorNames, ownFlavorNames flight.Cache[string]
 
 	// mu is never held across a request.
 	mu       sync.Mutex
 	store    store
 	listings []*listing
 	// caughtUpTo is the time up to which Nova's changes are in the store.
-	caughtUpTo  time.Time
-	pollErr     error
-	flavorNames map[string]string
+	caughtUpTo time.Time
+	pollErr    error
 }
 
 // New returns an empty inventory that works until ctx ends.
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
-	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: map[string]string{}}
+	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: flight.Cache[string]{MaxAge: time.Hour}}
 	inv.serverLookups = &flight.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
 	// Lookups of ports arrive in clumps, already paced by those of servers.
 	inv.portLookups = &flight.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
@@ -92,6 +91,8 @@ type Sighting struct {
 	Status openstack.Status
 	// ShownAt is when Nova last did show it.
 	ShownAt time.Time
+	// IsInferred is set for an absence that only lists have shown.
+	IsInferred bool
 }
 
 // LastSighting returns what is known of a server, without asking the cloud.
@@ -100,7 +101,7 @@ func (inv *Inventory) LastSighting(id string) Sighting {
 	defer inv.mu.Unlock()
 	r := inv.store.use(id)
 	if !r.isVisible() {
-		return Sighting{At: r.absentAt, ShownAt: r.readAt}
+		return Sighting{At: r.absentAt, ShownAt: r.readAt, IsInferred: !r.absentAt.IsZero() && !r.deniedAt.After(r.readAt)}
 	}
 	return Sighting{At: r.readAt, Status: r.server.Status, ShownAt: r.readAt}
 }
@@ -116,27 +117,16 @@ func (inv *Inventory) Show(ctx context.Context, id string) error {
 
 // FlavorName returns the name of a server's flavor, or "" if Nova withholds it.
 func (inv *Inventory) FlavorName(ctx context.Context, server openstack.Server) (string, error) {
-	known := func() (string, bool) {
-		inv.mu.Lock()
-		defer inv.mu.Unlock()
-		name, ok := inv.flavorNames[server.FlavorID]
-		return name, ok || server.FlavorID == ""
+	if server.FlavorID == "" {
+		return "", nil
 	}
-	if name, ok := known(); ok {
-		return name, nil
-	}
-	return inv.flavorReads.Do(ctx, server.FlavorID, func() (string, error) {
-		if name, ok := known(); ok {
-			return name, nil
-		}
-		name, err := inv.cloud.FlavorName(inv.ctx, server)
-		if err == nil {
-			inv.mu.Lock()
-			inv.flavorNames[server.FlavorID] = name
-			inv.mu.Unlock()
-		}
-		return name, err
-	})
+	return inv.flavorNames.Get(ctx, server.FlavorID, func() (string, error) { return inv.cloud.FlavorName(inv.ctx, server) })
+}
+
+// OwnFlavorName returns the name that is kept in the server itself, or "" on a Nova
+// that keeps none. It differs if the flavor was deleted and its ID used again.
+func (inv *Inventory) OwnFlavorName(ctx context.Context, server openstack.Server) (string, error) {
+	return inv.ownFlavorNames.Get(ctx, server.ID+" "+server.FlavorID, func() (string, error) { return inv.cloud.OwnFlavorName(inv.ctx, server.ID) })
 }
 
 // beginRead returns the time that the results of a read starting now are dated

@@ -134,6 +134,7 @@ func (inv *Inventory) show(l *lookup) {
 	switch {
 	case openstack.Is(err, openstack.NotFound):
 		inv.store.putAbsence(started, l.Query.id)
+		inv.store.use(l.Query.id).deniedAt = started
 		l.Finish(nil, notShown(l.Query.id))
 	case err != nil:
 		l.Finish(nil, err)

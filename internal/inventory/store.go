@@ -19,6 +19,8 @@ type record struct {
 	readAt time.Time
 	// absentAt is when Nova last failed to show the server.
 	absentAt time.Time
+	// deniedAt is when it last said so of this ID, and did not merely leave it off a list.
+	deniedAt time.Time
 	usedAt   time.Time
 
 	ports       Ports

@@ -83,7 +83,7 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 		inv.serveServers(lookups)
 	case isIncomplete:
 		// A few at a time, so that other requests get their share of the rate limit.
-		inv.showAll(lookups, few)
+		inv.showAll(lookups, few, inv.showUnlessKnown)
 	case err != nil:
 		flight.FinishAll(lookups, err)
 	default:
@@ -108,7 +108,7 @@ func (inv *Inventory) spotCheck(whole *listing, lookups []*lookup) (rest []*look
 	}
 
 	sample := lookups[:min(len(lookups), spotChecks)]
-	inv.showAll(sample, spotChecks)
+	inv.showAll(sample, spotChecks, inv.show)
 	for _, l := range sample {
 		if l.Err() == nil {
 			isIncomplete = true
@@ -122,11 +122,18 @@ func (inv *Inventory) spotCheck(whole *listing, lookups []*lookup) (rest []*look
 	return lookups[len(sample):], isIncomplete, err
 }
 
-func (inv *Inventory) showAll(lookups []*lookup, atATime int) {
+// showUnlessKnown spares a read that another round has made while this one waited.
+func (inv *Inventory) showUnlessKnown(l *lookup) {
+	if len(inv.answerKnown([]*lookup{l})) > 0 {
+		inv.show(l)
+	}
+}
+
+func (inv *Inventory) showAll(lookups []*lookup, atATime int, show func(*lookup)) {
 	var group errgroup.Group
 	group.SetLimit(atATime)
 	for _, l := range lookups {
-		group.Go(func() error { inv.show(l); return nil })
+		group.Go(func() error { show(l); return nil })
 	}
 	_ = group.Wait() // Each error has gone to its lookup.
 }

@@ -68,6 +68,8 @@ type chain struct {
 	steps []step
 	// isVital stops the whole plan if it fails. needsAll skips it if anything has failed.
 	isVital, needsAll bool
+	// guard, if set, runs first if any step has, and can stop the plan.
+	guard func(context.Context) error
 }
 
 type plan struct {
@@ -95,12 +97,21 @@ func (p *plan) changes() (changes []Change) {
 
 // apply carries out a plan. lb is kept up to date, and may be nil if no step locks it.
 func (j *job) apply(ctx context.Context, p *plan, lb *loadbalancers.LoadBalancer) error {
-	var refusal error
+	var (
+		refusal    error
+		hasWritten bool
+	)
 	for _, c := range p.chains {
 		if c.needsAll && refusal != nil {
 			continue
 		}
+		if c.guard != nil && (hasWritten || len(c.steps) > 0) {
+			if err := c.guard(ctx); err != nil {
+				return err
+			}
+		}
 		for _, s := range c.steps {
+			hasWritten = true
 			err := j.take(ctx, s, lb)
 			if err == nil {
 				continue
@@ -146,6 +157,8 @@ func (j *job) take(ctx context.Context, s step, lb *loadbalancers.LoadBalancer) 
 	}
 }
 
+var errChanging = problem(reasonPending, "Try again in a minute", "Octavia is changing its load balancer just now, so that is not looked at")
+
 // awaitIdle returns a load balancer once it is no longer pending.
 func (j *job) awaitIdle(ctx context.Context, id string) (*loadbalancers.LoadBalancer, error) {
 	for started := time.Now(); ; {
@@ -153,9 +166,13 @@ func (j *job) awaitIdle(ctx context.Context, id string) (*loadbalancers.LoadBala
 		if err != nil || lb.ProvisioningStatus == statusActive || lb.ProvisioningStatus == statusError {
 			return lb, err
 		}
+		since := cmp.Or(lb.UpdatedAt, lb.CreatedAt)
+		if j.isPreview && time.Since(since) < maxWait {
+			return nil, errChanging
+		}
 		if j.isPreview || time.Since(started) > maxWait {
 			return nil, problem(reasonPending, "If that lasts, ask the cloud's operator to look at it; the controller keeps waiting",
-				"load balancer %s has been %.20s since %s", id, lb.ProvisioningStatus, cmp.Or(lb.UpdatedAt, lb.CreatedAt).UTC().Format(time.RFC3339))
+				"load balancer %s has been %.20s since %s", id, lb.ProvisioningStatus, since.UTC().Format(time.RFC3339))
 		}
 		if err := flight.Sleep(ctx, min(max(time.Since(started)/8, minPoll), maxPoll)); err != nil {
 			return nil, err

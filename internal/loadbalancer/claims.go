@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	v1 "k8s.io/api/core/v1"
@@ -30,7 +31,7 @@ type claim struct {
 // claimOn returns the Service's tie to a load balancer, if it has one.
 func (j *job) claimOn(lb *loadbalancers.LoadBalancer, isPublished bool) (claim, bool) {
 	tags := tagsOf(lb)
-	c := claim{lb: lb, isMarked: j.id.isIn(marks.Service, tags), isAnnotated: lb.ID == j.set.loadBalancerID, isPublished: isPublished}
+	c := claim{lb: lb, isMarked: j.id.isIn(marks.Service, tags) || j.id.isIn(marks.Owner, tags), isAnnotated: lb.ID == j.set.loadBalancerID, isPublished: isPublished}
 	isInTree := lb.Name == j.id.inTreeName()
 	switch {
 	case len(marks.Owner.In(tags)) > 0:
@@ -42,21 +43,17 @@ func (j *job) claimOn(lb *loadbalancers.LoadBalancer, isPublished bool) (claim, 
 		// changed, or that cluster's, which we share or are about to.
 		c.isOwner = j.id.isName(lb.Name) && isPublished && !c.isMarked && !slices.Contains(tags, j.id.name())
 	}
-	return c, c.isMarked || c.isAnnotated || isPublished || isInTree || j.id.isIn(marks.Owner, tags)
+	return c, c.isMarked || c.isAnnotated || isPublished || isInTree
 }
 
 // findClaims returns the Service's claims, the one that it should use first.
+// If an annotation cannot be followed, it returns the others with the error.
 func (j *job) findClaims(ctx context.Context) ([]claim, error) {
-	candidates, err := j.findCandidates(ctx)
-	if err != nil {
-		return nil, err
-	}
+	candidates, fault := j.findCandidates(ctx)
 	var claims []claim
 	for _, lb := range candidates {
 		if lb.ID == j.set.loadBalancerID {
-			if err := j.acceptTakeOver(lb); err != nil {
-				return nil, err
-			}
+			fault = cmp.Or(fault, j.acceptTakeOver(ctx, lb))
 		}
 		isPublished, err := j.isPublished(ctx, lb)
 		if err != nil {
@@ -79,7 +76,7 @@ func (j *job) findClaims(ctx context.Context) ([]claim, error) {
 	if len(claims) > 1 {
 		claims = append(claims[:1], slices.DeleteFunc(claims[1:], claim.isByAddressAlone)...)
 	}
-	return claims, nil
+	return claims, fault
 }
 
 func (c claim) isByAddressAlone() bool {
@@ -88,7 +85,7 @@ func (c claim) isByAddressAlone() bool {
 
 func (j *job) rank(c claim) int {
 	isReplacement := c.isOwner && c.isMarked && j.wantsOwnAddress() && slices.Contains(addressesOf(c.lb), j.set.ip)
-	return slices.Index([]bool{c.isAnnotated && !c.isOwner, isReplacement, c.isAnnotated, c.isMarked, c.isPublished, true}, true)
+	return slices.Index([]bool{c.isAnnotated && !c.isOwner, isReplacement, c.isAnnotated, c.isMarked && c.isOwner, c.isMarked, c.isPublished, true}, true)
 }
 
 // findCandidates asks for the Service's marks, and lists the whole project only
@@ -144,19 +141,30 @@ func (j *job) showUnlisted(ctx context.Context, id string) (*loadbalancers.LoadB
 
 // acceptTakeOver lets a restored Service stand in for its former self. The
 // namespace and name must be the same, so that a UID is no key to others' traffic.
-func (j *job) acceptTakeOver(lb *loadbalancers.LoadBalancer) error {
+func (j *job) acceptTakeOver(ctx context.Context, lb *loadbalancers.LoadBalancer) error {
 	former, tags := j.set.formerUID, tagsOf(lb)
-	if former == "" || former == j.id.uid || !slices.Contains(marks.Service.In(tags), former) {
+	if former == "" || former == j.id.uid {
 		return nil
 	}
-	if j.isLive(former) || !j.id.isName(lb.Name) && !slices.ContainsFunc(tags, j.id.isName) {
-		if j.isDeleting {
+	// Any sharer can put its name in the load balancer's tags, so those say nothing.
+	isSameName := j.id.isName(lb.Name)
+	if !slices.Contains(marks.Owner.In(tags), former) {
+		if !slices.Contains(marks.Service.In(tags), former) {
 			return nil
 		}
+		theirs, err := j.cloud.listeners.find(ctx, func(l *listeners.Listener) bool { return slices.Contains(marks.Service.In(l.Tags), former) }, lb.ID)
+		if err != nil || len(theirs) == 0 {
+			return err
+		}
+		isSameName = slices.ContainsFunc(theirs[0].Tags, j.id.isName)
+	}
+	switch {
+	case isSameName && !j.isLive(former):
+		j.id.formerUID = former
+	case !j.isDeleting:
 		return problem(reasonNotOurs, "Remove the annotation "+takeOverAnnotation,
 			"Service %s still exists, or had another namespace or name, so load balancer %s is not taken over from it", former, lb.ID)
 	}
-	j.id.formerUID = former
 	return nil
 }
 
@@ -165,16 +173,49 @@ func (j *job) acceptTakeOver(lb *loadbalancers.LoadBalancer) error {
 func (j *job) isPublished(ctx context.Context, lb *loadbalancers.LoadBalancer) (bool, error) {
 	published, tags := publishedIPs(j.service), tagsOf(lb)
 	isSettled := j.id.isIn(marks.Service, tags) || len(marks.Owner.In(tags)) > 0 && !j.isTaggedAsSharer(lb)
-	if len(published) == 0 || isSettled {
+	if len(published) == 0 || isSettled || cmp.Or(j.set.loadBalancerID, lb.ID) != lb.ID {
 		return false, nil
 	}
-	if slices.Contains(published, parseIP(lb.VipAddress)) {
+	if !slices.Contains(published, parseIP(lb.VipAddress)) {
+		found, err := j.cloud.floatingIPs.find(ctx, func(ip *floatingips.FloatingIP) bool {
+			return ip.PortID != "" && ip.PortID == lb.VipPortID && slices.Contains(published, parseIP(ip.FloatingIP))
+		})
+		if len(found) == 0 {
+			return false, err
+		}
+	}
+	// An annotation and the present name are evidence enough.
+	if lb.ID == j.set.loadBalancerID && lb.Name == j.id.name() {
 		return true, nil
 	}
-	found, err := j.cloud.floatingIPs.find(ctx, func(ip *floatingips.FloatingIP) bool {
-		return ip.PortID != "" && ip.PortID == lb.VipPortID && slices.Contains(published, parseIP(ip.FloatingIP))
-	})
-	return len(found) > 0, err
+	return j.forwardsToService(ctx, lb)
+}
+
+// forwardsToService backs up an address, which can recur on another network, be
+// left from sharing, or be spelt into a hostname by the Service's author.
+func (j *job) forwardsToService(ctx context.Context, lb *loadbalancers.LoadBalancer) (bool, error) {
+	ofNodes := map[string]bool{}
+	for _, node := range j.nodes() {
+		ofNodes[node.Name] = true
+		for _, address := range node.Status.Addresses {
+			ofNodes[address.Address] = true
+		}
+	}
+	isEmpty := true
+	for _, pool := range lb.Pools {
+		members, err := j.cloud.Members(ctx, pool.ID)
+		if err != nil {
+			return false, err
+		}
+		for _, m := range members {
+			isNode := slices.ContainsFunc(append(strings.Split(m.Name, "_"), m.Address), func(word string) bool { return ofNodes[word] })
+			if isNode && slices.ContainsFunc(j.service.Spec.Ports, func(p v1.ServicePort) bool { return int(p.NodePort) == m.ProtocolPort }) {
+				return true, nil
+			}
+			isEmpty = false
+		}
+	}
+	return isEmpty && lb.Name == j.id.name(), nil
 }
 
 // isTaggedAsSharer is false if the tag could be that of an owner with the same name.

@@ -47,10 +47,6 @@ func (j *job) planCreation(ctx context.Context, into *loadbalancers.LoadBalancer
 			return err
 		}
 		*into, err = j.cloud.CreateLoadBalancer(ctx, opts)
-		if openstack.Is(err, openstack.Rejected) && at.isOVN && len(opts.AdditionalVips) > 0 {
-			opts.AdditionalVips = nil // Older ovn drivers lack what the API has.
-			*into, err = j.cloud.CreateLoadBalancer(ctx, opts)
-		}
 		if err != nil && !wasNotCarriedOut(err) {
 			j.memory.unsettledUntil = time.Now().Add(settleTime)
 		}

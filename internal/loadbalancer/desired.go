@@ -57,6 +57,8 @@ type desired struct {
 	sources           []netip.Prefix
 	isEnforcedByGroup bool
 
+	// served are the families whose addresses lead to the members, which are of one.
+	served  []family
 	family  family
 	subnet  openstack.Subnet
 	members []member
@@ -111,15 +113,23 @@ func desire(service *v1.Service, set *settings, backends []backend, at site) *de
 			fmt.Sprintf("Let the load balancer reach the Nodes' port %d, and set the annotation %s to true; false silences this", service.Spec.HealthCheckNodePort, monitorAnnotation),
 			"with externalTrafficPolicy: Local and no health monitor, traffic that goes to a Node without a pod is dropped"))
 	}
-	if len(familiesOf(service)) > len(at.families) {
+	if d.served = at.families; len(d.served) > 1 && !translatesFamilies(service, at.isOVN) {
+		d.served = []family{d.family}
+	}
+	if len(familiesOf(service)) > len(d.served) {
 		d.notices = append(d.notices, problem(reasonSingleStack,
-			"A second address takes a new load balancer, Octavia 2.26 (2.28 with source ranges), and a subnet of each family on one network",
-			"the Service is dual-stack, and its load balancer has only an %s address", at.families[0]))
+			"A second address takes a new amphora load balancer, only TCP ports, Octavia 2.26 (2.28 with source ranges), and a subnet of each family on one network",
+			"the Service is dual-stack, and its load balancer serves only %s", d.served[0]))
 	}
 	if len(set.unknownKeys) > 0 {
 		d.notices = append(d.notices, problem(reasonUnknownKey, "Check their spelling", "these annotations are ignored: %.100q", set.unknownKeys[:min(len(set.unknownKeys), 5)]))
 	}
 	return d
+}
+
+// translatesFamilies reports whether clients of one family can reach members of the other, which takes a proxy.
+func translatesFamilies(service *v1.Service, isOVN bool) bool {
+	return !isOVN && !slices.ContainsFunc(service.Spec.Ports, func(p v1.ServicePort) bool { return p.Protocol == v1.ProtocolUDP || p.Protocol == v1.ProtocolSCTP })
 }
 
 func isLocal(service *v1.Service) bool {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	v1 "k8s.io/api/core/v1"
 
@@ -30,6 +31,8 @@ type job struct {
 
 	nodes  func() []*v1.Node
 	isLive func(serviceUID string) bool
+	// reread returns the Service's settings as they are now, or nil if it wants no load balancer.
+	reread func() *settings
 	// locks are by load balancer ID.
 	locks *flight.Locks
 
@@ -72,32 +75,67 @@ func (j *job) begin(ctx context.Context) (_ []claim, err error) {
 }
 
 // ensure brings the cloud in line with the Service.
-func (j *job) ensure(ctx context.Context) (*outcome, error) {
+func (j *job) ensure(ctx context.Context) (result *outcome, err error) {
 	claims, err := j.begin(ctx)
+	switch {
+	case err != nil:
+	// A sharer that loses its annotation is asking for a load balancer of its own.
+	case len(claims) == 0 || !claims[0].isOwner && j.set.loadBalancerID == "":
+		j.noticeWhyNew()
+		err = j.create(ctx)
+	default:
+		err = j.with(ctx, claims[0], func(o *observed) (err error) {
+			result, err = j.use(ctx, o)
+			return err
+		})
+		claims = claims[1:]
+	}
+	if errors.Is(err, errStartOver) {
+		return nil, err
+	}
+	// These are left by a change of address, a move to or from sharing, or a create
+	// that was sent twice. Until the new one works, the Service's address is theirs.
+	for _, c := range claims {
+		switch {
+		case !c.isMarked:
+		case result == nil:
+			_ = j.with(ctx, c, func(o *observed) error { return j.keepAlive(ctx, o) }) // The first error is the one to act on.
+		case err == nil:
+			_, err = j.release(ctx, c)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	if len(claims) == 0 {
-		j.noticeWhyNew()
-		return nil, j.create(ctx)
-	}
-	var result *outcome
-	if err := j.with(ctx, claims[0], func(o *observed) (err error) {
-		result, err = j.use(ctx, o)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	// These are left by a change of address, a move to a shared one, or a create that was sent twice.
-	for _, c := range claims[1:] {
-		if !c.isMarked && !j.id.isIn(marks.Owner, tagsOf(c.lb)) {
-			continue
-		}
-		if _, err := j.release(ctx, c); err != nil {
-			return nil, err
-		}
-	}
 	return result, nil
+}
+
+func (j *job) keepAlive(ctx context.Context, o *observed) error {
+	d, err := j.survey(ctx, o)
+	if err != nil || o.lb.ProvisioningStatus == statusError {
+		return err
+	}
+	p := &plan{}
+	j.planMembersOnly(p, o, d)
+	return j.carryOut(ctx, p, o.lb)
+}
+
+// checkStillClosed comes between a plan's other steps and the opening of an
+// address. Those take long, and Octavia can accept source ranges and then fail to apply them.
+func (j *job) checkStillClosed(ctx context.Context, o *observed, d *desired) error {
+	if latest := j.reread(); latest == nil || latest.Internal != j.set.Internal || !slices.Equal(latest.ranges, j.set.ranges) || len(latest.faults) > 0 {
+		return errStartOver
+	}
+	if len(d.cidrs) == 0 {
+		return nil
+	}
+	broken, err := j.cloud.listeners.find(ctx, func(l *listeners.Listener) bool {
+		return l.ProvisioningStatus == statusError && j.isMine(l, o.claim) && slices.Contains(l.Loadbalancers, listeners.LoadBalancerID{ID: o.lb.ID})
+	}, o.lb.ID)
+	if len(broken) > 0 {
+		return problem(reasonUnhealthy, "The controller keeps trying; if that lasts, ask the cloud's operator", "listener %s is in ERROR, so its source ranges may not be in force", broken[0].ID)
+	}
+	return err
 }
 
 func (j *job) noticeWhyNew() {
@@ -173,7 +211,7 @@ func (j *job) use(ctx context.Context, o *observed) (*outcome, error) {
 		}
 		return nil, err
 	}
-	return j.outcomeOf(o), nil
+	return j.outcomeOf(o, d), nil
 }
 
 // discardIfUnused deletes a broken load balancer only if it never served.
@@ -200,6 +238,7 @@ func (j *job) survey(ctx context.Context, o *observed) (d *desired, err error) {
 	if len(at.families) == 0 {
 		return nil, &openstack.Error{Message: "Octavia shows no address for load balancer " + o.lb.ID}
 	}
+	j.backends = backendsOf(j.nodes(), j.set.selector)
 	if at.memberSubnet, err = j.memberSubnet(ctx, o.lb.VipSubnetID); err != nil {
 		return nil, err
 	}
@@ -207,7 +246,6 @@ func (j *job) survey(ctx context.Context, o *observed) (d *desired, err error) {
 	if err != nil {
 		return nil, err
 	}
-	j.backends = backendsOf(j.nodes(), j.set.selector)
 	if d = desire(j.service, j.set, j.backends, at); fault != nil {
 		d.faults = append(d.faults, fault)
 	}

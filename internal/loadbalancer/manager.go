@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -57,6 +58,9 @@ var _ cloudprovider.LoadBalancer = (*Manager)(nil)
 // memory is what is kept of a Service between passes. Its lock guards it.
 type memory struct {
 	unsettledUntil time.Time
+	// refusedIP is why Neutron would not attach refusedAddress, for as long as the Service asks for that.
+	refusedIP      error
+	refusedAddress netip.Addr
 	// last is the outcome of the last pass, if it worked, and inputs is a digest of all it went by.
 	last      *outcome
 	inputs    [sha256.Size]byte
@@ -103,6 +107,12 @@ func (m *Manager) newJob(service *v1.Service) *job {
 		id:    identityOf(service, m.cluster.Name, marks.ClusterID(m.cluster.Services)),
 		locks: &m.loadBalancerLocks,
 		nodes: func() []*v1.Node { return nodework.All(m.cluster.Nodes) },
+		reread: func() *settings {
+			if latest := m.latest(service); latest != nil && Wants(latest) {
+				return readSettings(latest, r.Config)
+			}
+			return nil
+		},
 		isLive: func(uid string) bool {
 			return slices.ContainsFunc(m.allServices(), func(s *v1.Service) bool { return string(s.UID) == uid })
 		},
@@ -142,11 +152,14 @@ func (m *Manager) sync(ctx context.Context, service *v1.Service, checksDrift boo
 			return nil, nil
 		}
 		j := m.newJob(service)
+		if j.set.ip != j.memory.refusedAddress {
+			j.memory.refusedAddress = netip.Addr{}
+		}
 		if checksDrift || !j.isDone() {
 			j.memory.last, err = j.ensure(ctx)
 			j.memory.inputs, j.memory.askedID = j.digest(j.backends), j.set.loadBalancerID
 			m.reporter.notices(j)
-			if errors.Is(err, errStartOver) && passes < 3 {
+			if errors.Is(err, errStartOver) && passes < 4 {
 				continue
 			}
 			if err := m.reporter.result(ctx, service, err); err != nil {
@@ -232,6 +245,9 @@ func (m *Manager) Preview(ctx context.Context, service *v1.Service) (_ []Change,
 		_, err = j.remove(ctx)
 	} else if _, err = j.ensure(ctx); errors.Is(err, errStartOver) {
 		err = nil
+	}
+	if errors.Is(err, errChanging) {
+		return j.changes, append(j.notices, errChanging), nil
 	}
 	return j.changes, j.notices, err
 }

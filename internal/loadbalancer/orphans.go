@@ -55,7 +55,7 @@ var groupUID = regexp.MustCompile(`^lb-sg-([0-9a-f-]{36})-`)
 
 // Orphans lists load balancers, floating IPs and security groups. It writes nothing.
 func (m *Manager) Orphans(ctx context.Context) (orphans []Orphan, _ error) {
-	cloud, l, inUse := m.resolver().Cloud, m.living(), map[string]bool{}
+	cloud, l, isIdle := m.resolver().Cloud, m.living(), map[string]bool{"": true}
 	loadBalancers, err := cloud.LoadBalancers(ctx)
 	if err != nil {
 		return nil, err
@@ -68,8 +68,7 @@ func (m *Manager) Orphans(ctx context.Context) (orphans []Orphan, _ error) {
 		})
 		if isOrphan && !isShared && !l.keys[lb.ID] {
 			orphans = append(orphans, Orphan{"load balancer", lb.ID, lb.Name, isMarked})
-		} else {
-			inUse[lb.VipPortID] = true
+			isIdle[lb.VipPortID] = true
 		}
 	}
 
@@ -79,7 +78,7 @@ func (m *Manager) Orphans(ctx context.Context) (orphans []Orphan, _ error) {
 	}
 	for _, ip := range floatingIPs {
 		isNamed := strings.HasPrefix(ip.Description, floatingPrefix+"Kubernetes external service ") && strings.HasSuffix(ip.Description, " from cluster "+l.cluster.Name)
-		if isOrphan, isMarked := l.judge(ip.Tags, isNamed, ip.Description); isOrphan && !l.keys[ip.FloatingIP] && (ip.PortID == "" || !inUse[ip.PortID]) {
+		if isOrphan, isMarked := l.judge(ip.Tags, isNamed, ip.Description); isOrphan && !l.keys[ip.FloatingIP] && isIdle[ip.PortID] {
 			orphans = append(orphans, Orphan{"floating IP", ip.ID, ip.FloatingIP, isMarked})
 		}
 	}

@@ -64,7 +64,7 @@ func (j *job) place(ctx context.Context) (placement, error) {
 	if err != nil {
 		return p, err
 	}
-	canHaveTwo := j.version >= sinceDualStack && (len(j.set.ranges) == 0 || j.version >= sinceDualStackRanges)
+	canHaveTwo := j.version >= sinceDualStack && translatesFamilies(j.service, j.set.Provider == ovn) && (len(j.set.ranges) == 0 || j.version >= sinceDualStackRanges)
 	for _, f := range wanted {
 		if subnet := j.subnetOfFamily(siblings, f); subnet != nil && (len(p.subnets) == 0 || canHaveTwo) {
 			p.subnets = append(p.subnets, *subnet)
@@ -126,6 +126,14 @@ func (j *job) detectSubnet(ctx context.Context) (string, error) {
 
 // memberSubnet returns the zero subnet if none of the Service's families is known.
 func (j *job) memberSubnet(ctx context.Context, own string) (openstack.Subnet, error) {
+	// A port can be on any subnet, so as in OCCM it says nothing of where the Nodes are.
+	if networkID, _ := j.set.vipNetwork(); j.set.portID != "" && networkID == "" && j.set.memberSubnetID() == "" {
+		detected, err := j.detectSubnet(ctx)
+		if resolve.IsTransient(err) {
+			return openstack.Subnet{}, err
+		}
+		own = cmp.Or(detected, own)
+	}
 	for _, id := range []string{j.set.memberSubnetID(), own} {
 		if id == "" || j.set.areMembersInDoubt {
 			continue

@@ -27,12 +27,12 @@ func (j *job) planUse(o *observed, d *desired) *plan {
 	}
 
 	// What closes comes before what opens.
-	p.add(j.planGoingInternal(o)...)
+	p.addVital(j.planGoingInternal(o)...)
 	opening, closing := j.planGroup(o, d)
 	p.add(opening...)
 	j.planListeners(p, o, d)
 	steps, failure := j.planFloatingIP(o)
-	p.addLast(steps...)
+	p.chains = append(p.chains, chain{steps: steps, needsAll: true, guard: func(ctx context.Context) error { return j.checkStillClosed(ctx, o, d) }})
 	p.addLast(closing...)
 	p.addLast(j.planTidying(o)...)
 	p.failure = failure
@@ -54,14 +54,14 @@ func (j *job) checkInternal(o *observed) error {
 	if o.isOwner || !j.set.Internal {
 		return nil
 	}
-	return problem(reasonCannotShare, "Remove the annotation "+idAnnotation+j.restoreHint(o.lb.Tags),
+	return problem(reasonCannotShare, "Remove the annotation "+idAnnotation+j.restoreHint(marks.Owner.In(o.lb.Tags), o.lb.Name),
 		"an internal Service cannot share load balancer %s, whose owner decides if it is public", o.lb.ID)
 }
 
 func (j *job) checkPorts(o *observed, d *desired) error {
 	for _, port := range d.ports {
 		if l := first(o.others, func(l *listeners.Listener) bool { return serves(l, port.ServicePort) }); l != nil {
-			return problem(reasonNotOurs, "Choose another port, or remove the annotation "+idAnnotation+j.restoreHint(l.Tags),
+			return problem(reasonNotOurs, "Choose another port, or remove the annotation "+idAnnotation+j.restoreHint(marks.Service.In(l.Tags), l.Tags...),
 				"port %s on load balancer %s belongs to listener %s (%.80q)", port, o.lb.ID, l.ID, l.Name)
 		}
 	}
@@ -69,9 +69,8 @@ func (j *job) checkPorts(o *observed, d *desired) error {
 }
 
 // restoreHint is for what a Service with the same name has marked.
-func (j *job) restoreHint(tags []string) string {
-	uids := append(marks.Owner.In(tags), marks.Service.In(tags)...)
-	if len(uids) == 0 || !idShape.MatchString(uids[0]) || !slices.ContainsFunc(tags, j.id.isName) {
+func (j *job) restoreHint(uids []string, names ...string) string {
+	if len(uids) == 0 || !idShape.MatchString(uids[0]) || !slices.ContainsFunc(names, j.id.isName) {
 		return ""
 	}
 	return ". If this Service is a restored copy of Service " + uids[0] + ", which is gone, set the annotation " + takeOverAnnotation + " to that UID"

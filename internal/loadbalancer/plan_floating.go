@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -78,24 +79,42 @@ func (j *job) releaseIP(ip *floatingIP) step {
 	return neutronStep(func(ctx context.Context) error { return j.cloud.DeleteFloatingIP(ctx, ip.ID) }, "release floating IP %s", ip.FloatingIP).disruptive()
 }
 
-// dropIP takes a floating IP off the load balancer, and releases it if it may.
-func (j *job) dropIP(o *observed, ip *floatingIP) []step {
-	isMine := j.wasAllocatedForService(ip, o)
-	s := j.releaseIP(ip)
-	if !isMine || j.set.keepsFloatingIP || len(o.others) > 0 {
-		s = neutronStep(func(ctx context.Context) error { return j.cloud.MoveFloatingIP(ctx, *ip, "", "") }, "detach floating IP %s", ip.FloatingIP).disruptive()
-		if isMine {
-			return append([]step{s}, j.planMarks(openstack.FloatingIPTags, "floating IP "+ip.FloatingIP, &ip.ID, &ip.Tags)...)
-		}
-	}
-	return []step{s}
+func (j *job) detachIP(ip *floatingIP) step {
+	return neutronStep(func(ctx context.Context) error { return j.cloud.MoveFloatingIP(ctx, ip, "", "") }, "detach floating IP %s", ip.FloatingIP).disruptive()
 }
 
+// planGoingInternal takes the floating IP off, and releases it if it may.
 func (j *job) planGoingInternal(o *observed) []step {
-	if ip := o.attachedIP(); ip != nil && j.set.Internal {
-		return j.dropIP(o, ip)
+	switch ip := o.attachedIP(); {
+	case ip == nil || !j.set.Internal:
+		return nil
+	case !j.wasAllocatedForService(ip, o):
+		return []step{j.detachIP(ip)}
+	case j.set.keepsFloatingIP || len(o.others) > 0:
+		return append([]step{j.detachIP(ip)}, j.planMarks(openstack.FloatingIPTags, "floating IP "+ip.FloatingIP, &ip.ID, &ip.Tags)...)
+	default:
+		return []step{j.releaseIP(ip)}
 	}
-	return nil
+}
+
+// attachIP puts back the address that the Service had if Neutron refuses the new
+// one, as it does one from a network that the router does not reach.
+func (j *job) attachIP(o *observed, ip *floatingIP, address netip.Addr) step {
+	previous := cmp.Or(o.attachedIP(), j.spareIP(o))
+	attach := func(ctx context.Context, ip *floatingIP) error {
+		return j.cloud.MoveFloatingIP(ctx, ip, o.lb.VipPortID, o.ownIPv4().String())
+	}
+	return neutronStep(func(ctx context.Context) error {
+		err := attach(ctx, ip)
+		if wasNotCarriedOut(err) && previous != nil && previous != ip {
+			if !openstack.Is(err, openstack.Busy) {
+				j.memory.refusedIP = problem(reasonIPNotApplied, "Correct it; to try it again, remove it and set it anew", "spec.loadBalancerIP %s cannot be attached: %v", address, err)
+				j.memory.refusedAddress = address
+			}
+			return cmp.Or(attach(ctx, previous), err)
+		}
+		return err
+	}, "attach floating IP %s", addressOr(ip, address))
 }
 
 // planMarks tags a Neutron object, which may be one that an earlier step makes.
@@ -131,18 +150,15 @@ func (j *job) chooseIP(o *observed) (_ *floatingIP, address netip.Addr) {
 	if attached := o.attachedIP(); attached != nil {
 		return attached, address
 	}
-	// One that was detached, or outlived its load balancer, keeps the Service's address.
-	for _, isFit := range []func(*floatingIP) bool{
-		func(ip *floatingIP) bool {
-			return slices.Contains(publishedIPs(j.service), parseIP(ip.FloatingIP)) && len(marks.Service.In(ip.Tags)) == 0
-		},
-		func(ip *floatingIP) bool { return j.id.isIn(marks.Service, ip.Tags) },
-	} {
-		if ip := first(o.floatingIPs, func(ip *floatingIP) bool { return ip.PortID == "" && isFit(ip) }); ip != nil {
-			return ip, address
-		}
-	}
-	return nil, address
+	return j.spareIP(o), address
+}
+
+// spareIP returns one that was detached, or outlived its load balancer. It keeps the Service's address.
+func (j *job) spareIP(o *observed) *floatingIP {
+	isMine := func(ip *floatingIP) bool { return ip.PortID == "" && j.id.isIn(marks.Service, ip.Tags) }
+	return cmp.Or(first(o.floatingIPs, func(ip *floatingIP) bool {
+		return slices.Contains(publishedIPs(j.service), parseIP(ip.FloatingIP)) && (isMine(ip) || ip.PortID == "" && len(marks.Service.In(ip.Tags)) == 0)
+	}), first(o.floatingIPs, isMine))
 }
 
 func (j *job) takesFloatingIP(o *observed) bool {
@@ -170,6 +186,8 @@ func (j *job) planFloatingIP(o *observed) (steps []step, failure error) {
 	ip, address := j.chooseIP(o)
 	isNew := ip == nil
 	switch {
+	case attached != nil && ip != attached && address == j.memory.refusedAddress:
+		return nil, j.memory.refusedIP // Each try would interrupt the traffic.
 	case isNew && o.floatingErr != nil:
 		return nil, o.floatingErr
 	case isNew && o.floating.networkID == "" && attached == nil && !address.IsValid():
@@ -184,15 +202,19 @@ func (j *job) planFloatingIP(o *observed) (steps []step, failure error) {
 		return nil, problem(reasonIPNotApplied, "Detach it, or choose another", "spec.loadBalancerIP %s is in use on port %s", address, ip.PortID)
 	}
 	if attached != nil && ip != attached {
-		steps = append(steps, j.dropIP(o, attached)...)
+		steps = append(steps, j.detachIP(attached))
 	}
 	if ip != attached && (!isNew || attached != nil) {
-		steps = append(steps, neutronStep(func(ctx context.Context) error {
-			return j.cloud.MoveFloatingIP(ctx, *ip, o.lb.VipPortID, o.ownIPv4().String())
-		}, "attach floating IP %s", addressOr(ip, address)))
+		steps = append(steps, j.attachIP(o, ip, address))
 	}
 	if isNew || j.wasAllocatedForService(ip, o) {
 		steps = append(steps, j.planMarks(openstack.FloatingIPTags, "the floating IP", &ip.ID, &ip.Tags)...)
+	}
+	// The address that loadBalancerIP replaces goes only once the new one works.
+	for _, old := range o.floatingIPs {
+		if address.IsValid() && old != ip && (old == attached || old.PortID == "") && !j.set.keepsFloatingIP && j.wasAllocatedForService(old, o) {
+			steps = append(steps, j.releaseIP(old))
+		}
 	}
 	o.publicIP = ip
 	return steps, nil

@@ -62,13 +62,21 @@ func (j *job) checkGroup(o *observed, d *desired) error {
 	if !d.subnet.CIDR.IsValid() {
 		return badValue("manage-security-groups takes an " + string(d.family) + " member-subnet-id, and none is set")
 	}
-	for i, port := range portsOf(d.members, o.ports) {
-		if d.isEnforcedByGroup && (port == nil || !port.IsFiltered() || port.SecurityGroups == nil) {
-			return problem(reasonRangesIgnored, "Turn on port security, or leave the Node out with a node-selector; until then nothing more is opened",
-				"the source ranges cannot be enforced: with ovn that takes a security group, and Node %s has no port that can have one", d.members[i].name)
-		}
+	if open := unprotected(o, d); len(open) > 0 {
+		return problem(reasonRangesIgnored, "Turn on port security, or leave the Node out with a node-selector; until then nothing more is opened",
+			"the source ranges cannot be enforced: with ovn that takes a security group, and Node %s has no port that can have one", open[0].name)
 	}
 	return nil
+}
+
+// unprotected returns the members that need the group to enforce source ranges, and cannot have it.
+func unprotected(o *observed, d *desired) (open []member) {
+	for i, port := range portsOf(d.members, o.ports) {
+		if d.isEnforcedByGroup && (port == nil || !port.IsFiltered() || port.SecurityGroups == nil) {
+			open = append(open, d.members[i])
+		}
+	}
+	return open
 }
 
 // planGroup returns the steps that must come before the members change, and those that must come after.
@@ -83,9 +91,13 @@ func (j *job) planGroup(o *observed, d *desired) (opening, closing []step) {
 			}, "create the security group"))
 		}
 		add, remove := j.planRules(group, j.wantedRules(d))
-		// An in-tree group lets traffic in by rules that go, so those stay until the ports have it.
-		opening = slices.Concat(opening, j.planMarks(openstack.SecurityGroupTags, "the security group", &group.ID, &group.Tags), add, j.planGroupPorts(o, d, group), remove)
-		closing = j.planFormerPorts(o, d, group)
+		opening = slices.Concat(opening, j.planMarks(openstack.SecurityGroupTags, "the security group", &group.ID, &group.Tags), add, j.planGroupPorts(o, d, group))
+		// Old rules stay until the members have moved, unless they let in clients that should be shut out.
+		if closing = j.planFormerPorts(o, d, group); d.isEnforcedByGroup {
+			opening = append(opening, remove...)
+		} else {
+			closing = append(closing, remove...)
+		}
 	}
 	for _, other := range o.groups {
 		if other != group {

@@ -29,14 +29,20 @@ func (j *job) planListeners(p *plan, o *observed, d *desired) {
 	}
 	loose := j.loosePools(o)
 	for _, port := range d.ports {
-		l := o.listenerFor(port)
-		switch {
+		takeLoose := func() *pools.Pool {
+			next := first(loose, func(p *pools.Pool) bool {
+				return p.Protocol == string(port.pool) && p.Name == j.id.childName("pool", port.index)
+			})
+			loose = slices.DeleteFunc(loose, func(p *pools.Pool) bool { return p == next })
+			return next
+		}
+		switch l := o.listenerFor(port); {
 		case l == nil:
 			p.add(j.planNewListener(o, d, port)...)
 		case l.Protocol != string(port.listener):
 			// What is there must go on working if its replacement is refused.
 			p.add(j.planCurrentMembers(o, d, port)...)
-			p.add(slices.Concat(j.planTrial(o, d, port), j.planListenerRemoval(o, l), j.planNewListener(o, d, port))...)
+			p.add(j.planListenerSwap(o, d, port, l, takeLoose())...)
 		default:
 			j.noticeTrouble(o, l)
 			p.add(j.planListenerUpdate(o, d, port, l)...)
@@ -45,12 +51,8 @@ func (j *job) planListeners(p *plan, o *observed, d *desired) {
 				j.planPool(p, o, d, port, l, pool)
 				continue
 			}
-			next := first(loose, func(p *pools.Pool) bool {
-				return p.Protocol == string(port.pool) && p.Name == j.id.childName("pool", port.index)
-			})
-			loose = slices.DeleteFunc(loose, func(p *pools.Pool) bool { return p == next })
 			p.add(j.planCurrentMembers(o, d, port)...)
-			p.add(j.planPoolSwap(o, d, port, l, next)...)
+			p.add(j.planPoolSwap(o, d, port, l, takeLoose())...)
 		}
 	}
 	for _, pool := range loose {
@@ -121,6 +123,17 @@ func (j *job) planNewListener(o *observed, d *desired, port desiredPort) []step 
 	}, j.planPoolContents(o, d, port, pool))
 }
 
+// planListenerSwap changes a listener's protocol, which takes a new one on the same
+// port. All that Octavia could refuse comes before the old one goes.
+func (j *job) planListenerSwap(o *observed, d *desired, port desiredPort, old *listeners.Listener, loose *pools.Pool) []step {
+	next, steps := j.planLoosePool(o, d, port, loose)
+	return slices.Concat(j.planTrial(o, d, port), steps, j.planListenerRemoval(o, old), []step{octaviaStep(func(ctx context.Context) error {
+		opts := j.newListener(o, d, port)
+		opts.DefaultPoolID = next.ID
+		return j.createListener(&listeners.Listener{}, opts)(ctx)
+	}, "create the %s listener on port %d", port.listener, port.Port)})
+}
+
 // planTrial has Octavia accept a listener, switched off and on a spare port, before
 // the working one makes way for it. Only Octavia can tell if it takes the certificate.
 func (j *job) planTrial(o *observed, d *desired, port desiredPort) []step {
@@ -171,7 +184,9 @@ func (j *job) planListenerUpdate(o *observed, d *desired, port desiredPort, l *l
 	// OCCM spells out "everyone", which on two addresses would shut one family out.
 	addresses := addressesOf(o.lb)
 	isOpen := len(addresses) == 1 && slices.Equal(l.AllowedCIDRs, []string{familyOf(addresses[0]).everyone().String()})
-	if !isSameSet(l.AllowedCIDRs, d.cidrs) && (len(d.cidrs) > 0 || !isOpen) {
+	// Octavia shows the ranges that it was given, even if it failed to apply them.
+	isInDoubt := l.ProvisioningStatus == statusError && len(d.cidrs) > 0
+	if isInDoubt || !isSameSet(l.AllowedCIDRs, d.cidrs) && (len(d.cidrs) > 0 || !isOpen) {
 		opts.AllowedCIDRs, changed = new(with(d.cidrs)), append(changed, "source ranges")
 	}
 	if tags := j.listenerTags(l.Tags); !isSameSet(l.Tags, tags) {

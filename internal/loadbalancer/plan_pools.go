@@ -68,17 +68,19 @@ func (j *job) planPoolSettings(d *desired, port desiredPort, pool *pools.Pool) (
 	return steps
 }
 
-// planPoolSwap changes a pool's protocol by filling a new one beside it. next is
-// what an earlier try has made of that, if anything.
-func (j *job) planPoolSwap(o *observed, d *desired, port desiredPort, l *listeners.Listener, next *pools.Pool) (steps []step) {
-	if next == nil {
-		next = &pools.Pool{}
-		steps = append(steps, j.createPool(o, d, port, nil, next))
-	} else {
-		steps = j.planPoolSettings(d, port, next)
+// planLoosePool fills a pool that no listener uses yet. made is what an earlier try has made of it, if anything.
+func (j *job) planLoosePool(o *observed, d *desired, port desiredPort, made *pools.Pool) (*pools.Pool, []step) {
+	if made != nil {
+		return made, append(j.planPoolSettings(d, port, made), j.planPoolContents(o, d, port, made)...)
 	}
+	pool := &pools.Pool{}
+	return pool, append([]step{j.createPool(o, d, port, nil, pool)}, j.planPoolContents(o, d, port, pool)...)
+}
+
+// planPoolSwap changes a pool's protocol by filling a new one beside it.
+func (j *job) planPoolSwap(o *observed, d *desired, port desiredPort, l *listeners.Listener, loose *pools.Pool) []step {
+	next, steps := j.planLoosePool(o, d, port, loose)
 	old := o.poolOf(l)
-	steps = append(steps, j.planPoolContents(o, d, port, next)...)
 	steps = append(steps, octaviaStep(func(ctx context.Context) error {
 		return j.cloud.UpdateListener(ctx, l.ID, listeners.UpdateOpts{DefaultPoolID: &next.ID})
 	}, "switch port %s to the %s pool", port, port.pool).disruptive())
@@ -127,11 +129,17 @@ func (j *job) planPoolContents(o *observed, d *desired, port desiredPort, pool *
 // planMembersOnly is for a Service that cannot be served as it asks. Its pools
 // still follow the Nodes, or it would go dark as they are replaced.
 func (j *job) planMembersOnly(p *plan, o *observed, d *desired) {
-	if j.set.areMembersInDoubt {
+	group := j.ownGroup(o)
+	if j.set.areMembersInDoubt || d.isEnforcedByGroup && group == nil {
 		return
 	}
-	if group := j.ownGroup(o); group != nil && j.set.ManageSecurityGroups {
+	if group != nil && j.set.ManageSecurityGroups {
 		p.add(j.planGroupPorts(o, d, group)...)
+	}
+	// Through such a Node anyone could get in, so it becomes no member.
+	for _, open := range unprotected(o, d) {
+		d.members = slices.DeleteFunc(d.members, func(m member) bool { return m.name == open.name })
+		d.unaddressed = append(d.unaddressed, open.backend)
 	}
 	for _, port := range d.ports {
 		p.add(j.planCurrentMembers(o, d, port)...)

@@ -16,11 +16,11 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 )
 
-func (j *job) outcomeOf(o *observed) *outcome {
+func (j *job) outcomeOf(o *observed, d *desired) *outcome {
 	own := addressesOf(o.lb)
 	var addresses []netip.Addr
 	for _, f := range familiesOf(j.service) {
-		if i := slices.IndexFunc(own, f.has); i >= 0 {
+		if i := slices.IndexFunc(own, f.has); i >= 0 && slices.Contains(d.served, f) {
 			addresses = append(addresses, own[i])
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -178,6 +179,13 @@ func syncNode(ctx context.Context, r *resolve.Resolver, node *v1.Node, s *state,
 
 	// A flavor that cannot be read just now must not hold back the host.
 	topology, topologyErr := r.Topology(lookupCtx, server)
+	// A flavor's ID can be used again, so only the server itself shows a label to be wrong.
+	if current := typePair.valueOn(node); topology.IsFlavorNamed && !slices.Contains([]string{"", topology.InstanceType, topology.FlavorID}, current) {
+		var name string
+		if name, topologyErr = r.Inventory.OwnFlavorName(lookupCtx, server); name != "" || topologyErr != nil {
+			topology = topology.WithFlavorName(name)
+		}
+	}
 	changes, isZoneWrong := plan(node, topology, r.Config.Labels)
 	if err := write(ctx, node, r.ProviderID(node, server), changes); err != nil {
 		return err

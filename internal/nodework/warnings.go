@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -55,6 +56,8 @@ func WarningOf(what string, problem *resolve.Problem) Warning {
 type Warnings struct {
 	recorder record.EventRecorder
 	gauge    *metrics.GaugeVec
+	// pace keeps the recorder's queue, which holds 1,000 Events, from dropping any.
+	pace *rate.Limiter
 
 	mu     sync.Mutex
 	active map[types.UID]activeWarning
@@ -63,12 +66,13 @@ type Warnings struct {
 type activeWarning struct {
 	Warning
 
+	// recordedAt is zero while its Event waits for a turn.
 	recordedAt time.Time
 }
 
 // NewWarnings returns an empty set. The gauge has one label.
 func NewWarnings(recorder record.EventRecorder, gauge *metrics.GaugeVec) *Warnings {
-	return &Warnings{recorder: recorder, gauge: gauge, active: map[types.UID]activeWarning{}}
+	return &Warnings{recorder: recorder, gauge: gauge, pace: rate.NewLimiter(50, 900), active: map[types.UID]activeWarning{}}
 }
 
 // Object is a Node or a Service.
@@ -77,18 +81,22 @@ type Object interface {
 	metav1.Object
 }
 
-// Set makes warning the object's current one.
+// Set makes warning the object's current one. In a flood, its Event waits for a later call.
 func (w *Warnings) Set(object Object, warning Warning) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if last := w.active[object.GetUID()]; last.Warning == warning && time.Since(last.recordedAt) < repeatAfter {
-		return
+	current := w.active[object.GetUID()]
+	if current.Warning != warning {
+		w.clearLocked(object.GetUID())
+		current = activeWarning{Warning: warning}
+		w.gauge.WithLabelValues(warning.Cause).Inc()
+		klog.InfoS("Warning", "object", klog.KObj(object), "reason", warning.Reason, "message", warning.Message)
 	}
-	w.clearLocked(object.GetUID())
-	w.active[object.GetUID()] = activeWarning{warning, time.Now()}
-	w.gauge.WithLabelValues(warning.Cause).Inc()
-	klog.InfoS("Warning", "object", klog.KObj(object), "reason", warning.Reason, "message", warning.Message)
-	w.recorder.Event(object, v1.EventTypeWarning, warning.Reason, warning.Message)
+	if time.Since(current.recordedAt) >= repeatAfter && w.pace.Allow() {
+		current.recordedAt = time.Now()
+		w.recorder.Event(object, v1.EventTypeWarning, warning.Reason, warning.Message)
+	}
+	w.active[object.GetUID()] = current
 }
 
 // Clear ends an object's warning, if it has one.

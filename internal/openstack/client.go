@@ -34,6 +34,7 @@ type Client struct {
 	latestLogin atomic.Pointer[loginResult]
 	logins      flight.Group[*session]
 	hasLoggedIn atomic.Bool
+	firstRegion atomic.Pointer[string]
 	novaClock   atomic.Pointer[clockReading]
 	portLocks   flight.Locks
 }

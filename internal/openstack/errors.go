@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -218,7 +219,8 @@ func cleanText(text string, secrets ...string) string {
 	const most = 200
 	runes := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
 	if len(runes) > most {
-		return string(runes[:most]) + "..."
+		// Neutron puts the reason after a long quotation.
+		runes = slices.Concat(runes[:most/2], []rune("..."), runes[len(runes)-most/2:])
 	}
 	return strings.TrimSuffix(string(runes), ".")
 }

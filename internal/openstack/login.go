@@ -34,10 +34,15 @@ func (c *Client) session(ctx context.Context, stale *session) (*session, error) 
 		before := c.latestLogin.Load()
 		s, err := c.login(context.WithoutCancel(ctx))
 		result := &loginResult{s, err, time.Now()}
-		if err == nil {
+		switch {
+		case err == nil:
 			c.latestLogin.Store(result)
 			c.hasLoggedIn.Store(true)
-		} else {
+			c.firstRegion.CompareAndSwap(nil, &s.Region)
+		case before != nil && before.session != nil && !before.session.isRevoked.Load():
+			// The login was only for a newer catalog, and the token still works.
+			before.session.renewalFailedAt.Store(&result.at)
+		default:
 			// A login that hung must not undo a later one that worked.
 			c.latestLogin.CompareAndSwap(before, result)
 		}
@@ -86,7 +91,8 @@ func (c *Client) loginTo(ctx context.Context, scope config.Scope) (_ *session, e
 	}
 	var s *session
 	if err == nil {
-		s, err = newSession(provider, c.cfg)
+		// A new order in the catalog must not move the client to another region.
+		s, err = newSession(provider, c.cfg, c.firstRegion.Load())
 	}
 	if err != nil {
 		return nil, c.classify(ctx, keystone, c.cfg.AuthURL, err, "")

@@ -15,7 +15,6 @@ type Subnet struct {
 	ID        string       `json:"id"`
 	Name      string       `json:"name"`
 	NetworkID string       `json:"network_id"`
-	ProjectID string       `json:"project_id"`
 	CIDR      netip.Prefix `json:"cidr"`
 	Tags      []string     `json:"tags"`
 }
@@ -33,6 +32,24 @@ func (c *Client) SubnetsOf(ctx context.Context, networkIDs ...string) ([]Subnet,
 // ExternalNetworks lists the networks that floating IPs can come from.
 func (c *Client) ExternalNetworks(ctx context.Context) ([]networks.Network, error) {
 	return list[networks.Network](ctx, c, "network_list", read{service: neutron, lane: networkLane, path: "networks", query: url.Values{"router:external": {"true"}}})
+}
+
+// IsPrivateNetwork reports whether a network is our project's, and no other may have ports on it.
+func (c *Client) IsPrivateNetwork(ctx context.Context, id string) (bool, error) {
+	location, err := c.Location(ctx)
+	if err != nil {
+		return false, err
+	}
+	network, err := show[networks.Network](ctx, c, "network_get", neutron, "networks", "network", id)
+	if err != nil || network.Shared || network.ProjectID != location.ProjectID {
+		return false, err
+	}
+	// Sharing with one project does not show in the network.
+	shares, err := list[struct{}](ctx, c, "rbac_policy_list", read{service: neutron, lane: networkLane, path: "rbac-policies", query: url.Values{"object_id": {id}}})
+	if Is(err, Rejected) || Is(err, Refused) {
+		return true, nil // A project that may not read shares has made none.
+	}
+	return err == nil && len(shares) == 0, err
 }
 
 // Extensions returns the aliases of Neutron's extensions.
@@ -62,10 +79,14 @@ func (c *Client) CreateFloatingIP(ctx context.Context, opts floatingips.CreateOp
 
 // MoveFloatingIP attaches a floating IP to an address of a port, or with neither
 // detaches it. It is Busy if someone has changed the floating IP since it was read.
-func (c *Client) MoveFloatingIP(ctx context.Context, ip floatingips.FloatingIP, portID, address string) error {
-	return c.write(ctx, "floating_ip_update", neutron, func(ctx context.Context, client sdkClient) error {
-		return floatingips.Update(ctx, client, ip.ID, floatingips.UpdateOpts{PortID: &portID, FixedIP: address, RevisionNumber: &ip.RevisionNumber}).Err
+func (c *Client) MoveFloatingIP(ctx context.Context, ip *floatingips.FloatingIP, portID, address string) error {
+	moved, err := create(ctx, c, "floating_ip_update", neutron, func(ctx context.Context, client sdkClient) (*floatingips.FloatingIP, error) {
+		return floatingips.Update(ctx, client, ip.ID, floatingips.UpdateOpts{PortID: &portID, FixedIP: address, RevisionNumber: &ip.RevisionNumber}).Extract()
 	})
+	if err == nil {
+		*ip = moved
+	}
+	return err
 }
 
 // DeleteFloatingIP releases a floating IP.

@@ -88,7 +88,12 @@ func (c *Client) FlavorName(ctx context.Context, server Server) (string, error) 
 	if !isWithheld(err) {
 		return name, err
 	}
-	record, err := c.showServer(ctx, server.ID, embeddedFlavorMicroversion)
+	return c.OwnFlavorName(ctx, server.ID)
+}
+
+// OwnFlavorName returns the name that is kept in a server, or "" on a Nova that keeps none.
+func (c *Client) OwnFlavorName(ctx context.Context, serverID string) (string, error) {
+	record, err := c.showServer(ctx, serverID, embeddedFlavorMicroversion)
 	if cause, ok := errors.AsType[*Error](err); ok && cause.Status == http.StatusNotAcceptable {
 		return "", nil
 	}

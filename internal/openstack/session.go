@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -36,8 +37,11 @@ type session struct {
 	provider     *gophercloud.ProviderClient
 	catalog      []endpoint
 	endpointType string
-	// isRegionFixed is set when the region was configured.
+	// isRegionFixed is set when the region was configured, or found by an earlier login.
 	isRegionFixed bool
+
+	isRevoked       atomic.Bool
+	renewalFailedAt atomic.Pointer[time.Time]
 }
 
 // endpoint is one URL of a catalog. The SDK's own lookup hides its region, and
@@ -48,7 +52,10 @@ type endpoint struct {
 	url                       string
 }
 
-func newSession(provider *gophercloud.ProviderClient, cfg config.Cloud) (*session, error) {
+func newSession(provider *gophercloud.ProviderClient, cfg config.Cloud, firstRegion *string) (*session, error) {
+	if firstRegion != nil {
+		cfg.Region = *firstRegion
+	}
 	s := &session{
 		Location:      Location{Region: cfg.Region},
 		started:       time.Now(),
@@ -121,9 +128,12 @@ func (s *session) readV2(result tokens2.CreateResult) error {
 // isOutdatedBy reports whether a new token, or the catalog that comes with it,
 // could cure an error. An endpoint that has moved never says that a token expired.
 func (s *session) isOutdatedBy(e *Error, p purpose) bool {
-	switch age := time.Since(s.started); {
+	switch age, failedAt := time.Since(s.started), s.renewalFailedAt.Load(); {
 	case e.Status == http.StatusUnauthorized:
+		s.isRevoked.Store(true)
 		return true
+	case failedAt != nil && time.Since(*failedAt) < loginPause:
+		return false
 	case e.Kind == NoEndpoint:
 		// Many clouds have no Octavia, and that must not cost a login at every try.
 		return p.lane == nodeLane || age > time.Minute

@@ -171,8 +171,13 @@ func IsProtected(node *v1.Node) bool {
 // record of its deletion, and failing that applies the rules for a purged one.
 func (in *Inquiry) proveByAbsence(ctx context.Context, node *v1.Node, id string, census *Census) (isProven bool, _ *Doubt) {
 	inv := in.Resolver.Inventory
-	// Truncating keeps the repeated searches of many Nodes in one request.
-	if in.searchedAt.Before(time.Now().Truncate(gracePeriod)) {
+	// A search is repeated in case a cell was down, and a long one seldom.
+	// Truncating keeps the searches of many Nodes in one request.
+	every := gracePeriod
+	if time.Since(lastSignOfLife(node)) > 24*time.Hour {
+		every = 6 * time.Hour
+	}
+	if in.searchedAt.Before(time.Now().Truncate(every)) {
 		started := time.Now()
 		// A long history takes as long as it takes; each page has its own timeout.
 		if err := inv.SearchHistory(ctx, lastSignOfLife(node).Add(-historyMargin)); err != nil {

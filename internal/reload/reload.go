@@ -153,9 +153,11 @@ func (r *Reloader) isDue(c *candidate) bool {
 // try puts a candidate to use if it works, or if there is no good one to keep.
 func (r *Reloader) try(ctx context.Context, c *candidate) bool {
 	c.triedAt = time.Now()
-	err := check(ctx, c.client)
+	checkCtx, stop := r.untilChanged(ctx)
+	defer stop()
+	err := check(checkCtx, c.client)
 	// A standby has had no cause to log in, so its configuration is tried now.
-	if old := r.Resolver().Cloud; err != nil && (old.HasLoggedIn() || check(ctx, old) == nil) {
+	if old := r.Resolver().Cloud; err != nil && (old.HasLoggedIn() || check(checkCtx, old) == nil || checkCtx.Err() != nil) {
 		c.backoff = min(max(2*c.backoff, retryInterval), maxRefusedRetry)
 		if !openstack.Is(err, openstack.Refused) {
 			c.backoff = retryInterval
@@ -169,6 +171,22 @@ func (r *Reloader) try(ctx context.Context, c *candidate) bool {
 		klog.Warningf("These settings have changed, and take effect only after a restart: %q", keys)
 	}
 	return true
+}
+
+// untilChanged ends a trial that hangs as soon as there is another file to try.
+// The source must not be loaded until stop has returned.
+func (r *Reloader) untilChanged(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for flight.Sleep(ctx, watchInterval) == nil {
+			if r.source.HasChanged() {
+				cancel()
+			}
+		}
+	}()
+	return ctx, func() { cancel(); <-done }
 }
 
 // check gives up after a while, unless the cloud has shown itself to be slow

@@ -36,10 +36,16 @@ func (r *Resolver) Match(ctx context.Context, node *v1.Node, f inventory.Freshne
 		server, err := r.Inventory.Server(ctx, id, node.Name, f)
 		return Match{Server: server}, err
 	}
-	if server, ok, err := r.byFirmware(ctx, node, f); ok || err != nil {
+	server, ok, err := r.byFirmware(ctx, node, f)
+	if ok || err != nil {
 		return Match{Server: server}, err
 	}
-	server, err := r.byName(ctx, node, f)
+	// The Node is known to be that server, so a namesake is someone else.
+	if server.ID != "" {
+		return Match{}, &Problem{ReasonServerNotFound, fmt.Sprintf("the Node's firmware UUID is that of server %s, which is deleted or in another project", display(server)),
+			"Delete the Node if its server is gone; otherwise check the project of the credentials"}
+	}
+	server, err = r.byName(ctx, node, f)
 	return Match{Server: server, IsByName: true}, err
 }
 
@@ -51,6 +57,13 @@ func (r *Resolver) CheckNotReplaced(ctx context.Context, node *v1.Node, f invent
 		return nil
 	}
 	server, isLive, err := r.byFirmware(ctx, node, f)
+	// A list leaves out a down cell, and a deletion follows on this answer.
+	if id := SystemUUID(node); err == nil && id != "" && r.Inventory.LastSighting(id).IsInferred {
+		if err := r.Inventory.Show(ctx, id); IsTransient(err) {
+			return err
+		}
+		server, isLive, err = r.byFirmware(ctx, node, f)
+	}
 	if !isLive {
 		return err
 	}

@@ -119,6 +119,15 @@ func TestMatchingByFirmwareUUID(t *testing.T) {
 			f.matches(cluster.NewNode("a", cluster.SystemUUID(id)), s)
 		}
 	})
+	run(t, "does not fall back if that server is known to be deleted", "", func(f *fixture) {
+		own := f.boot("a")
+		node := cluster.NewNode("a", cluster.SystemUUID(own.ID))
+		f.matches(node, own)
+		f.cloud.Delete(own.ID)
+		f.boot("a")
+		require.NoError(f, f.Inventory.SearchHistory(f.Context(), own.Updated))
+		f.refuses(node, resolve.ReasonServerNotFound, own.ID, "deleted")
+	})
 	run(t, "does not fall back while it cannot be checked", "", func(f *fixture) {
 		f.boot("a")
 		own := f.cloud.Boot(simcloud.Server{Name: "a", Cell: "cell2"})

@@ -91,12 +91,16 @@ func (r *Resolver) Topology(ctx context.Context, server openstack.Server) (Topol
 	if err != nil {
 		return t, err
 	}
-	t.InstanceType, t.FlavorID, t.IsFlavorNamed = name, labelValue(server.FlavorID), name != ""
-	// As in OCCM, a flavor's name is never altered: its ID stands in for it.
-	if name == "" || len(validation.IsValidLabelValue(name)) > 0 {
+	t.FlavorID = labelValue(server.FlavorID)
+	return t.WithFlavorName(name), nil
+}
+
+// WithFlavorName sets the instance type. As in OCCM, a name is never altered: the ID stands in for it.
+func (t Topology) WithFlavorName(name string) Topology {
+	if t.InstanceType, t.IsFlavorNamed = name, name != ""; name == "" || len(validation.IsValidLabelValue(name)) > 0 {
 		t.InstanceType = t.FlavorID
 	}
-	return t, nil
+	return t
 }
 
 var notInLabels = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)

@@ -21,9 +21,12 @@ import (
 // would otherwise cost a write for every Node in every period.
 const restTime = 45 * time.Second
 
+// tagRestTime is longer, as a policy seldom changes and nothing waits for a tag.
+const tagRestTime = time.Hour
+
 type refusal struct {
-	err error
-	at  time.Time
+	err   error
+	until time.Time
 }
 
 // unlessResting runs a write, or returns the error that it recently got.
@@ -36,7 +39,7 @@ func (m *Manager) unlessResting(key string, write func() error) error {
 
 func (m *Manager) recentRefusal(key string) error {
 	stored, _ := m.refusals.Load(key)
-	if r, ok := stored.(refusal); ok && time.Since(r.at) < restTime {
+	if r, ok := stored.(refusal); ok && time.Now().Before(r.until) {
 		return r.err
 	}
 	m.refusals.Delete(key)
@@ -45,7 +48,7 @@ func (m *Manager) recentRefusal(key string) error {
 
 func (m *Manager) rest(key string, err error) error {
 	if openstack.Is(err, openstack.Rejected) || openstack.Is(err, openstack.Refused) {
-		m.refusals.Store(key, refusal{err, time.Now()})
+		m.refusals.Store(key, refusal{err, time.Now().Add(restTime)})
 	}
 	return err
 }
@@ -119,8 +122,10 @@ func (m *Manager) retag(ctx context.Context, port *openstack.PortSettings, add, 
 	if len(add)+len(remove) == 0 {
 		return nil
 	}
-	err := m.unlessResting("tags "+port.ID, func() error { return m.cloud.Retag(ctx, openstack.PortTags, port.ID, add, remove) })
+	err := m.cloud.Retag(ctx, openstack.PortTags, port.ID, add, remove)
 	if openstack.Is(err, openstack.Rejected) || openstack.Is(err, openstack.Refused) {
+		klog.ErrorS(err, "Cannot tag a Node's port, and will do without", "port", port.ID)
+		m.refusals.Store("tags "+port.ID, refusal{err, time.Now().Add(tagRestTime)})
 		return nil
 	}
 	return err

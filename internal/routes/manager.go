@@ -18,6 +18,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -123,6 +124,11 @@ func (m *Manager) look(ctx context.Context) (_ *observed, _ *plan, unlock func()
 		return nil, nil, nil, Explain(err)
 	}
 	p := makePlan(o, m.made)
+	for _, e := range p.edits {
+		if m.recentRefusal("tags "+e.port.ID) != nil {
+			e.addTags, e.removeTags = nil, nil
+		}
+	}
 	isThere := map[route]bool{}
 	for _, spelt := range o.routes {
 		isThere[routeOf(spelt)] = true
@@ -214,13 +220,22 @@ type Preview struct {
 	Failures map[string]*resolve.Problem
 }
 
-// Preview plans a round, and writes nothing.
-func (m *Manager) Preview(ctx context.Context) (Preview, error) {
+// Preview plans a round, and writes nothing. The leaving Nodes are gone by
+// then, and the controller would have seen them with their routes.
+func (m *Manager) Preview(ctx context.Context, leaving ...*v1.Node) (Preview, error) {
 	o, err := m.observe(ctx)
 	if err != nil {
 		return Preview{}, Explain(err)
 	}
-	p := makePlan(o, nil)
+	made := map[route]bool{}
+	for _, node := range leaving {
+		for _, cidr := range node.Spec.PodCIDRs {
+			for _, hop := range addressesOf(node) {
+				made[route{destination: prefixOf(cidr), hop: hop}] = true
+			}
+		}
+	}
+	p := makePlan(o, made)
 	preview := Preview{Changes: p.changes(), Failures: map[string]*resolve.Problem{}}
 	for _, r := range p.foreign {
 		preview.Foreign = append(preview.Foreign, routeOf(r).String())

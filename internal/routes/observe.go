@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -56,15 +57,17 @@ func markedDestinations(port *openstack.PortSettings) (destinations []netip.Pref
 
 // observed is the cluster and the cloud at one time.
 type observed struct {
-	clusterID, projectID string
-	cidrs                []netip.Prefix
-	nodes                []*v1.Node
-	isUnmanaged          func(*v1.Node) bool
+	clusterID   string
+	cidrs       []netip.Prefix
+	nodes       []*v1.Node
+	isUnmanaged func(*v1.Node) bool
 
 	isAtomic bool
 	routes   []routers.Route
 	// subnets are those that the router has an interface on.
 	subnets []openstack.Subnet
+	// isPrivate is by network ID.
+	isPrivate map[string]bool
 	// ports are those that have our mark, and those that hold a next hop or could.
 	ports     []*openstack.PortSettings
 	byAddress map[netip.Addr][]*openstack.PortSettings
@@ -77,12 +80,14 @@ type reader struct {
 	extensions flight.Cache[[]string]
 	interfaces flight.Cache[[]openstack.PortSettings]
 	subnets    flight.Cache[openstack.Subnet]
+	privacy    flight.Cache[bool]
 }
 
 func newReader(client *openstack.Client) *reader {
 	return &reader{
 		Client:     client,
 		extensions: flight.Cache[[]string]{MaxAge: time.Hour},
+		privacy:    flight.Cache[bool]{MaxAge: 5 * time.Minute},
 		interfaces: flight.Cache[[]openstack.PortSettings]{MaxAge: time.Minute},
 	}
 }
@@ -98,10 +103,6 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 	if err != nil {
 		return nil, err
 	}
-	location, err := cloud.Location(ctx)
-	if err != nil {
-		return nil, err
-	}
 	router, err := cloud.Router(ctx, m.cluster.RouterID)
 	if err != nil {
 		return nil, err
@@ -111,11 +112,14 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 			Remedy: "Remove router-id from the cloud config, and use a pod network that needs no routes"}
 	}
 	o := &observed{
-		clusterID: marks.ClusterID(m.cluster.Services), projectID: location.ProjectID, cidrs: m.cluster.CIDRs,
+		clusterID: marks.ClusterID(m.cluster.Services), cidrs: m.cluster.CIDRs,
 		nodes: nodework.All(m.cluster.Nodes), isUnmanaged: r.IsUnmanaged,
 		isAtomic: slices.Contains(extensions, "extraroute-atomic"), routes: router.Routes,
 	}
-	slices.SortFunc(o.nodes, func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
+	// Of two Nodes with one pod CIDR, the older keeps it.
+	slices.SortFunc(o.nodes, func(a, b *v1.Node) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	})
 	if o.subnets, err = m.readSubnets(ctx, cloud); err != nil {
 		return nil, err
 	}
@@ -124,7 +128,25 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 			return nil, err
 		}
 	}
-	return o, o.addPorts(cloud.FindPorts(ctx, openstack.ByAddress, o.unknownHops()...))
+	if err := o.addPorts(cloud.FindPorts(ctx, openstack.ByAddress, o.unknownHops()...)); err != nil {
+		return nil, err
+	}
+	return o, m.readPrivacy(ctx, cloud, o)
+}
+
+// readPrivacy asks only about networks that have a next hop with no port.
+func (m *Manager) readPrivacy(ctx context.Context, cloud *reader, o *observed) (err error) {
+	o.isPrivate = map[string]bool{}
+	for _, spelt := range o.routes {
+		r := routeOf(spelt)
+		if subnet := o.subnetOf(r.hop); subnet != nil && o.isInCluster(r.destination) && o.portAt(r.hop) == nil {
+			id := subnet.NetworkID
+			if o.isPrivate[id], err = cloud.privacy.Get(ctx, id, func() (bool, error) { return cloud.IsPrivateNetwork(m.ctx, id) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (m *Manager) readSubnets(ctx context.Context, cloud *reader) (subnets []openstack.Subnet, _ error) {

@@ -91,9 +91,13 @@ func makePlan(o *observed, made map[route]bool) *plan {
 	return p
 }
 
+func addressesOf(node *v1.Node) []netip.Addr {
+	return slices.Concat(resolve.IPsOf(node, v1.NodeInternalIP), resolve.IPsOf(node, v1.NodeExternalIP))
+}
+
 // settle chooses a claim's next hop, and returns the present routes that it keeps.
 func (o *observed) settle(c *claim, present []routers.Route) (kept []routers.Route) {
-	own := slices.Concat(resolve.IPsOf(c.node, v1.NodeInternalIP), resolve.IPsOf(c.node, v1.NodeExternalIP))
+	own := addressesOf(c.node)
 	c.hop = o.hopOf(c.node, c.destination)
 	// Any address of the Node will do, so that no working route is replaced.
 	for _, isFit := range []func(netip.Addr) bool{func(hop netip.Addr) bool { return hop == c.hop }, func(hop netip.Addr) bool { return slices.Contains(own, hop) }} {
@@ -104,7 +108,7 @@ func (o *observed) settle(c *claim, present []routers.Route) (kept []routers.Rou
 	if !c.hop.IsValid() {
 		// With nothing to compare them to, its routes stand, unless they lead nowhere.
 		kept = slices.DeleteFunc(slices.Clone(present), func(r routers.Route) bool { return len(own) > 0 && o.isDead(routeOf(r).hop) })
-		if c.isPresent = len(kept) > 0; !c.isPresent {
+		if c.isPresent = slices.ContainsFunc(kept, func(r routers.Route) bool { return o.mayLeadTo(c.node, routeOf(r).hop, own) }); !c.isPresent {
 			c.err = problem(reasonNoNextHop, "If the Node is initialized, attach its subnet to the router in router-id",
 				"the Node has no InternalIP for %s on a subnet of the router", c.destination)
 		}
@@ -124,14 +128,22 @@ func (o *observed) settle(c *claim, present []routers.Route) (kept []routers.Rou
 	return kept
 }
 
+// mayLeadTo is for a next hop that is not among a Node's addresses just now.
+func (o *observed) mayLeadTo(node *v1.Node, hop netip.Addr, addresses []netip.Addr) bool {
+	if port, server := o.portAt(hop), cmp.Or(resolve.ServerNamedBy(node), resolve.SystemUUID(node)); port != nil && server != "" {
+		return port.IsAttachedTo(server)
+	}
+	return len(addresses) == 0 && !resolve.IsWaiting(node) && !o.isDead(hop)
+}
+
 func (o *observed) isMarked(port *openstack.PortSettings, destination netip.Prefix) bool {
 	return port != nil && slices.Contains(port.Tags, marks.Cluster.Tag(o.clusterID)) && slices.Contains(port.Tags, routeTag(destination))
 }
 
-// isDead needs the subnet to be our project's, for only then do we see every port on it.
+// isDead needs the network to be ours alone, for only then do we surely see every port on it.
 func (o *observed) isDead(hop netip.Addr) bool {
 	subnet := o.subnetOf(hop)
-	return subnet != nil && subnet.ProjectID == o.projectID && o.portAt(hop) == nil
+	return subnet != nil && o.isPrivate[subnet.NetworkID] && o.portAt(hop) == nil
 }
 
 func hasPair(pairs []ports.AddressPair, destination netip.Prefix) bool {

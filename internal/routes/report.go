@@ -64,6 +64,8 @@ func Explain(err error) *resolve.Problem {
 	case cause.Type == pairLimit:
 		return problem(reasonPairLimit, "Remove a pair, or ask the cloud's operator to raise max_allowed_address_pair in neutron.conf",
 			"the Node's port has as many allowed address pairs as Neutron allows: %v", err)
+	case cause.Type == "InvalidRoutes":
+		return problem(reasonFailed, "Check that the Node's subnet is attached to the router", "%v", err)
 	case cause.Kind == openstack.Rejected, cause.Kind == openstack.NotFound:
 		return problem(reasonFailed, "Check router-id in the cloud config, and the project of the credentials", "%v", err)
 	}

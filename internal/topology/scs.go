@@ -42,7 +42,9 @@ func DistributionOf(nodes []Node) Distribution {
 func spreadOf(nodes []Node) Spread {
 	s := Spread{Nodes: names(nodes), Zones: distinct(where(nodes, func(n Node) bool { return n.zone != "" }), func(n Node) string { return n.region + "/" + n.zone })}
 	// One of each place is enough to compare.
-	places := slices.CompactFunc(slices.Clone(nodes), func(a, b Node) bool { return a.host == b.host && a.region == b.region && a.novaZone == b.novaZone })
+	places := slices.CompactFunc(slices.Clone(nodes), func(a, b Node) bool {
+		return a.host == b.host && a.novaRegion == b.novaRegion && a.novaZone == b.novaZone
+	})
 	s.SpansMachines = slices.ContainsFunc(places, func(a Node) bool {
 		return slices.ContainsFunc(places, func(b Node) bool { return areApart(a, b) })
 	})
@@ -52,7 +54,7 @@ func spreadOf(nodes []Node) Spread {
 // areApart trusts host IDs within a project, and otherwise that a machine is in one zone.
 func areApart(a, b Node) bool {
 	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
-	if differ(a.region, b.region) {
+	if differ(a.novaRegion, b.novaRegion) {
 		return true
 	}
 	if a.host.id != "" && b.host.id != "" && a.host.project == b.host.project {

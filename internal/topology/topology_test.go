@@ -51,6 +51,15 @@ func TestWhatShowsTheControlPlaneToSpanMachines(t *testing.T) {
 	}
 }
 
+func TestARegionLabelSetByHandSplitsNoMachine(t *testing.T) {
+	var nodes []*v1.Node
+	for _, region := range []string{"old", "new"} {
+		nodes = append(nodes, cluster.NewNode(region, cluster.ControlPlane, cluster.Label(v1.LabelTopologyRegion, region),
+			cluster.Label("topology.openstack.org/nova-region", "RegionOne"), cluster.Label(cluster.HostIDLabel, "1")))
+	}
+	assert.False(t, DistributionOf(NodesOf(nodes)).ControlPlane.SpansMachines)
+}
+
 func TestQuorum(t *testing.T) {
 	assert.Empty(t, QuorumRisks(placed("c1 r/a/p/1", "c2 r/a/p/2", "c3 r/a/p/3", "w r/a/p/3")))
 	assert.Empty(t, QuorumRisks(placed("c1 r/a/p/1", "c2 r/a/p/1", "c3 r/a/p/2", "c4 r/a/p/2", "c5 r/a/p/3")))

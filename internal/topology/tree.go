@@ -20,10 +20,10 @@ type Node struct {
 	IsControlPlane bool   `json:"controlPlane"`
 
 	region, zone string
-	// novaZone is not for show: the zone label is what schedules pods, and this is what proves distance.
-	novaZone string
-	host     host
-	hostKey  string
+	// These are not for show: the standard labels schedule pods, and can be set by hand.
+	novaRegion, novaZone string
+	host                 host
+	hostKey              string
 }
 
 // host is a hypervisor. Its ID is different in each project.
@@ -40,9 +40,9 @@ func NodesOf(nodes []*v1.Node) []Node {
 		if labels[n.hostKey] == "" {
 			n.hostKey = SCSHostLabel
 		}
-		n.novaZone = cmp.Or(labels[resolve.ZoneLabel], n.zone)
+		n.novaRegion, n.novaZone = cmp.Or(labels[resolve.RegionLabel], n.region), cmp.Or(labels[resolve.ZoneLabel], n.zone)
 		if id := labels[n.hostKey]; id != "" {
-			n.host = host{n.region, labels[resolve.ProjectLabel], id}
+			n.host = host{n.novaRegion, labels[resolve.ProjectLabel], id}
 		}
 		placed[i] = n
 	}

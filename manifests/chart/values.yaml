@@ -44,8 +44,8 @@ apiServer:
 
 # DaemonSet or Deployment.
 kind: DaemonSet
-# For a Deployment.
-replicas: 2
+# For a Deployment. On the host network, more than there are Nodes for would block an upgrade.
+replicas: 1
 # For a hosted control plane: a Secret with the kubeconfig of the cluster to
 # serve. The pods are then ordinary ones, in a Deployment, and get no RBAC.
 kubeconfigSecret:
@@ -97,6 +97,8 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
+  # With kubeconfigSecret: a Secret whose key "token" may get /metrics in the cluster that is served.
+  tokenSecret: ""
 prometheusRule:
   enabled: false
   labels: {}

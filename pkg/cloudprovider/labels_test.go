@@ -180,6 +180,16 @@ func TestInstanceTypesThatAreAlreadyTrue(t *testing.T) {
 	})
 }
 
+func TestAFlavorsIDThatIsUsedAgainChangesNoLabel(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.adopt("old", cluster.Label(v1.LabelInstanceTypeStable, simcloud.Small.Name))
+		w.cloud.AddFlavor(simcloud.Flavor{ID: simcloud.Small.ID, Name: "gpu.huge"})
+		w.start()
+		time.Sleep(time.Minute)
+		assert.Equal(w, simcloud.Small.Name, w.node("old").Labels[v1.LabelInstanceTypeStable])
+	})
+}
+
 func TestAnUnreadableFlavorDoesNotHoldBackTheHost(t *testing.T) {
 	simulate(t, func(w *world) {
 		cure := w.cloud.Inject(simcloud.Fault{Path: "/flavors", Status: http.StatusInternalServerError})

@@ -149,6 +149,7 @@ func TestManagedSecurityGroups(t *testing.T) {
 
 		writes := w.writesDuring(func() { w.change("web", cluster.Ports("81", "53/UDP")) })
 		assert.Equal(w, "POST /network/v2.0/security-group-rules", writes[0], "a rule is added before one is removed")
+		assert.Contains(w, writes[len(writes)-1], "DELETE /network/v2.0/security-group-rules", "and only once the members have moved")
 		assert.Equal(w, []string{rules[0], "ingress 30081/tcp 10.0.0.0/20", rules[2]}, w.rules())
 
 		w.configure("")
@@ -219,6 +220,9 @@ func TestIPv6AndDualStack(t *testing.T) {
 		w.change("dual", cluster.From("10.0.0.0/8", "2001:db8::/32"))
 		w.assertServes("dual", "80 TCP>TCP [10.0.0.5:30080] from 10.0.0.0/8,2001:db8::/32")
 		assert.Len(w, w.cloud.List("loadbalancers"), 3)
+
+		assert.NotContains(w, cluster.Address(w.expose("udp", dual, cluster.Ports("53/UDP"))), ",", "UDP cannot cross from one family to the other")
+		w.event("udp", "LoadBalancerSingleStack")
 	})
 }
 
@@ -240,7 +244,7 @@ func TestChoosingSubnets(t *testing.T) {
 			"detected":       {nil, simcloud.SubnetV4ID, "10.0.0.5"},
 			"member-subnet":  {[]option{with("member-subnet-id", second)}, simcloud.SubnetV4ID, "10.9.0.5"},
 			"network":        {[]option{with("network-id", simcloud.NetworkID("second"))}, second, "10.9.0.5"},
-			"port":           {[]option{with("port-id", "own")}, second, "10.9.0.5"},
+			"port":           {[]option{with("port-id", "own")}, second, "10.0.0.5"},
 			"external-class": {[]option{with("class", "c"), first}, second, "10.0.0.5"},
 			"internal-class": {[]option{with("class", "c"), first, cluster.Internal}, simcloud.SubnetV4ID, "10.0.0.5"},
 		} {

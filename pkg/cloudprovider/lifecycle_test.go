@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	k8stesting "k8s.io/client-go/testing"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -333,5 +335,46 @@ func TestANewNodeUnderADeadOnesNameIsNotDeletedInItsPlace(t *testing.T) {
 		exists, err = cloud.instances.InstanceExists(w.Context(), dead)
 		require.NoError(w, err)
 		assert.True(w, exists)
+	})
+}
+
+func TestALaggingCacheDeletesNoNodeThatHasChanged(t *testing.T) {
+	for name, change := range map[string]cluster.NodeOption{
+		"recovered": cluster.Ready,
+		"protected": cluster.Annotation(protection, "true"),
+		"replaced":  func(n *v1.Node) { n.UID = "new" },
+	} {
+		simulate(t, func(w *world) {
+			w.start()
+			s := w.join(1)[0]
+			w.edit(s.Name, cluster.NotReady)
+			// Only a read shows the change, and the watch does not.
+			latest := w.node(s.Name)
+			change(latest)
+			w.api.PrependReactor("get", "nodes", func(k8stesting.Action) (bool, runtime.Object, error) { return true, latest.DeepCopy(), nil })
+			w.cloud.Delete(s.ID)
+			time.Sleep(time.Minute)
+			assert.NotNil(w, w.node(s.Name), name)
+		})
+	}
+}
+
+// A list lacks both the replacement in the down cell and the IDs of no server.
+func TestAReplacementInADownCellKeepsItsNode(t *testing.T) {
+	simulate(t, func(w *world) {
+		var servers []simcloud.Server
+		for i := range 30 {
+			firmware := fmt.Sprintf("00000000-0000-0000-0000-%012d", i)
+			if i%10 == 9 {
+				firmware = w.cloud.Boot(simcloud.Server{Name: "replacement", Cell: "cell2"}).ID
+			}
+			servers = append(servers, w.adopt(fmt.Sprint("node-", i), cluster.NotReady, cluster.SystemUUID(firmware)))
+			w.cloud.Delete(servers[i].ID)
+		}
+		w.cloud.Configure(func(s *simcloud.Settings) { s.DownCell = "cell2" })
+		w.start()
+		time.Sleep(20 * time.Minute)
+		assert.Equal(w, 3, w.survivors([]simcloud.Server{servers[9], servers[19], servers[29]}))
+		assert.Equal(w, 3, w.survivors(servers))
 	})
 }

@@ -38,6 +38,18 @@ func TestACorrectedFileTakesEffectWithin10Seconds(t *testing.T) {
 	})
 }
 
+func TestAFileThatHangsDoesNotHoldUpItsCorrection(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.start()
+		s := w.join(1)[0]
+		w.cloud.Inject(simcloud.Fault{Path: "/tokens", Times: 1, Hangs: true})
+		w.configure("tenant-name=other")
+		time.Sleep(3 * time.Second)
+		w.configure("[Labels]\nhost-id-key=" + scsKey)
+		w.within(5*time.Second, s.Name, cluster.HasLabel(scsKey, s.HostID()))
+	})
+}
+
 func TestNewSettingsReachNodesWithin10Seconds(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.configure("[Nodes]\nunmanaged-selector=metal")

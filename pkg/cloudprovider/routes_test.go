@@ -190,16 +190,55 @@ func TestAnotherClusterOnTheRouterIsSafe(t *testing.T) {
 }
 
 func TestAHopThatWeCannotSeeIsNotDead(t *testing.T) {
+	for name, share := range map[string]func(*world){
+		"another project's network": func(w *world) {
+			w.cloud.Set("networks", simcloud.PrivateNetworkID, object{"project_id": simcloud.OtherProjectID, "shared": true})
+		},
+		"ours, shared with one project": func(w *world) { w.cloud.Put("rbac-policies", object{"object_id": simcloud.PrivateNetworkID}) },
+	} {
+		route(t, func(w *world) {
+			share(w)
+			w.addRoute("10.244.99.0/24", w.cloud.Boot(simcloud.Server{Name: "theirs", ProjectID: simcloud.OtherProjectID}).IP())
+			before, ours := w.routes(), w.podNode(5)
+			w.start()
+			w.within(2*period, ours.Name, cluster.IsRouted)
+			w.cloud.Delete(ours.ID)
+			w.deleteNode(ours.Name)
+			time.Sleep(2 * period)
+			assert.Equal(w, before, w.routes(), name)
+		})
+	}
+}
+
+func TestAFormerNodesRouteDoesNotCountForOneThatWaits(t *testing.T) {
 	route(t, func(w *world) {
-		w.cloud.Set("subnets", simcloud.SubnetV4ID, object{"project_id": simcloud.OtherProjectID, "shared": true})
-		w.addRoute("10.244.99.0/24", w.cloud.Boot(simcloud.Server{Name: "theirs", ProjectID: simcloud.OtherProjectID}).IP())
-		before, ours := w.routes(), w.podNode(5)
+		w.addRoute("10.244.5.0/24", w.boot("former").IP())
+		w.register("stuck", cluster.Ready, cluster.PodCIDRs("10.244.5.0/24"))
 		w.start()
-		w.within(2*period, ours.Name, cluster.IsRouted)
-		w.cloud.Delete(ours.ID)
-		w.deleteNode(ours.Name)
+		time.Sleep(3 * period)
+		assert.False(w, cluster.IsRouted(w.node("stuck")))
+	})
+}
+
+func TestOfTwoNodesWithOneCIDRTheOlderKeepsIt(t *testing.T) {
+	route(t, func(w *world) {
+		w.podNode(6)
+		w.start()
 		time.Sleep(2 * period)
-		assert.Equal(w, before, w.routes())
+		w.podNode(5, cluster.PodCIDRs("10.244.6.0/24"))
+		time.Sleep(2 * period)
+		assert.Equal(w, []string{"10.244.6.0/24 via 10.0.0.6"}, w.routes())
+		assert.Contains(w, w.event("node-5", "RouteConflict").Message, "node-6")
+	})
+}
+
+func TestAPolicyAgainstTagsCostsLittle(t *testing.T) {
+	route(t, func(w *world) {
+		w.cloud.Inject(simcloud.Fault{Path: "/tags", Status: http.StatusForbidden, Body: `{"NeutronError": {"type": "PolicyNotAuthorized", "message": "no"}}`})
+		a := w.podNode(5)
+		w.start()
+		w.within(2*period, a.Name, cluster.IsRouted)
+		assert.Empty(w, w.writesDuring(func() { time.Sleep(30 * time.Minute) }))
 	})
 }
 

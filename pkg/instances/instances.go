@@ -62,7 +62,7 @@ func (i *Instances) StartInitializing(ctx context.Context, client kubernetes.Int
 // StartLifecycle starts the work behind InstanceExists and InstanceShutdown,
 // until ctx ends. Call it before the framework's lifecycle controller starts.
 func (i *Instances) StartLifecycle(ctx context.Context, client kubernetes.Interface) {
-	i.lifecycle = startLifecycle(ctx, i.resolver, i.nodes.Lister(), nodework.NewWarnings(nodework.NewRecorder(ctx, client), withheldDeletions))
+	i.lifecycle = startLifecycle(ctx, i.resolver, i.nodes.Lister(), client)
 }
 
 // InstanceMetadata describes a waiting Node in full. Of an initialized Node the
@@ -94,8 +94,12 @@ func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloud
 
 // InstanceExists is false only with proof that the Node's server was deleted,
 // for the framework deletes a Node on the first false. It never asks the cloud.
-func (i *Instances) InstanceExists(_ context.Context, node *v1.Node) (bool, error) {
-	return i.lifecycle.fateOf(node) != proof.Gone, nil
+func (i *Instances) InstanceExists(ctx context.Context, node *v1.Node) (bool, error) {
+	if i.lifecycle.fateOf(node) != proof.Gone {
+		return true, nil
+	}
+	isToGo, err := i.lifecycle.isStillToGo(ctx, node)
+	return !isToGo, err
 }
 
 // InstanceShutdown reports whether the Node's server is known to be off.

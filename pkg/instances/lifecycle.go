@@ -6,7 +6,9 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
@@ -26,6 +28,7 @@ const (
 type lifecycle struct {
 	resolver func() *resolve.Resolver
 	nodes    corelisters.NodeLister
+	client   kubernetes.Interface
 	warnings *nodework.Warnings
 	queue    workqueue.TypedInterface[string]
 
@@ -46,8 +49,9 @@ type nodeCase struct {
 	retryAt   time.Time
 }
 
-func startLifecycle(ctx context.Context, resolver func() *resolve.Resolver, nodes corelisters.NodeLister, warnings *nodework.Warnings) *lifecycle {
-	l := &lifecycle{resolver: resolver, nodes: nodes, warnings: warnings, queue: workqueue.NewTyped[string](), cases: map[types.UID]*nodeCase{}}
+func startLifecycle(ctx context.Context, resolver func() *resolve.Resolver, nodes corelisters.NodeLister, client kubernetes.Interface) *lifecycle {
+	warnings := nodework.NewWarnings(nodework.NewRecorder(ctx, client), withheldDeletions)
+	l := &lifecycle{resolver: resolver, nodes: nodes, client: client, warnings: warnings, queue: workqueue.NewTyped[string](), cases: map[types.UID]*nodeCase{}}
 	go nodework.Serve(ctx, l.queue, func(name string) { l.examine(ctx, name) })
 	go func() {
 		ticker := time.NewTicker(examineInterval)
@@ -139,4 +143,14 @@ func (l *lifecycle) fateOf(asked *v1.Node) proof.Fate {
 		return proof.Stays
 	}
 	return c.fate
+}
+
+// isStillToGo asks the API server itself, since a cache that lags could hide
+// that the Node has recovered, been protected, or been replaced under its name.
+func (l *lifecycle) isStillToGo(ctx context.Context, asked *v1.Node) (bool, error) {
+	node, err := l.client.CoreV1().Nodes().Get(ctx, asked.Name, metav1.GetOptions{})
+	if err != nil {
+		return false, err
+	}
+	return node.UID == asked.UID && node.Spec.ProviderID != "" && proof.NeedsExamining(l.resolver(), node) && !proof.IsProtected(node), nil
 }

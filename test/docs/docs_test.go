@@ -58,7 +58,7 @@ func TestTheManualListsEveryPublicName(t *testing.T) {
 		found := names(t, c.pattern)
 		assert.GreaterOrEqual(t, len(found), c.least, c.pattern)
 		for _, name := range found {
-			assert.True(t, regexp.MustCompile("[`/_]"+regexp.QuoteMeta(name)+"[`=<1]").MatchString(c.page), "the manual lacks %s", name)
+			assert.True(t, regexp.MustCompile("[`/_ ]"+regexp.QuoteMeta(name)+"[`=<1]").MatchString(c.page), "the manual lacks %s", name)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -211,6 +212,26 @@ func TestDoctorExplainsEachNodeAndService(t *testing.T) {
 
 	inPod := operate(t, w.Dir+"/shipped.kubeconfig", 0, "doctor", "--cloud-config", w.configure(""))
 	assert.Regexp(t, `ok +permissions.*\nok +lease`, inPod)
+}
+
+func TestDoctorFailsANodeWithoutARoute(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const routed = "[Route]\nrouter-id=" + simcloud.RouterID
+	s := w.cloud.Boot(simcloud.Server{Name: "a", Ports: []simcloud.Port{{Network: "other", IPs: []string{"192.168.0.5"}}}})
+	w.Register(s.Name, cluster.Ready, cluster.PodCIDRs("10.244.1.0/24"))
+	w.start(routed, swapCIDR)
+	w.Node(s.Name, func(n *v1.Node) bool {
+		return cluster.IsInitialized(n) && slices.ContainsFunc(n.Status.Conditions, func(c v1.NodeCondition) bool { return c.Reason == "NoRouteCreated" })
+	})
+	assert.Regexp(t, `failed +node +a.*no InternalIP for 10.244.1.0/24`, w.operate(2, "doctor", "--cloud-config", w.configure(routed)))
+}
+
+func TestDoctorWarnsOfRightsThatTakeAFlag(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("useServiceAccountCredentials: true")
+	assert.Regexp(t, `warning +permissions .*\n.*--use-service-account-credentials`, w.operate(2, "doctor", "--cloud-config", w.configure("")))
 }
 
 func TestTopologyAndItsVerdict(t *testing.T) {

@@ -145,6 +145,18 @@ func TestPlanPredictsWhatTheControllerDoes(t *testing.T) {
 	assert.Equal(t, slices.Sorted(slices.Values(predicted)), slices.Sorted(slices.Values(done)))
 }
 
+func TestPlanRemovesTheRouteOfANodeThatItDeletes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	// On a shared network, a next hop with no port proves nothing by itself.
+	w.cloud.Set("networks", simcloud.PrivateNetworkID, simcloud.Object{"shared": true})
+	dead := w.boot("dead")
+	w.Register(dead.Name, cluster.Untainted, cluster.ProviderID("openstack:///"+dead.ID), cluster.InternalIPs(dead.IP()), cluster.PodCIDRs("10.244.1.0/24"))
+	w.cloud.Set("routers", simcloud.RouterID, simcloud.Object{"routes": []simcloud.Object{{"destination": "10.244.1.0/24", "nexthop": dead.IP()}}})
+	w.cloud.Delete(dead.ID)
+	assert.Contains(t, w.operate(0, "plan", "--cloud-config", w.configure(swapConfig), swapCIDR), "! remove the route to 10.244.1.0/24")
+}
+
 func TestPlanListsOrphans(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -155,6 +167,9 @@ func TestPlanListsOrphans(t *testing.T) {
 	w.Expose("forced", cluster.Ports("82"))
 	w.cloud.Put("loadbalancers", simcloud.Object{"name": "kube_service_kubernetes_default_theirs", "tags": []string{"openstack-ccm_cluster_other"}})
 	w.cloud.Put("loadbalancers", simcloud.Object{"name": "kube_service_kubernetes_2_default_theirs"})
+	w.cloud.Put("floatingips", simcloud.Object{
+		"floating_ip_address": "203.0.113.99", "port_id": "a server's", "description": "Floating IP for Kubernetes external service default/gone from cluster kubernetes",
+	})
 	controller := w.start(occm.Config)
 	w.Service("alive")
 	w.Service("shares-plain")

@@ -79,11 +79,12 @@ func TestWholeFilesAreStoredAsTheyAre(t *testing.T) {
 func TestBadValuesAreNamed(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		"":                                    "No cloud configuration",
-		login + "imgae: {}":                   "imgae",
-		login + "kind: StatefulSet":           "kind",
-		"cloudConfig: {globl: {}}":            "globl",
-		"cloudConfig: {global: {'a = b': c}}": "a = b",
+		"":                  "No cloud configuration",
+		login + "imgae: {}": "imgae",
+		login + "kubeconfigSecret: {name: k}\nserviceMonitor: {enabled: true}": "tokenSecret",
+		login + "kind: StatefulSet":                      "kind",
+		"cloudConfig: {globl: {}}":                       "globl",
+		"cloudConfig: {global: {'a = b': c}}":            "a = b",
 		"cloudConfig: {global: {password: 0712345}}":     "password",
 		`cloudConfig: {global: {password: "hunter2\r"}}`: "carriage return",
 	} {

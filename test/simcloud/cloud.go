@@ -100,13 +100,15 @@ type Settings struct {
 	DefaultProjectID string
 	// Services are the types in the catalog.
 	Services []string
+	// ReversesCatalog lists each service's endpoints in the other order.
+	ReversesCatalog bool
 
 	// OctaviaVersion is the n of its 2.n. It takes CreateTime to make a load
 	// balancer, and ChangeTime for anything else.
 	OctaviaVersion         int
 	CreateTime, ChangeTime time.Duration
-	// BreaksNewLoadBalancers ends each create in ERROR.
-	BreaksNewLoadBalancers bool
+	// These end each create of a load balancer, and each write to a listener, in ERROR.
+	BreaksNewLoadBalancers, BreaksListeners bool
 	// LacksExtensions are Neutron's.
 	LacksExtensions     []string
 	MaxRoutes, MaxPairs int

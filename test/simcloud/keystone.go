@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -152,7 +153,11 @@ func (c *Cloud) catalog(r *request, endpoints func(url string) []object) []objec
 		if service == "compute" {
 			url += "/v2.1"
 		}
-		catalog = append(catalog, object{"type": service, "name": service, "endpoints": endpoints(url)})
+		listed := endpoints(url)
+		if c.settings.ReversesCatalog {
+			slices.Reverse(listed)
+		}
+		catalog = append(catalog, object{"type": service, "name": service, "endpoints": listed})
 	}
 	return catalog
 }

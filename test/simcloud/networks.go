@@ -24,6 +24,7 @@ func (c *Cloud) addNetworks() {
 	const operator = "the operator's project"
 	c.insert("networks", nil, object{"id": PublicNetworkID, "name": "public", "router:external": true, "project_id": operator})
 	c.insert("subnets", nil, object{"id": PublicSubnetID, "name": "public", "network_id": PublicNetworkID, "cidr": "203.0.113.0/24", "project_id": operator})
+	c.insert("networks", nil, object{"id": PrivateNetworkID, "name": "private", "router:external": false})
 	c.insert("routers", nil, object{"id": RouterID, "routes": []any{}})
 	for _, subnet := range [][2]string{{SubnetV4ID, "10.0.0.0/20"}, {SubnetV6ID, "2001:db8:1::/64"}} {
 		c.insert("subnets", nil, object{"id": subnet[0], "network_id": PrivateNetworkID, "cidr": subnet[1]})

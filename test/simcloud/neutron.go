@@ -19,7 +19,7 @@ var noSuchResource = neutronError(http.StatusNotFound, "HTTPNotFound", "The reso
 
 // neutronKinds has, for each collection, the key of one object and its name in errors.
 var neutronKinds = map[string][2]string{
-	"networks": {"network", "Network"}, "subnets": {"subnet", "Subnet"}, "ports": {"port", "Port"}, "routers": {"router", "Router"},
+	"networks": {"network", "Network"}, "subnets": {"subnet", "Subnet"}, "ports": {"port", "Port"}, "routers": {"router", "Router"}, "rbac-policies": {"rbac_policy", "RbacPolicy"},
 	"floatingips": {"floatingip", "FloatingIP"}, "security-groups": {"security_group", "SecurityGroup"}, "security-group-rules": {"security_group_rule", "SecurityGroupRule"},
 }
 
@@ -107,7 +107,8 @@ func (c *Cloud) visible(r *request, table string) []object {
 		}
 		all = c.allPorts(servers)
 	}
-	ownsPrivate := c.find("subnets", SubnetV4ID)["project_id"] == r.projectID
+	// Under its newer policies, Neutron hides others' ports from a network's owner.
+	ownsPrivate := c.find("networks", PrivateNetworkID)["project_id"] == r.projectID && len(c.tables["rbac-policies"]) == 0
 	return slices.DeleteFunc(all, func(o object) bool {
 		return o["project_id"] != r.projectID && o["shared"] != true && (!ownsPrivate || o["network_id"] != PrivateNetworkID)
 	})
@@ -144,7 +145,7 @@ func matches(o object, filter string, values []string) bool {
 
 // listResources filters, pages and trims a list as Neutron does.
 func (c *Cloud) listResources(r *request, table string) answer {
-	filters := []string{"id", "name", "project_id", "device_id", "network_id", "status", "fixed_ips", "security_groups", "tags-any", "router:external"}
+	filters := []string{"id", "name", "project_id", "device_id", "network_id", "status", "fixed_ips", "security_groups", "tags-any", "router:external", "object_id"}
 	items, query := c.visible(r, table), r.URL.Query()
 	for name, values := range query {
 		switch {

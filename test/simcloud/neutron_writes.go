@@ -132,7 +132,7 @@ func (c *Cloud) updateRoutes(router object, action string, fields object) answer
 			subnet := c.subnetHolding(Text(port, "network_id"), Text(route.(object), "nexthop"))
 			return subnet != nil && slices.Contains(Texts(port, "fixed_ips", "subnet_id"), Text(subnet, "id"))
 		}) {
-			return neutronError(http.StatusBadRequest, "InvalidRoutes", fmt.Sprintf("Invalid format for routes: %v, the nexthop is not connected with router.", route))
+			return neutronError(http.StatusBadRequest, "InvalidRoutes", fmt.Sprintf("Invalid format for routes: %v, the nexthop is not connected with router.", routes))
 		}
 	}
 	if action == "" || len(routes) != len(have) {

@@ -79,6 +79,7 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	}
 	if o != nil {
 		maps.Copy(o, call.fields)
+		c.settleListener(call.table, o)
 		return c.showOctavia(http.StatusOK, call.table, o)
 	}
 	listener := c.find("listeners", Text(after, "listener_id"))
@@ -86,7 +87,18 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	if o = c.insert(call.table, nil, after); listener != nil {
 		listener["default_pool_id"] = o["id"]
 	}
+	c.settleListener(call.table, o)
 	return c.showOctavia(http.StatusCreated, call.table, o)
+}
+
+// settleListener gives it the outcome of the write that it has just had.
+func (c *Cloud) settleListener(table string, o object) {
+	if table != "listeners" {
+		return
+	}
+	if o["provisioning_status"] = "ACTIVE"; c.settings.BreaksListeners {
+		o["provisioning_status"] = "ERROR"
+	}
 }
 
 // replaceMembers keeps the ID of a member whose address and port stay.

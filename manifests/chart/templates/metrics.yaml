@@ -29,7 +29,14 @@ spec:
     - port: http
       scheme: https
       interval: {{ .Values.serviceMonitor.interval | quote }}
+      {{- if .Values.serviceMonitor.tokenSecret }}
+      authorization:
+        credentials: {name: {{ .Values.serviceMonitor.tokenSecret | quote }}, key: token}
+      {{- else if .Values.kubeconfigSecret.name }}
+      {{- fail "With kubeconfigSecret, Prometheus's own token is from the wrong cluster: set serviceMonitor.tokenSecret." }}
+      {{- else }}
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      {{- end }}
       # The certificate is self-signed, and new at each start.
       tlsConfig: {insecureSkipVerify: true}
 {{- end }}

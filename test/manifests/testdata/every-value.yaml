@@ -22,3 +22,4 @@ tolerations: []
 priorityClassName: ""
 resources: {limits: {memory: 1Gi}}
 metrics: {enabled: true}
+serviceMonitor: {enabled: true, interval: 1m, tokenSecret: scrape}
