@@ -84,18 +84,16 @@ func Shared[Q, A any](maxGap time.Duration, read func([]Q) (A, error)) *Batcher[
 }
 
 // Ask joins the next round, and waits for its answer.
-func (b *Batcher[Q, A]) Ask(ctx context.Context, query Q) (A, error) {
-	c := NewCall[Q, A](query)
-	b.add(c)
-	return c.Wait(ctx)
-}
+func (b *Batcher[Q, A]) Ask(ctx context.Context, query Q) (A, error) { return b.Start(query).Wait(ctx) }
 
-func (b *Batcher[Q, A]) add(c *Call[Q, A]) {
+// Start joins the next round.
+func (b *Batcher[Q, A]) Start(query Q) *Call[Q, A] {
+	c := NewCall[Q, A](query)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.pending = append(b.pending, c)
 	if len(b.pending) > 1 {
-		return
+		return c
 	}
 	quiet := time.Since(b.lastRound)
 	if quiet > b.MaxGap {
@@ -104,6 +102,7 @@ func (b *Batcher[Q, A]) add(c *Call[Q, A]) {
 		b.gap = min(max(2*b.gap, minGap), b.MaxGap)
 	}
 	time.AfterFunc(max(linger, b.gap-quiet), b.dispatch)
+	return c
 }
 
 func (b *Batcher[Q, A]) dispatch() {

@@ -34,11 +34,11 @@ type Inventory struct {
 	ctx   context.Context //nolint:containedctx // See above.
 	cloud *openstack.Client
 
-	serverLookups               *flight.Batcher[serverQuery, []openstack.Server]
-	portLookups                 *flight.Batcher[portQuery, Ports]
-	searches                    *flight.Batcher[time.Time, struct{}]
-	changeReads                 flight.Group[struct{}]
-	flavorNames, ownFlavorNames flight.Cache[string]
+	serverLookups                   *flight.Batcher[serverQuery, []openstack.Server]
+	portLookups, guessedPortLookups *flight.Batcher[portQuery, Ports]
+	searches                        *flight.Batcher[time.Time, struct{}]
+	changeReads                     flight.Group[struct{}]
+	flavorNames, ownFlavorNames     flight.Cache[string]
 
 	// mu is never held across a request.
 	mu       sync.Mutex
@@ -53,8 +53,9 @@ type Inventory struct {
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
 	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: flight.Cache[string]{MaxAge: time.Hour}}
 	inv.serverLookups = &flight.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
-	// Lookups of ports arrive in clumps, already paced by those of servers.
+	// Lookups of ports arrive in clumps, already paced by those of servers. Guesses do not.
 	inv.portLookups = &flight.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
+	inv.guessedPortLookups = &flight.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: time.Second}
 	inv.searches = &flight.Batcher[time.Time, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
 	return inv
 }

@@ -33,12 +33,43 @@ type portLookup = flight.Call[portQuery, Ports]
 func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Time) (Ports, error) {
 	inv.mu.Lock()
 	r := inv.store.use(serverID)
-	ports, readAt := r.ports, r.portsReadAt
+	ports, isKnown, ahead := r.ports, r.hasPortsSince(since), r.takePortsAhead(since)
 	inv.mu.Unlock()
-	if !readAt.IsZero() && !readAt.Before(since) {
+	switch {
+	case isKnown:
 		return ports.clone(), nil
+	case ahead != nil:
+		return ahead.Wait(ctx)
 	}
 	return inv.portLookups.Ask(ctx, portQuery{serverID})
+}
+
+// ReadPortsAhead starts the read for the next call of Ports, so that it overlaps
+// others. The ID may be a guess.
+func (inv *Inventory) ReadPortsAhead(serverID string, f Freshness) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	r, rounds := inv.store.use(serverID), inv.guessedPortLookups
+	if r.hasPortsSince(f.Since) || r.portsAhead != nil && !r.portsAheadAt.Before(f.Since) {
+		return
+	}
+	if _, isKnown, _ := inv.answerLocked(serverQuery{Freshness: f, id: serverID}); isKnown {
+		rounds = inv.portLookups
+	}
+	r.portsAheadAt, r.portsAhead = time.Now(), rounds.Start(portQuery{serverID})
+}
+
+func (r *record) hasPortsSince(since time.Time) bool {
+	return !r.portsReadAt.IsZero() && !r.portsReadAt.Before(since)
+}
+
+// takePortsAhead gives a read to one caller, so that one which hangs is not waited for twice.
+func (r *record) takePortsAhead(since time.Time) (ahead *portLookup) {
+	if !r.portsAheadAt.Before(since) {
+		ahead = r.portsAhead
+	}
+	r.portsAhead = nil
+	return ahead
 }
 
 func (inv *Inventory) servePorts(lookups []*portLookup) {

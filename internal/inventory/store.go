@@ -25,6 +25,9 @@ type record struct {
 
 	ports       Ports
 	portsReadAt time.Time
+	// portsAhead is a read that nobody waits for yet.
+	portsAhead   *portLookup
+	portsAheadAt time.Time
 }
 
 // isVisible reports whether the latest word on the server is a record of it.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	cloudapi "k8s.io/cloud-provider/api"
@@ -39,6 +38,10 @@ type Description struct {
 // Describe matches a waiting Node and describes it in full, or says why it
 // cannot be initialized. The server is claimed for the Node until Holders.Release.
 func (r *Resolver) Describe(ctx context.Context, node *v1.Node, f inventory.Freshness) (*Description, error) {
+	// On a first try the UUID is most likely right, so Neutron need not wait for Nova.
+	if id := SystemUUID(node); id != "" && !f.MustReread && node.Spec.ProviderID == "" && !r.IsUnmanaged(node) {
+		r.Inventory.ReadPortsAhead(id, f)
+	}
 	match, err := r.Match(ctx, node, f)
 	if err != nil {
 		return nil, err
@@ -48,16 +51,11 @@ func (r *Resolver) Describe(ctx context.Context, node *v1.Node, f inventory.Fres
 	}
 
 	d := &Description{ProviderID: r.ProviderID(node, match.Server)}
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		d.Topology, err = r.Topology(ctx, match.Server)
-		return err
-	})
-	d.Addresses, err = r.Addresses(ctx, node, match.Server, f)
-	if topologyErr := group.Wait(); err == nil {
-		err = topologyErr
+	r.Inventory.ReadPortsAhead(match.Server.ID, f)
+	if d.Topology, err = r.Topology(ctx, match.Server); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	if d.Addresses, err = r.Addresses(ctx, node, match.Server, f); err != nil {
 		return nil, err
 	}
 	if _, err := Published(node, d.Addresses); err != nil {

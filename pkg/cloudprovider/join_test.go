@@ -144,6 +144,19 @@ func TestAServerThatNeverAnswersHoldsUpNoOtherNode(t *testing.T) {
 	})
 }
 
+func TestAServerAndItsPortsAreReadTogether(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.start()
+		w.join(1)
+		time.Sleep(2 * time.Second)
+		before, s := len(w.cloud.Requests()), w.boot("a")
+		w.register("a", cluster.SystemUUID(s.ID))
+		time.Sleep(60 * time.Millisecond)
+		assert.True(w, cluster.IsInitialized(w.node("a")), "in one round trip")
+		assert.Len(w, w.cloud.Requests()[before:], 2)
+	})
+}
+
 func TestASlowCloudStillInitializes(t *testing.T) {
 	for _, count := range []int{1, 20} {
 		simulate(t, func(w *world) {

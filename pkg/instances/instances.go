@@ -53,6 +53,7 @@ func (i *Instances) StartInitializing(ctx context.Context, client kubernetes.Int
 		repairs:  repairs,
 		byName:   map[string]*join{},
 	}
+	go i.joins.retry()
 	if _, err := i.nodes.Informer().AddEventHandler(nodework.OnChange(func(name string) { i.joins.track(name) })); err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}

@@ -43,9 +43,9 @@ type joins struct {
 
 // join is one waiting Node, for as long as its identity stays the same.
 type join struct {
-	name     string
-	identity string
-	stop     context.CancelFunc
+	name      string
+	identity  string
+	firstSeen time.Time
 	// tried is closed when there is a first result.
 	tried chan struct{}
 
@@ -56,6 +56,12 @@ type join struct {
 	// askedAt is when the framework last took a result. It is zero while the
 	// Node is still on its first way through the framework's queue.
 	askedAt time.Time
+
+	// stop ends the attempt that is running.
+	stop context.CancelFunc
+	// lastResolver is that of the last attempt, and is nil while one is running.
+	lastResolver *resolve.Resolver
+	retryAt      time.Time
 }
 
 // track starts, restarts or ends a Node's join, and returns the current one.
@@ -92,10 +98,9 @@ func (js *joins) track(name string) *join {
 	if !isWaiting {
 		return nil
 	}
-	ctx, stop := context.WithCancel(js.ctx)
-	j := &join{name: name, identity: identity, stop: stop, tried: make(chan struct{}), node: node, askedAt: askedAt}
+	j := &join{name: name, identity: identity, firstSeen: time.Now(), tried: make(chan struct{}), node: node, askedAt: askedAt}
 	js.byName[name] = j
-	go js.run(ctx, j)
+	js.startLocked(j, inventory.Freshness{Since: j.firstSeen})
 	return j
 }
 
@@ -122,45 +127,50 @@ func (js *joins) description(ctx context.Context, node *v1.Node) (*resolve.Descr
 	return &d, nil
 }
 
-func (js *joins) run(ctx context.Context, j *join) {
-	firstSeen := time.Now()
-	freshness := inventory.Freshness{Since: firstSeen}
-	for {
+func (js *joins) startLocked(j *join, freshness inventory.Freshness) {
+	ctx, stop := context.WithCancel(js.ctx)
+	j.stop, j.lastResolver = stop, nil
+	go func() {
+		defer stop()
 		r, started := js.resolver(), time.Now()
-		err := js.attempt(ctx, r, j, freshness)
 		// What a slow cloud has sent by now serves the next attempt too.
-		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			continue
+		for errors.Is(js.attempt(ctx, r, j, freshness), context.DeadlineExceeded) && ctx.Err() == nil {
+			r, started = js.resolver(), time.Now()
 		}
-		if !js.awaitAttempt(ctx, r, j, nodework.NextRetry(firstSeen, started)) {
-			return
-		}
-		freshness = inventory.Freshness{Since: time.Now(), MustReread: true}
-	}
+		js.mu.Lock()
+		defer js.mu.Unlock()
+		j.lastResolver, j.retryAt = r, nodework.NextRetry(j.firstSeen, started)
+	}()
 }
 
-// awaitAttempt waits until another attempt is due, or returns false if none ever is.
-func (js *joins) awaitAttempt(ctx context.Context, r *resolve.Resolver, j *join, earliest time.Time) bool {
-	for wait := time.Until(earliest); ; wait = time.Second {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-r.Replaced:
-			return js.track(j.name) == j
-		case <-time.After(wait):
-			if js.needsAnotherAttempt(j) {
-				return true
+// retry starts further attempts until the joins' context ends. Thousands of Nodes
+// can wait at once, so they share this loop and have no goroutines of their own.
+func (js *joins) retry() {
+	for flight.Sleep(js.ctx, 250*time.Millisecond) == nil {
+		for _, j := range js.due() {
+			js.track(j.name) // A new configuration can change its identity.
+			js.mu.Lock()
+			if js.byName[j.name] == j {
+				js.startLocked(j, inventory.Freshness{Since: time.Now(), MustReread: true})
 			}
+			js.mu.Unlock()
 		}
 	}
 }
 
-// needsAnotherAttempt is true after a failure, and also when the framework took
-// a description some time ago and has not managed to write it.
-func (js *joins) needsAnotherAttempt(j *join) bool {
+// due returns the joins that have failed, or whose description is from an old
+// configuration, or was taken by the framework some time ago and is still not written.
+func (js *joins) due() (due []*join) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	return j.err != nil || !j.askedAt.IsZero() && time.Since(j.askedAt) >= nodework.RetryInterval
+	current, now := js.resolver(), time.Now()
+	for _, j := range js.byName {
+		isUnfinished := j.err != nil || !j.askedAt.IsZero() && now.Sub(j.askedAt) >= nodework.RetryInterval
+		if j.lastResolver != nil && (j.lastResolver != current || isUnfinished && !now.Before(j.retryAt)) {
+			due = append(due, j)
+		}
+	}
+	return due
 }
 
 func (js *joins) attempt(ctx context.Context, r *resolve.Resolver, j *join, freshness inventory.Freshness) error {

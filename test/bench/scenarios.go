@@ -17,10 +17,10 @@ import (
 )
 
 var scenarios = []scenario{
-	{"500 Nodes join, matched by UUID", massJoin(500, byUUID, 2, 25, 0)},
-	{"500 Nodes join, matched by name", massJoin(500, byName, 2, 25, 0)},
-	{"500 Nodes join, with UUIDs of no server", massJoin(500, bareMetal, 0, 0, 0)},
-	{"5,000 Nodes join, matched by UUID", massJoin(5000, byUUID, 2.5, 250, 200)},
+	{"500 Nodes join, matched by UUID", massJoin(500, 5, byUUID, 2, 25, 0)},
+	{"500 Nodes join, matched by name", massJoin(500, 5, byName, 2, 25, 0)},
+	{"500 Nodes join, with UUIDs of no server", massJoin(500, 5, bareMetal, 0, 0, 0)},
+	{"5,000 Nodes join, matched by UUID", massJoin(5000, 1, byUUID, 2.5, 250, 200)},
 	{"One Node joins among 2,000 servers, by UUID", loneJoin(byUUID)},
 	{"One Node joins among 2,000 servers, by name", loneJoin(byName)},
 	{"Restart and refresh 500 Nodes", restart},
@@ -56,33 +56,48 @@ func nodesOf(servers []simcloud.Server, k kubelet) []*v1.Node {
 	return nodes
 }
 
-func massJoin(count int, k kubelet, mostRatio, mostCalls, mostMiB float64) func(*run) ([]figure, error) {
+// massJoin takes turns between the floor and a new controller, since a few seconds
+// are easily disturbed. It reports the median times, and the most calls and memory.
+func massJoin(count, turns int, k kubelet, mostRatio, mostCalls, mostMiB float64) func(*run) ([]figure, error) {
 	return func(r *run) ([]figure, error) {
 		servers := r.boot("prod-md-0-", count)
 		// The first pass warms the API server, which would otherwise inflate the floor.
 		if _, err := r.floor(servers[:500], k); err != nil {
 			return nil, err
 		}
-		floor, err := r.floor(servers, k)
-		if err != nil {
-			return nil, err
+		var floors, times, calls, memory []float64
+		for range turns {
+			floor, err := r.floor(servers, k)
+			if err != nil {
+				return nil, err
+			}
+			if err := r.startIdleController(); err != nil {
+				return nil, err
+			}
+			before := r.calls()
+			elapsed, err := r.timeJoin(nodesOf(servers, k), nil)
+			if err != nil {
+				return nil, err
+			}
+			peak, err := r.peakMiB()
+			floors, times, calls, memory = append(floors, floor.Seconds()), append(times, elapsed.Seconds()), append(calls, r.calls()-before), append(memory, peak)
+			r.controller.Stop(syscall.SIGTERM)
+			r.controller = nil
+			if err := errors.Join(err, r.removeNodes()); err != nil {
+				return nil, err
+			}
 		}
-		if err := r.startIdleController(); err != nil {
-			return nil, err
-		}
-		before := r.calls()
-		elapsed, err := r.timeJoin(nodesOf(servers, k), nil)
-		if err != nil {
-			return nil, err
-		}
-		memory, err := r.peakMiB()
 		return []figure{
-			{elapsed.Seconds(), " s", 0},
-			{elapsed.Seconds() / floor.Seconds(), "x the floor", mostRatio},
-			{r.calls() - before, " calls", mostCalls},
-			{memory, " MiB", mostMiB},
-		}, err
+			{median(times), " s", 0},
+			{median(times) / median(floors), "x the floor", mostRatio},
+			{slices.Max(calls), " calls", mostCalls},
+			{slices.Max(memory), " MiB", mostMiB},
+		}, nil
 	}
+}
+
+func (r *run) removeNodes() error {
+	return errors.Join(r.cluster.Client.CoreV1().Nodes().DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}), r.sleep(time.Second))
 }
 
 // floor times the registrations and the two writes per Node from a bare client,
@@ -112,10 +127,7 @@ func (r *run) floor(servers []simcloud.Server, k kubelet) (time.Duration, error)
 	if err != nil {
 		return 0, err
 	}
-	if err := api.DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
-		return 0, err
-	}
-	return elapsed, r.sleep(time.Second)
+	return elapsed, r.removeNodes()
 }
 
 // loneJoin reports the medians of several joins. Time is given in round trips,
