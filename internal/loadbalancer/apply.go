@@ -43,6 +43,8 @@ type step struct {
 	locks bool
 	// isDeletion is set if the load balancer is gone after it.
 	isDeletion bool
+	// changesMembers is set if it adds members to a pool, or removes some.
+	changesMembers bool
 	// tolerated, if set, turns a refusal into an Event with this reason.
 	tolerated resolve.Reason
 }
@@ -114,6 +116,7 @@ func (j *job) apply(ctx context.Context, p *plan, lb *loadbalancers.LoadBalancer
 			hasWritten = true
 			err := j.take(ctx, s, lb)
 			if err == nil {
+				j.hasChangedMembers = j.hasChangedMembers || s.changesMembers
 				continue
 			}
 			err = fmt.Errorf("cannot %s: %w", s.What, err)

@@ -46,6 +46,8 @@ type job struct {
 	// namesake is a load balancer that has the Service's name, and is not its own.
 	namesake string
 	notices  []*resolve.Problem
+
+	hasChangedMembers bool
 }
 
 // outcome is how a Service is served.

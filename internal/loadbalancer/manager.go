@@ -165,6 +165,7 @@ func (m *Manager) sync(ctx context.Context, service *v1.Service, checksDrift boo
 			if err := m.reporter.result(ctx, service, err); err != nil {
 				return nil, err
 			}
+			m.reporter.update(j)
 		}
 		result := j.memory.last
 		return result, m.record(ctx, service, map[string]*string{idAnnotation: &result.loadBalancerID, addressAnnotation: new(result.address.String())}, &result.status)
@@ -184,7 +185,7 @@ func (m *Manager) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.
 	return result.status.DeepCopy(), nil
 }
 
-// UpdateLoadBalancer returns at once, since the framework would make every
+// UpdateLoadBalancer does nothing, since the framework would make every
 // Service wait for the slowest. The Manager follows the Nodes by itself.
 func (*Manager) UpdateLoadBalancer(context.Context, string, *v1.Service, []*v1.Node) error {
 	return nil

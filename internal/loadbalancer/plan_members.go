@@ -64,6 +64,12 @@ func missingFrom(b, a []pools.Member) []pools.Member {
 	return slices.DeleteFunc(slices.Clone(a), func(m pools.Member) bool { return has[endpointOf(m)] })
 }
 
+func memberStep(run func(context.Context) error, format string, args ...any) step {
+	s := octaviaStep(run, format, args...)
+	s.changesMembers = true
+	return s
+}
+
 func (j *job) planMembers(o *observed, d *desired, port desiredPort, pool *pools.Pool) []step {
 	have, want := o.members[pool.ID], wantedMembers(o, d, port)
 	added, removed := missingFrom(have, want), missingFrom(want, have)
@@ -86,7 +92,7 @@ func (j *job) planMembers(o *observed, d *desired, port desiredPort, pool *pools
 		}
 		batch[i] = pools.BatchUpdateMemberOpts{Name: &m.Name, Address: m.Address, ProtocolPort: m.ProtocolPort, SubnetID: unlessZero(m.SubnetID), MonitorPort: unlessZero(m.MonitorPort)}
 	}
-	s := octaviaStep(func(ctx context.Context) error {
+	s := memberStep(func(ctx context.Context) error {
 		return j.cloud.SetMembers(ctx, pool.ID, batch)
 	}, "set the members of port %s (%d added, %d removed)", port, len(added), len(removed))
 	s.IsDisruptive = len(removed) > 0
@@ -96,7 +102,7 @@ func (j *job) planMembers(o *observed, d *desired, port desiredPort, pool *pools
 // planMembersOneByOne adds before it removes, unless the two would collide.
 func (j *job) planMembersOneByOne(port desiredPort, pool *pools.Pool, added, removed []pools.Member) (steps []step) {
 	remove := func(m pools.Member) step {
-		return octaviaStep(func(ctx context.Context) error {
+		return memberStep(func(ctx context.Context) error {
 			return j.cloud.DeleteMember(ctx, pool.ID, m.ID)
 		}, "remove %s from the members of port %s", parseIP(m.Address), port).disruptive()
 	}
@@ -107,7 +113,7 @@ func (j *job) planMembersOneByOne(port desiredPort, pool *pools.Pool, added, rem
 		if !strings.HasPrefix(m.Name, "member_") {
 			m.Name = limited(fmt.Sprintf("member_%s_%s_%d", m.Name, m.Address, m.ProtocolPort))
 		}
-		steps = append(steps, octaviaStep(func(ctx context.Context) error {
+		steps = append(steps, memberStep(func(ctx context.Context) error {
 			return j.cloud.CreateMember(ctx, pool.ID, pools.CreateMemberOpts{
 				Name: m.Name, Address: m.Address, ProtocolPort: m.ProtocolPort, SubnetID: m.SubnetID, MonitorPort: unlessZero(m.MonitorPort),
 			})

@@ -76,6 +76,13 @@ func (r *reporter) notices(j *job) {
 	j.memory.noticedAt = noticedAt
 }
 
+// update records, under the framework's reason, that a pass changed the members of a Service that was already served.
+func (r *reporter) update(j *job) {
+	if j.hasChangedMembers && len(j.service.Status.LoadBalancer.Ingress) > 0 {
+		r.recorder.Event(j.service, v1.EventTypeNormal, "UpdatedLoadBalancer", "Updated the load balancer's members")
+	}
+}
+
 // result records how a pass ended, and returns the error with its remedy.
 func (r *reporter) result(ctx context.Context, service *v1.Service, err error) error {
 	switch {

@@ -45,6 +45,9 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 	}
 	all := map[string]app.ControllerInitFuncConstructor{}
 	for name, stock := range app.DefaultInitFuncConstructors {
+		if name == names.ServiceLBController {
+			stock.Constructor = newServiceController
+		}
 		all[name] = assemble(stock, starts[name])
 	}
 	// It shares the node controller's service account, which clusters already have.

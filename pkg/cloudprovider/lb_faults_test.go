@@ -211,6 +211,24 @@ func TestPoolsFollowNodesAndAreNeverEmptiedOnDoubt(t *testing.T) {
 	})
 }
 
+func TestAnUpdateIsAnnouncedOnlyOnceItIsMade(t *testing.T) {
+	for _, lines := range []string{"", "provider-requires-serial-api-calls=true"} {
+		serve(t, lines, func(w *world) {
+			w.expose("web")
+			restore := w.cloud.Inject(simcloud.Fault{Path: "members", OnlyWrites: true, Status: http.StatusServiceUnavailable})
+			w.register(w.boot("new").Name)
+			time.Sleep(20 * time.Second)
+			w.assertServes("web", "80 TCP>TCP "+both("30080"))
+			assert.Empty(w, w.events("web", "UpdatedLoadBalancer"))
+
+			restore()
+			time.Sleep(10 * time.Minute)
+			assert.Len(w, w.cloud.List("members"), 3)
+			assert.EqualValues(w, 1, w.event("web", "UpdatedLoadBalancer").Count)
+		})
+	}
+}
+
 func TestNodesThatJoinTogetherCostOneWritePerPool(t *testing.T) {
 	serve(t, "", func(w *world) {
 		for i := range 5 {
