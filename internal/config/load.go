@@ -14,9 +14,12 @@ func load(path string, r *report) *Config {
 		return nil
 	}
 	s := newSettings(path)
-	if isCloudsYAML(text) {
+	switch {
+	case isCloudsYAML(text):
 		s.readCloudsYAML(text, r)
-	} else {
+	case endsLinesWithCR(text):
+		r.fail(s.whole(), "the lines end in a bare CR; save the file with LF or CRLF")
+	default:
 		s.readCloudConf(text, r)
 		s.fillFromCloudsYAML(r)
 	}

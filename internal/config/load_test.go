@@ -242,6 +242,7 @@ func TestUnusableFiles(t *testing.T) {
 	assert.Contains(t, mustFail(t, "").Error(), "auth-url is missing")
 	assert.Contains(t, mustFail(t, minimal+"region=K\xf6ln").Error(), "cloud.conf:6: the line is not UTF-8")
 	assert.Contains(t, mustFail(t, "\xff\xfe[\x00\x00\xd8").Error(), "damaged UTF-16")
+	assert.Contains(t, mustFail(t, strings.ReplaceAll("# ours\n"+minimal, "\n", "\r")).Error(), "the lines end in a bare CR")
 
 	full := minimal + "#" + strings.Repeat("x", maxFileSize-len(minimal)-1)
 	mustLoad(t, full)

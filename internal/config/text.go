@@ -63,3 +63,9 @@ func decodeText(raw []byte) ([]byte, error) {
 	}
 	return text, nil
 }
+
+// endsLinesWithCR reports whether text has several lines, and only CR between them.
+func endsLinesWithCR(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return bytes.ContainsRune(text, '\r') && !bytes.ContainsRune(text, '\n')
+}
