@@ -52,6 +52,15 @@ func (j *joined) restart(lines string) {
 	j.controller = j.RunController(cluster.ControllerOptions{CloudConfig: j.configure(lines)})
 }
 
+// plan returns the output of the plan command, which must find no failure.
+func (j *joined) plan(flags ...string) string {
+	j.Helper()
+	stdout, stderr, code, err := cluster.Operate(j.Kubeconfig, append([]string{"plan", "--cloud-config", j.configure("")}, flags...)...)
+	require.NoError(j, err)
+	require.Zero(j, code, stdout+stderr)
+	return stdout
+}
+
 // follows waits until a Node's labels are those of its server as it is now.
 func (j *joined) follows(s servers.Server, status, instanceType string) {
 	j.Helper()

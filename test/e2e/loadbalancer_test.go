@@ -195,16 +195,10 @@ func TestLabAdoptionBesideAClusterOfTheSameName(t *testing.T) {
 	assert.NotEqual(t, ids["web"], cluster.LoadBalancerID(other.Service("web")))
 	other.Event("web", "LoadBalancerNotOurs")
 
-	plan := func() string {
-		stdout, stderr, code, err := cluster.Operate(j.Kubeconfig, "plan", "--cloud-config", j.configure(""))
-		require.NoError(t, err)
-		require.Zero(t, code, stdout+stderr)
-		return stdout
-	}
 	j.until("the count of active load balancers", func() (string, string) {
 		return fmt.Sprint(len(simcloud.Where(j.cloud, "loadbalancers", "provisioning_status", "ACTIVE"))), "3"
 	})
-	assert.Regexp(t, `mark load balancer `+ids["web"]+`(.|\n)*, 0 disruptive`, plan())
+	assert.Regexp(t, `mark load balancer `+ids["web"]+`(.|\n)*, 0 disruptive`, j.plan())
 	j.restart("")
 	for name, id := range ids {
 		j.until("the ID of "+name, func() (string, string) { return cluster.LoadBalancerID(j.Service(name)), id })
@@ -213,7 +207,7 @@ func TestLabAdoptionBesideAClusterOfTheSameName(t *testing.T) {
 	other.Withdraw("web")
 	assert.ElementsMatch(t, inherited, parts())
 	j.assertRestartWritesNothing("", 2)
-	assert.Contains(t, plan(), "No changes")
+	assert.Contains(t, j.plan(), "No changes")
 	diagnosis, _, code, err := cluster.Operate(j.Kubeconfig, "doctor", "--cloud-config", j.configure(""))
 	require.NoError(t, err)
 	assert.Zero(t, code, diagnosis)

@@ -91,16 +91,11 @@ func TestLabRoutes(t *testing.T) {
 
 	// Once another project may have ports on the network, a next hop with none proves nothing.
 	setRoutes("10.244.7.0/24 via 10.0.15.250")
-	plan := func() string {
-		stdout, stderr, _, err := cluster.Operate(j.Kubeconfig, "plan", "--cloud-config", j.configure(""), "--cluster-cidr=10.244.0.0/16")
-		require.NoError(t, err)
-		return stdout + stderr
-	}
-	assert.Contains(t, plan(), "remove the route to 10.244.7.0/24")
+	assert.Contains(t, j.plan("--cluster-cidr=10.244.0.0/16"), "remove the route to 10.244.7.0/24")
 	share := j.cloud.Send(http.MethodPost, "rbac-policies", object{"rbac_policy": object{
 		"object_type": "network", "object_id": portOf(living)["network_id"], "action": "access_as_shared", "target_tenant": lab.Setting(t, "OTHER_PROJECT_ID"),
 	}})
-	assert.Regexp(t, "10.244.7.0/24 .* is not shown to be ours", plan())
+	assert.Regexp(t, "10.244.7.0/24 .* is not shown to be ours", j.plan("--cluster-cidr=10.244.0.0/16"))
 	j.cloud.Send(http.MethodDelete, "rbac-policies/"+simcloud.Text(share["rbac_policy"].(object), "id"), nil)
 	setRoutes()
 }
