@@ -59,6 +59,23 @@ func TestLabelsFollowTheServerWithin15Seconds(t *testing.T) {
 	})
 }
 
+// Nova shows an evacuation as REBUILD, and the kubelet is down all the while.
+func TestAnEvacuatedServerKeepsItsNodeAndTheLabelsFollow(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.start()
+		s := w.join(1)[0]
+		w.edit(s.Name, cluster.NotReady)
+		w.cloud.Update(s.ID, func(s *simcloud.Server) { s.Status = "REBUILD" })
+		time.Sleep(10 * time.Minute)
+		require.NotNil(w, w.node(s.Name))
+		assert.Empty(w, w.node(s.Name).Spec.Taints)
+
+		evacuated := w.cloud.Migrate(s.ID, "compute2", "az2")
+		w.within(15*time.Second, s.Name, onHostOf(evacuated))
+		assert.Equal(w, "az2", w.node(s.Name).Labels[v1.LabelTopologyZone])
+	})
+}
+
 func TestNodesThatPredateUsAreAdopted(t *testing.T) {
 	simulate(t, func(w *world) {
 		noProviderID := cluster.ProviderID("")
