@@ -185,8 +185,8 @@ func (m *Manager) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.
 	return result.status.DeepCopy(), nil
 }
 
-// UpdateLoadBalancer does nothing, since the framework would make every
-// Service wait for the slowest. The Manager follows the Nodes by itself.
+// UpdateLoadBalancer only completes the interface. The framework is not told of
+// changes to Nodes, which the Manager follows by itself.
 func (*Manager) UpdateLoadBalancer(context.Context, string, *v1.Service, []*v1.Node) error {
 	return nil
 }
