@@ -10,7 +10,7 @@ export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
 export ARCHS ?= amd64 arm64
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build image push dist generate demo test race e2e-openstack e2e-kubelet bench fuzz lint help
+.PHONY: build image push dist generate traces demo test race e2e-openstack e2e-kubelet bench fuzz lint help
 
 build: ## Build bin/openstack-cloud-controller-manager
 	go build -o bin/ ./cmd/...
@@ -28,6 +28,10 @@ dist: ## Fill dist/ with archives for $PLATFORMS, the chart and the manifest
 generate: ## Rewrite the flat manifest and docs/annotations.md
 	go test ./internal/loadbalancer -run=Reference -update
 	manifest=$$(hack/manifest) && printf '%s\n' "$$manifest" >manifests/openstack-ccm.yaml
+
+traces: ## Rewrite the golden traces of the scenarios; review the diff
+	rm -rf pkg/cloudprovider/testdata/traces
+	go test -count=1 ./pkg/cloudprovider -update
 
 demo: build ## Show the controller at work, with no cloud; KEEP=1 stays up
 	@$(WITH_KUBE) go run ./hack/demo $(if $(filter-out 0,$(KEEP)),-keep)

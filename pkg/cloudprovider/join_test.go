@@ -63,7 +63,10 @@ func TestAStuckNodeSaysWhyAndRecoversWithin15Seconds(t *testing.T) {
 		"node IP, until it is corrected": {"NodeIPMismatch", "10.0.0.10", func(w *world) func() {
 			s := w.boot("a")
 			w.register("a", cluster.NodeIP("192.0.2.1"))
-			return func() { w.edit("a", cluster.NodeIP(s.IP())) }
+			return func() {
+				w.endTrace() // The edit wakes both the framework and our retry, and either may be first.
+				w.edit("a", cluster.NodeIP(s.IP()))
+			}
 		}},
 		"no host": {"ServerNotReady", "BUILD", func(w *world) func() {
 			s := w.cloud.Boot(simcloud.Server{Name: "a", Status: "BUILD"})
@@ -187,7 +190,8 @@ func TestAServerRecreatedUnderTheSameName(t *testing.T) {
 }
 
 func TestTwoNodesNeverShareAServerByName(t *testing.T) {
-	simulate(t, func(w *world) {
+	// Either Node may get the server.
+	simulateUntraced(t, func(w *world) {
 		w.boot("a")
 		w.register("a.one")
 		w.register("a.two")

@@ -220,7 +220,12 @@ func TestAnUnreadableFlavorDoesNotHoldBackTheHost(t *testing.T) {
 
 func TestACloudThatIsDownAtStart(t *testing.T) {
 	for _, fault := range []simcloud.Fault{{Status: http.StatusServiceUnavailable}, {Hangs: true}, {Path: "/compute", Hangs: true}} {
-		simulate(t, func(w *world) {
+		run := simulate
+		if fault.Hangs {
+			// Which of the callers that share a request see it time out, and report that, is a race.
+			run = simulateUntraced
+		}
+		run(t, func(w *world) {
 			var servers []simcloud.Server
 			for _, name := range []string{"a1", "a2", "a3", "a4", "a5"} {
 				servers = append(servers, w.adopt("old-"+name))
@@ -232,7 +237,7 @@ func TestACloudThatIsDownAtStart(t *testing.T) {
 			cure()
 			time.Sleep(15 * time.Second)
 			for _, s := range servers {
-				assert.True(w, onHostOf(s)(w.node(s.Name)), s.Name)
+				assert.True(w, onHostOf(s)(w.node(s.Name)), "%s, after %+v", s.Name, fault)
 				assert.True(w, cluster.IsInitialized(w.node("new"+s.Name[3:])), s.Name)
 			}
 		})

@@ -94,7 +94,7 @@ func TestEveryWriteOfEveryPlanCanFail(t *testing.T) {
 		require.GreaterOrEqual(t, writes, 4, name)
 		for how, fault := range faults {
 			for fault.After = range writes {
-				simulate(t, func(w *world) {
+				simulateUntraced(t, func(w *world) {
 					p.prepare(w)
 					fault.OnlyWrites, fault.Times = true, 1
 					w.cloud.Inject(fault)

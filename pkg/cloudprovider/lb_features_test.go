@@ -1,7 +1,9 @@
 package cloudprovider
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -237,7 +239,7 @@ func TestChoosingSubnets(t *testing.T) {
 		w.configure("[LoadBalancerClass \"c\"]\nsubnet-id=" + second)
 		w.start()
 		first := with("subnet-id", simcloud.SubnetV4ID)
-		for name, c := range map[string]struct {
+		cases := map[string]struct {
 			options        []option
 			subnet, member string
 		}{
@@ -247,7 +249,9 @@ func TestChoosingSubnets(t *testing.T) {
 			"port":           {[]option{with("port-id", "own")}, second, "10.0.0.5"},
 			"external-class": {[]option{with("class", "c"), first}, second, "10.0.0.5"},
 			"internal-class": {[]option{with("class", "c"), first, cluster.Internal}, simcloud.SubnetV4ID, "10.0.0.5"},
-		} {
+		}
+		for _, name := range slices.Sorted(maps.Keys(cases)) {
+			c := cases[name]
 			s := w.expose(name, c.options...)
 			assert.Equal(w, c.subnet, w.byID("loadbalancers", cluster.LoadBalancerID(s))["vip_subnet_id"], name)
 			w.assertServes(name, "80 TCP>TCP ["+c.member+":30080]")

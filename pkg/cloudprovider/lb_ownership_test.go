@@ -134,6 +134,7 @@ func TestEveryNamingIsAdoptedInPlaceAndDeletedCleanly(t *testing.T) {
 						}
 						w.assertAtRest()
 					} else {
+						w.endTraceIfShared(serviceNames(legacy.Services))
 						for _, s := range legacy.Services {
 							w.alter(s.Name, deleting)
 						}
@@ -217,7 +218,7 @@ func TestANewClusterNameOrIDRenamesAndRetags(t *testing.T) {
 }
 
 func (w *world) neighbour() *world {
-	other := newWorld(w.ctx, w.T, w.cloud)
+	other := newWorld(w.ctx, w.T, w.cloud, w.trace)
 	other.register(w.boot("neighbour").Name, cluster.Ready)
 	other.start()
 	return other
@@ -352,8 +353,9 @@ func TestARestoredServiceKeepsItsAddressOnRequest(t *testing.T) {
 		other := w.neighbour()
 		other.configure("[LoadBalancer]\n" + managedGroups)
 		other.addService(restored("web"))
-		other.addService(restored("renamed"))
-		other.alter("renamed", takeOver)
+		renamed := restored("renamed")
+		takeOver(renamed)
+		other.addService(renamed)
 		assert.Empty(w, w.writesDuring(func() { time.Sleep(settling) }))
 		assert.Contains(w, other.warnings("web"), "set the annotation loadbalancer.openstack.org/take-over-from to that UID")
 		assert.Contains(w, other.warnings("web"), string(backup.UID))

@@ -2,7 +2,9 @@ package cloudprovider
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -186,8 +188,8 @@ func TestNodesOfOtherProjectsRegionsAndProvidersAreLeftAlone(t *testing.T) {
 			"unmanaged":      {cluster.ProviderID("openstack:///" + deleted.ID), cluster.Label("metal", "")},
 		}
 		writes := len(w.nodeWrites())
-		for name, options := range nodes {
-			w.register(name, append(options, cluster.Untainted, cluster.NotReady)...)
+		for _, name := range slices.Sorted(maps.Keys(nodes)) {
+			w.register(name, append(nodes[name], cluster.Untainted, cluster.NotReady)...)
 		}
 		w.register(w.boot("unmanaged-new").Name, cluster.Label("metal", ""))
 		time.Sleep(time.Hour)
@@ -205,6 +207,7 @@ func TestNodesOfOtherProjectsRegionsAndProvidersAreLeftAlone(t *testing.T) {
 			assert.NotContains(w, request.Query.Get("name"), "[uU]")
 		}
 
+		w.endTrace() // The edit wakes both the framework and our retry, and either may be first.
 		w.edit("unmanaged-new", withoutLabel("metal"))
 		w.within(time.Second, "unmanaged-new", cluster.IsInitialized)
 	})

@@ -35,7 +35,7 @@ type chaos struct {
 func TestRandomChangesFaultsAndRestarts(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			simulate(t, func(w *world) {
+			simulateUntraced(t, func(w *world) {
 				c := &chaos{world: w, random: rand.New(rand.NewPCG(seed, 0)), cure: func() {}}
 				w.cloud.Configure(func(s *simcloud.Settings) {
 					s.PageSize, s.ClockSkew = 7, time.Duration(c.random.IntN(7200)-3600)*time.Second

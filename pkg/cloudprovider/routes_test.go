@@ -163,7 +163,8 @@ func TestADeadRouteDoesNotBlackholeAReusedCIDR(t *testing.T) {
 
 func TestAnotherClusterOnTheRouterIsSafe(t *testing.T) {
 	route(t, func(w *world) {
-		other := newWorld(w.ctx, w.T, w.cloud)
+		w.endTrace() // Either cluster may write first.
+		other := newWorld(w.ctx, w.T, w.cloud, w.trace)
 		other.turnOnRoutes()
 		var want []string
 		for n := 10; n < 30; n++ {

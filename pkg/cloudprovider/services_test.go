@@ -57,6 +57,7 @@ func (w *world) addService(service *v1.Service) {
 	if service.CreationTimestamp.IsZero() {
 		service.CreationTimestamp = metav1.NewTime(time.Now().Truncate(time.Second))
 	}
+	w.trace.Learn(service)
 	require.NoError(w, w.api.Tracker().Add(service))
 }
 
@@ -84,6 +85,7 @@ func (w *world) alter(name string, options ...option) {
 	for _, option := range options {
 		option(service)
 	}
+	w.trace.Learn(service)
 	require.NoError(w, w.api.Tracker().Update(serviceResource, service, "default"))
 }
 
@@ -99,6 +101,7 @@ func clusterIP(s *v1.Service) { s.Spec.Type, s.Status = v1.ServiceTypeClusterIP,
 // withdraw deletes Services, as the API server would.
 func (w *world) withdraw(names ...string) {
 	w.Helper()
+	w.endTraceIfShared(names)
 	for _, name := range names {
 		w.alter(name, deleting)
 	}
@@ -106,6 +109,19 @@ func (w *world) withdraw(names ...string) {
 	for _, name := range names {
 		require.Empty(w, w.service(name).Finalizers, w.warnings(name))
 		require.NoError(w, w.api.Tracker().Delete(serviceResource, "default", name))
+	}
+}
+
+// endTraceIfShared comes before Services are deleted at once. Of two that share a
+// load balancer, either may be the last to leave. TestSharing traces both orders.
+func (w *world) endTraceIfShared(names []string) {
+	var addresses []string
+	for _, name := range names {
+		address := cluster.Address(w.service(name))
+		if address != "" && slices.Contains(addresses, address) {
+			w.endTrace()
+		}
+		addresses = append(addresses, address)
 	}
 }
 

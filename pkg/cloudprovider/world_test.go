@@ -20,7 +20,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/fake"
 	k8stesting "k8s.io/client-go/testing"
 	framework "k8s.io/cloud-provider"
 	appconfig "k8s.io/cloud-provider/app/config"
@@ -32,6 +31,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
+	"github.com/openstack-ccm/openstack-ccm/test/trace"
 )
 
 func TestMain(m *testing.M) {
@@ -51,24 +51,49 @@ type world struct {
 
 	ctx   context.Context //nolint:containedctx // It ends every controller of a test.
 	cloud *simcloud.Cloud
+	trace *trace.Recorder
 	// api is the controller's client. Tests go through its tracker instead, so
 	// that its log of actions is the controller's alone.
-	api        *fake.Clientset
+	api        *apiServer
 	configPath string
 	stop       context.CancelFunc
 	// These are flags.
 	clusterName, clusterCIDR string
 }
 
+// simulate runs a scenario, and holds what the controller did to the test's golden trace.
 func simulate(t *testing.T, test func(w *world)) {
 	t.Helper()
+	cloud := simcloud.New()
+	recorder := trace.New(cloud)
+	runScenario(t, cloud, recorder, func(w *world) {
+		test(w)
+		w.endTrace()
+		trace.Check(t, recorder.Blocks())
+	})
+}
+
+// endTrace leaves the rest of a scenario out of its trace, for a race in which either outcome is right.
+func (w *world) endTrace() {
+	synctest.Wait()
+	w.trace.Stop()
+}
+
+// simulateUntraced is for scenarios that are random, that run by the hundred, or
+// that hold a race in which either outcome is right.
+func simulateUntraced(t *testing.T, test func(w *world)) {
+	t.Helper()
+	runScenario(t, simcloud.New(), nil, test)
+}
+
+func runScenario(t *testing.T, cloud *simcloud.Cloud, recorder *trace.Recorder, test func(w *world)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		cloud := simcloud.New()
 		cloud.Configure(func(s *simcloud.Settings) {
 			s.Latency, s.PerRecord, s.CreateTime, s.ChangeTime = 50*time.Millisecond, time.Millisecond, 10*time.Second, time.Second
 		})
 		ctx, endWorlds := context.WithCancel(t.Context())
-		w := newWorld(ctx, t, cloud)
+		w := newWorld(ctx, t, cloud, recorder)
 		defer func() {
 			endWorlds()
 			time.Sleep(5 * time.Minute) // For logins that hang to time out.
@@ -78,12 +103,14 @@ func simulate(t *testing.T, test func(w *world)) {
 }
 
 // newWorld returns a cluster on a cloud, which others may be on too.
-func newWorld(ctx context.Context, t *testing.T, cloud *simcloud.Cloud) *world {
+func newWorld(ctx context.Context, t *testing.T, cloud *simcloud.Cloud, recorder *trace.Recorder) *world {
 	t.Helper()
 	w := &world{
-		T: t, ctx: ctx, cloud: cloud, configPath: filepath.Join(t.TempDir(), "cloud.conf"), stop: func() {}, clusterName: "kubernetes",
-		api: fake.NewSimpleClientset(&v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "kubernetes", UID: uuid.NewUUID()}}),
+		T: t, ctx: ctx, cloud: cloud, trace: recorder, configPath: filepath.Join(t.TempDir(), "cloud.conf"), stop: func() {}, clusterName: "kubernetes",
+		api: newAPIServer(),
 	}
+	recorder.Watch(&w.api.Fake, w.api.Tracker())
+	w.addService(&v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "kubernetes"}})
 	w.configure("")
 	// An Event is named after the nanosecond, which the fake clock can repeat.
 	serial := 0
@@ -119,7 +146,7 @@ func (w *world) start() *Cloud {
 
 	cloud, err := New(Options{ConfigPath: w.configPath})
 	require.NoError(w, err)
-	cloud.transport = w.cloud
+	cloud.transport = w.trace.Wrap(w.cloud)
 	cfg := &appconfig.Config{ClientBuilder: clients{api: w.api}, SharedInformers: informers.NewSharedInformerFactory(w.api, 0)}
 	cfg.ComponentConfig.NodeStatusUpdateFrequency.Duration = refreshPeriod
 	cfg.ComponentConfig.NodeController.ConcurrentNodeSyncs = 4
@@ -137,6 +164,8 @@ func (w *world) start() *Cloud {
 		require.NoError(w, err)
 		require.True(w, isStarted || name == names.ServiceLBController || name == names.NodeRouteController, name)
 	}
+	// Every controller finds the caches empty at first, so that it starts work at the same moment in every run.
+	synctest.Wait()
 	cfg.SharedInformers.Start(ctx.Done())
 	synctest.Wait()
 	return cloud
