@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -55,7 +55,7 @@ func (inv *Inventory) poll(now time.Time) {
 func (inv *Inventory) Lag() error {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if time.Since(inv.caughtUpTo) <= 2*pollInterval+flight.Patience/2 {
+	if time.Since(inv.caughtUpTo) <= 2*pollInterval+coalesce.Patience/2 {
 		return nil
 	}
 	return cmp.Or(inv.pollErr, context.DeadlineExceeded)
@@ -79,15 +79,15 @@ func (inv *Inventory) SearchHistory(ctx context.Context, since time.Time) error 
 }
 
 // serveSearches keeps a Node that died months ago from holding up those that died today.
-func (inv *Inventory) serveSearches(searches []*flight.Call[time.Time, struct{}]) {
-	byAge := map[bool][]*flight.Call[time.Time, struct{}]{}
+func (inv *Inventory) serveSearches(searches []*coalesce.Call[time.Time, struct{}]) {
+	byAge := map[bool][]*coalesce.Call[time.Time, struct{}]{}
 	for _, s := range searches {
 		isOld := time.Since(s.Query) > 24*time.Hour
 		byAge[isOld] = append(byAge[isOld], s)
 	}
 	for _, group := range byAge {
-		earliest := slices.MinFunc(group, func(a, b *flight.Call[time.Time, struct{}]) int { return a.Query.Compare(b.Query) })
-		go func() { flight.FinishAll(group, inv.storeChanges(inv.beginRead(), earliest.Query)) }()
+		earliest := slices.MinFunc(group, func(a, b *coalesce.Call[time.Time, struct{}]) int { return a.Query.Compare(b.Query) })
+		go func() { coalesce.FinishAll(group, inv.storeChanges(inv.beginRead(), earliest.Query)) }()
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -34,11 +34,11 @@ type Inventory struct {
 	ctx   context.Context //nolint:containedctx // See above.
 	cloud *openstack.Client
 
-	serverLookups                   *flight.Batcher[serverQuery, []openstack.Server]
-	portLookups, guessedPortLookups *flight.Batcher[portQuery, Ports]
-	searches                        *flight.Batcher[time.Time, struct{}]
-	changeReads                     flight.Group[struct{}]
-	flavorNames, ownFlavorNames     flight.Cache[string]
+	serverLookups                   *coalesce.Batcher[serverQuery, []openstack.Server]
+	portLookups, guessedPortLookups *coalesce.Batcher[portQuery, Ports]
+	searches                        *coalesce.Batcher[time.Time, struct{}]
+	changeReads                     coalesce.Group[struct{}]
+	flavorNames, ownFlavorNames     coalesce.Cache[string]
 
 	// mu is never held across a request.
 	mu       sync.Mutex
@@ -51,12 +51,12 @@ type Inventory struct {
 
 // New returns an empty inventory that works until ctx ends.
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
-	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: flight.Cache[string]{MaxAge: time.Hour}}
-	inv.serverLookups = &flight.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
+	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: coalesce.Cache[string]{MaxAge: time.Hour}}
+	inv.serverLookups = &coalesce.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
 	// Lookups of ports arrive in clumps, already paced by those of servers. Guesses do not.
-	inv.portLookups = &flight.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
-	inv.guessedPortLookups = &flight.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: time.Second}
-	inv.searches = &flight.Batcher[time.Time, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
+	inv.portLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
+	inv.guessedPortLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: time.Second}
+	inv.searches = &coalesce.Batcher[time.Time, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
 	return inv
 }
 
@@ -110,7 +110,7 @@ func (inv *Inventory) LastSighting(id string) Sighting {
 // Show asks Nova about one server, now. Unlike Server's, its NotFound is always
 // Nova's own answer about this ID, and never an inference from a list.
 func (inv *Inventory) Show(ctx context.Context, id string) error {
-	l := flight.NewCall[serverQuery, []openstack.Server](serverQuery{id: id})
+	l := coalesce.NewCall[serverQuery, []openstack.Server](serverQuery{id: id})
 	go inv.show(l)
 	_, err := l.Wait(ctx)
 	return err

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -15,7 +15,7 @@ const reuseWindow = 15 * time.Second
 
 // stalled is how long a listing may go without a page before it gets no new
 // callers: as long as it can be, for full pages are slow, yet within Patience.
-const stalled = flight.Patience - time.Second
+const stalled = coalesce.Patience - time.Second
 
 // listing is one list request. It shows all the servers in its scope or, if it
 // fails, nothing: half a list could hide a twin.

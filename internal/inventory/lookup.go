@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -20,7 +20,7 @@ type serverQuery struct {
 	id, key string
 }
 
-type lookup = flight.Call[serverQuery, []openstack.Server]
+type lookup = coalesce.Call[serverQuery, []openstack.Server]
 
 func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Server, error) {
 	inv.mu.Lock()
@@ -147,7 +147,7 @@ func (inv *Inventory) show(l *lookup) {
 // serveFrom serves lookups whose keys a listing covers.
 func (inv *Inventory) serveFrom(shared *listing, lookups []*lookup) {
 	if err := inv.await(shared, latestSince(lookups)); err != nil {
-		flight.FinishAll(lookups, err)
+		coalesce.FinishAll(lookups, err)
 		return
 	}
 	var unlisted []*lookup

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -27,7 +27,7 @@ func (p Ports) clone() Ports {
 
 type portQuery struct{ serverID string }
 
-type portLookup = flight.Call[portQuery, Ports]
+type portLookup = coalesce.Call[portQuery, Ports]
 
 // Ports returns a server's ports as they were at some time since the given one.
 func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Time) (Ports, error) {

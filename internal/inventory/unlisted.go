@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -40,7 +40,7 @@ func (inv *Inventory) serveUnlisted(lookups []*lookup) {
 	}
 
 	if err := inv.catchUp(latestSince(absent)); err != nil {
-		flight.FinishAll(absent, err)
+		coalesce.FinishAll(absent, err)
 		return
 	}
 	for _, l := range inv.answerKnown(absent) {
@@ -69,7 +69,7 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 	isReused := whole.isDone
 	inv.mu.Unlock()
 	if err := inv.await(whole, latestSince(lookups)); err != nil {
-		flight.FinishAll(lookups, err)
+		coalesce.FinishAll(lookups, err)
 		return
 	}
 	lookups, isIncomplete, err := inv.spotCheck(whole, inv.answerKnown(lookups))
@@ -85,7 +85,7 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 		// A few at a time, so that other requests get their share of the rate limit.
 		inv.showAll(lookups, few, inv.showUnlessKnown)
 	case err != nil:
-		flight.FinishAll(lookups, err)
+		coalesce.FinishAll(lookups, err)
 	default:
 		inv.mu.Lock()
 		defer inv.mu.Unlock()

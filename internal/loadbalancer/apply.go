@@ -9,7 +9,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
@@ -141,7 +141,7 @@ func (j *job) take(ctx context.Context, s step, lb *loadbalancers.LoadBalancer) 
 		if isBusy := openstack.Is(err, openstack.Busy) && tries < 10; !s.locks || err != nil && !isBusy {
 			return err
 		}
-		if err := flight.Sleep(ctx, minPoll); err != nil {
+		if err := coalesce.Sleep(ctx, minPoll); err != nil {
 			return err
 		}
 		latest, waitErr := j.awaitIdle(ctx, lb.ID)
@@ -177,7 +177,7 @@ func (j *job) awaitIdle(ctx context.Context, id string) (*loadbalancers.LoadBala
 			return nil, problem(reasonPending, "If that lasts, ask the cloud's operator to look at it; the controller keeps waiting",
 				"load balancer %s has been %.20s since %s", id, lb.ProvisioningStatus, since.UTC().Format(time.RFC3339))
 		}
-		if err := flight.Sleep(ctx, min(max(time.Since(started)/8, minPoll), maxPoll)); err != nil {
+		if err := coalesce.Sleep(ctx, min(max(time.Since(started)/8, minPoll), maxPoll)); err != nil {
 			return nil, err
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // claim is a Service's tie to a load balancer. A name alone is never one.
@@ -31,11 +31,11 @@ type claim struct {
 // claimOn returns the Service's tie to a load balancer, if it has one.
 func (j *job) claimOn(lb *loadbalancers.LoadBalancer, isPublished bool) (claim, bool) {
 	tags := tagsOf(lb)
-	c := claim{lb: lb, isMarked: j.id.isIn(marks.Service, tags) || j.id.isIn(marks.Owner, tags), isAnnotated: lb.ID == j.set.loadBalancerID, isPublished: isPublished}
+	c := claim{lb: lb, isMarked: j.id.isIn(ownership.Service, tags) || j.id.isIn(ownership.Owner, tags), isAnnotated: lb.ID == j.set.loadBalancerID, isPublished: isPublished}
 	isInTree := lb.Name == j.id.inTreeName()
 	switch {
-	case len(marks.Owner.In(tags)) > 0:
-		c.isOwner = j.id.isIn(marks.Owner, tags)
+	case len(ownership.Owner.In(tags)) > 0:
+		c.isOwner = j.id.isIn(ownership.Owner, tags)
 	case lb.Name == j.id.name(), isInTree:
 		c.isOwner = true
 	default:
@@ -96,12 +96,12 @@ func (j *job) findCandidates(ctx context.Context) ([]*loadbalancers.LoadBalancer
 	isCandidate := func(lb *loadbalancers.LoadBalancer) bool {
 		tags := tagsOf(lb)
 		isNamed := j.id.isName(lb.Name) || lb.Name == j.id.inTreeName() || slices.Contains(tags, j.id.name())
-		return lb.ProvisioningStatus != statusDeleted && (isAnnotated(lb) || isNamed || j.id.isIn(marks.Service, tags) || j.id.isIn(marks.Owner, tags))
+		return lb.ProvisioningStatus != statusDeleted && (isAnnotated(lb) || isNamed || j.id.isIn(ownership.Service, tags) || j.id.isIn(ownership.Owner, tags))
 	}
 	if j.hasTags() && wantedID != "" && !j.isDeleting {
 		found, err := j.cloud.tagged.find(ctx, func(lb *loadbalancers.LoadBalancer) bool {
-			return isCandidate(lb) && j.id.isIn(marks.Service, lb.Tags)
-		}, marks.Service.Tag(j.id.uid))
+			return isCandidate(lb) && j.id.isIn(ownership.Service, lb.Tags)
+		}, ownership.Service.Tag(j.id.uid))
 		if err != nil || slices.ContainsFunc(found, isAnnotated) {
 			return found, err
 		}
@@ -148,11 +148,11 @@ func (j *job) acceptTakeOver(ctx context.Context, lb *loadbalancers.LoadBalancer
 	}
 	// Any sharer can put its name in the load balancer's tags, so those say nothing.
 	isSameName := j.id.isName(lb.Name)
-	if !slices.Contains(marks.Owner.In(tags), former) {
-		if !slices.Contains(marks.Service.In(tags), former) {
+	if !slices.Contains(ownership.Owner.In(tags), former) {
+		if !slices.Contains(ownership.Service.In(tags), former) {
 			return nil
 		}
-		theirs, err := j.cloud.listeners.find(ctx, func(l *listeners.Listener) bool { return slices.Contains(marks.Service.In(l.Tags), former) }, lb.ID)
+		theirs, err := j.cloud.listeners.find(ctx, func(l *listeners.Listener) bool { return slices.Contains(ownership.Service.In(l.Tags), former) }, lb.ID)
 		if err != nil || len(theirs) == 0 {
 			return err
 		}
@@ -172,7 +172,7 @@ func (j *job) acceptTakeOver(ctx context.Context, lb *loadbalancers.LoadBalancer
 // balancer is, or the Service shared it under OCCM.
 func (j *job) isPublished(ctx context.Context, lb *loadbalancers.LoadBalancer) (bool, error) {
 	published, tags := publishedIPs(j.service), tagsOf(lb)
-	isSettled := j.id.isIn(marks.Service, tags) || len(marks.Owner.In(tags)) > 0 && !j.isTaggedAsSharer(lb)
+	isSettled := j.id.isIn(ownership.Service, tags) || len(ownership.Owner.In(tags)) > 0 && !j.isTaggedAsSharer(lb)
 	if len(published) == 0 || isSettled || cmp.Or(j.set.loadBalancerID, lb.ID) != lb.ID {
 		return false, nil
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // settleTime is how long a create that got no answer is given to show up.
@@ -102,7 +102,7 @@ func (j *job) newLoadBalancer(where placement, at site) loadbalancers.CreateOpts
 		Name: j.id.name(), Description: j.id.description(j.id.clusterName), Provider: j.set.Provider,
 		VipPortID: where.portID, VipNetworkID: where.networkID,
 	}
-	if tags := []string{marks.Owner.Tag(j.id.uid), marks.Created}; j.hasTags() {
+	if tags := []string{ownership.Owner.Tag(j.id.uid), ownership.Created}; j.hasTags() {
 		opts.Tags = j.id.marked(with(tags, j.id.name()))
 	} else {
 		opts.Description = describedWith(opts.Description, tags)

@@ -8,7 +8,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // namePrefix starts OCCM's names of load balancers. It uses each name as a tag too.
@@ -64,26 +64,26 @@ func (id identity) description(clusterName string) string {
 const floatingPrefix = "Floating IP for "
 
 // isIn reports whether some tags hold the Service's mark of a kind.
-func (id identity) isIn(kind marks.Kind, tags []string) bool {
+func (id identity) isIn(kind ownership.Kind, tags []string) bool {
 	return slices.ContainsFunc(kind.In(tags), func(uid string) bool { return uid == id.uid || uid == id.formerUID && uid != "" })
 }
 
 // marked returns the tags of a Neutron object that is for the Service alone.
 func (id identity) marked(tags []string) []string {
-	return id.inCluster(marks.Service.Set(tags, id.uid))
+	return id.inCluster(ownership.Service.Set(tags, id.uid))
 }
 
 func (id identity) inCluster(tags []string) []string {
 	if id.clusterID == "" {
 		return tags
 	}
-	return marks.Cluster.Set(tags, id.clusterID)
+	return ownership.Cluster.Set(tags, id.clusterID)
 }
 
 // tagsOf returns a load balancer's tags. On an Octavia that has none, ours are
 // kept at the end of the description.
 func tagsOf(lb *loadbalancers.LoadBalancer) []string {
-	inDescription := slices.DeleteFunc(strings.Fields(lb.Description), func(word string) bool { return !marks.IsOurs(word) })
+	inDescription := slices.DeleteFunc(strings.Fields(lb.Description), func(word string) bool { return !ownership.IsOurs(word) })
 	// OCCM writes an empty tag for none.
 	return with(slices.DeleteFunc(slices.Clone(lb.Tags), func(tag string) bool { return tag == "" }), inDescription...)
 }
@@ -91,12 +91,12 @@ func tagsOf(lb *loadbalancers.LoadBalancer) []string {
 func describedWith(description string, tags []string) string {
 	var words, ours []string
 	for _, word := range strings.Fields(description) {
-		if !marks.IsOurs(word) {
+		if !ownership.IsOurs(word) {
 			words = append(words, word)
 		}
 	}
 	for _, tag := range tags {
-		if marks.IsOurs(tag) && len(marks.Cluster.In([]string{tag})) == 0 {
+		if ownership.IsOurs(tag) && len(ownership.Cluster.In([]string{tag})) == 0 {
 			ours = append(ours, tag)
 		}
 	}
@@ -116,6 +116,6 @@ func with(set []string, items ...string) []string {
 }
 
 func isSameSet(a, b []string) bool {
-	add, remove := marks.Diff(a, b)
+	add, remove := ownership.Diff(a, b)
 	return len(add) == 0 && len(remove) == 0
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -34,7 +34,7 @@ type job struct {
 	// reread returns the Service's settings as they are now, or nil if it wants no load balancer.
 	reread func() *settings
 	// locks are by load balancer ID.
-	locks *flight.Locks
+	locks *coalesce.Locks
 
 	isDeleting bool
 	// isPreview collects the changes and makes none.
@@ -219,7 +219,7 @@ func (j *job) use(ctx context.Context, o *observed) (*outcome, error) {
 // discardIfUnused deletes a broken load balancer only if it never served.
 func (j *job) discardIfUnused(ctx context.Context, o *observed) error {
 	hasServed := len(o.lb.Listeners) > 0 || o.isAnnotated || o.attachedIP() != nil
-	if hasServed || !o.isOwner || !slices.Contains(tagsOf(o.lb), marks.Created) {
+	if hasServed || !o.isOwner || !slices.Contains(tagsOf(o.lb), ownership.Created) {
 		return inError(o.lb)
 	}
 	p := &plan{failure: problem(reasonUnhealthy, "If it keeps failing, check the flavor-id and availability-zone, and ask the cloud's operator",
@@ -233,7 +233,7 @@ func (j *job) survey(ctx context.Context, o *observed) (d *desired, err error) {
 	if err := j.observePools(ctx, o); err != nil {
 		return nil, err
 	}
-	at := site{version: j.version, isOVN: o.lb.Provider == ovn, isCreated: slices.Contains(tagsOf(o.lb), marks.Created)}
+	at := site{version: j.version, isOVN: o.lb.Provider == ovn, isCreated: slices.Contains(tagsOf(o.lb), ownership.Created)}
 	for _, address := range addressesOf(o.lb) {
 		at.families = append(at.families, familyOf(address))
 	}

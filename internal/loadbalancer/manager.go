@@ -21,9 +21,9 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -46,7 +46,7 @@ type Manager struct {
 	reporter     *reporter
 	nodesChanged chan struct{}
 
-	serviceLocks, loadBalancerLocks flight.Locks
+	serviceLocks, loadBalancerLocks coalesce.Locks
 
 	mu       sync.Mutex
 	reader   *reader
@@ -104,7 +104,7 @@ func (m *Manager) newJob(service *v1.Service) *job {
 	}
 	return &job{
 		cloud: m.reader, service: service, set: readSettings(service, r.Config), memory: m.memories[service.UID],
-		id:    identityOf(service, m.cluster.Name, marks.ClusterID(m.cluster.Services)),
+		id:    identityOf(service, m.cluster.Name, ownership.ClusterID(m.cluster.Services)),
 		locks: &m.loadBalancerLocks,
 		nodes: func() []*v1.Node { return nodework.All(m.cluster.Nodes) },
 		reread: func() *settings {

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // observed is what the cloud has. Steps keep it up to date as far as later ones need.
@@ -108,8 +108,8 @@ func isServiceTag(tag string) bool { return strings.HasPrefix(tag, namePrefix) }
 
 func (j *job) isMine(l *listeners.Listener, c claim) bool {
 	switch {
-	case len(marks.Service.In(l.Tags)) > 0:
-		return j.id.isIn(marks.Service, l.Tags)
+	case len(ownership.Service.In(l.Tags)) > 0:
+		return j.id.isIn(ownership.Service, l.Tags)
 	case slices.Contains(l.Tags, c.lb.Name) && isServiceTag(c.lb.Name):
 		return c.isOwner
 	case slices.ContainsFunc(l.Tags, isServiceTag):
@@ -146,8 +146,8 @@ func (o *observed) poolOf(l *listeners.Listener) *pools.Pool {
 // protocol that was cut short leaves them.
 func (j *job) loosePools(o *observed) []*pools.Pool {
 	return slices.DeleteFunc(slices.Clone(o.pools), func(p *pools.Pool) bool {
-		isMine := j.id.isIn(marks.Service, p.Tags)
-		if len(marks.Service.In(p.Tags)) == 0 {
+		isMine := j.id.isIn(ownership.Service, p.Tags)
+		if len(ownership.Service.In(p.Tags)) == 0 {
 			isMine = strings.HasPrefix(p.Name, "pool_") && strings.HasSuffix(p.Name, "_"+j.id.name()) && (o.isOwner || o.lb.Name != j.id.name()) ||
 				o.isOwner && strings.HasPrefix(p.Name, "pool_"+j.id.inTreeName())
 		}

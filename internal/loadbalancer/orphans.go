@@ -8,7 +8,7 @@ import (
 
 	servicehelper "k8s.io/cloud-provider/service/helpers"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // Orphan is a resource of this cluster whose Service is gone. Nothing deletes one.
@@ -27,7 +27,7 @@ type living struct {
 }
 
 func (m *Manager) living() living {
-	l := living{cluster: m.cluster, clusterID: marks.ClusterID(m.cluster.Services), keys: map[string]bool{}}
+	l := living{cluster: m.cluster, clusterID: ownership.ClusterID(m.cluster.Services), keys: map[string]bool{}}
 	for _, s := range m.allServices() {
 		if !Wants(s) && !servicehelper.HasLBFinalizer(s) {
 			continue
@@ -45,8 +45,8 @@ func (m *Manager) living() living {
 // judge goes by marks where there are any, and otherwise by names.
 func (l living) judge(tags []string, isNamedForCluster bool, keys ...string) (isOrphan, isMarked bool) {
 	isAlive := func(key string) bool { return l.keys[key] }
-	if clusters := marks.Cluster.In(tags); len(clusters) > 0 {
-		return slices.Contains(clusters, l.clusterID) && !slices.ContainsFunc(marks.Service.In(tags), isAlive), true
+	if clusters := ownership.Cluster.In(tags); len(clusters) > 0 {
+		return slices.Contains(clusters, l.clusterID) && !slices.ContainsFunc(ownership.Service.In(tags), isAlive), true
 	}
 	return isNamedForCluster && !slices.ContainsFunc(keys, isAlive), false
 }

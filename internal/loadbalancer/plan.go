@@ -9,7 +9,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // planUse returns the steps from what is observed to what is desired. It calls nothing.
@@ -54,14 +54,14 @@ func (j *job) checkInternal(o *observed) error {
 	if o.isOwner || !j.set.Internal {
 		return nil
 	}
-	return problem(reasonCannotShare, "Remove the annotation "+idAnnotation+j.restoreHint(marks.Owner.In(o.lb.Tags), o.lb.Name),
+	return problem(reasonCannotShare, "Remove the annotation "+idAnnotation+j.restoreHint(ownership.Owner.In(o.lb.Tags), o.lb.Name),
 		"an internal Service cannot share load balancer %s, whose owner decides if it is public", o.lb.ID)
 }
 
 func (j *job) checkPorts(o *observed, d *desired) error {
 	for _, port := range d.ports {
 		if l := first(o.others, func(l *listeners.Listener) bool { return serves(l, port.ServicePort) }); l != nil {
-			return problem(reasonNotOurs, "Choose another port, or remove the annotation "+idAnnotation+j.restoreHint(marks.Service.In(l.Tags), l.Tags...),
+			return problem(reasonNotOurs, "Choose another port, or remove the annotation "+idAnnotation+j.restoreHint(ownership.Service.In(l.Tags), l.Tags...),
 				"port %s on load balancer %s belongs to listener %s (%.80q)", port, o.lb.ID, l.ID, l.Name)
 		}
 	}
@@ -79,17 +79,17 @@ func (j *job) restoreHint(uids []string, names ...string) string {
 // markedTags only adds, apart from the cluster's ID: until the listeners are
 // marked too, the old tags and name are what tells whose they are.
 func (j *job) markedTags(o *observed, tags []string) []string {
-	isAdoption := o.isOwner && len(marks.Owner.In(tags)) == 0
+	isAdoption := o.isOwner && len(ownership.Owner.In(tags)) == 0
 	if isAdoption {
-		tags = with(tags, marks.Owner.Tag(j.id.uid))
+		tags = with(tags, ownership.Owner.Tag(j.id.uid))
 		if j.ignoresIP(o) {
-			tags = marks.IgnoredIP.Set(tags, j.set.ip.String())
+			tags = ownership.IgnoredIP.Set(tags, j.set.ip.String())
 		}
 	}
 	if !j.hasTags() {
 		return tags
 	}
-	if tags = with(tags, j.id.name(), marks.Service.Tag(j.id.uid)); o.isOwner {
+	if tags = with(tags, j.id.name(), ownership.Service.Tag(j.id.uid)); o.isOwner {
 		tags = j.id.inCluster(tags)
 	}
 	return tags
@@ -100,9 +100,9 @@ func (j *job) planTidying(o *observed) []step {
 	tidy := func(tags []string) []string {
 		tags = j.withoutOwnTags(o, j.markedTags(o, tags))
 		if o.isOwner {
-			tags = marks.Owner.Set(tags, j.id.uid)
-			if !slices.Contains(tags, marks.IgnoredIP.Tag(j.set.ip.String())) {
-				tags = marks.IgnoredIP.Set(tags, "")
+			tags = ownership.Owner.Set(tags, j.id.uid)
+			if !slices.Contains(tags, ownership.IgnoredIP.Tag(j.set.ip.String())) {
+				tags = ownership.IgnoredIP.Set(tags, "")
 			}
 		}
 		return j.markedTags(o, tags)
@@ -123,7 +123,7 @@ func (j *job) planTidying(o *observed) []step {
 func (j *job) withoutOwnTags(o *observed, tags []string) []string {
 	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool {
 		isOthers := slices.ContainsFunc(o.others, func(l *listeners.Listener) bool { return slices.Contains(l.Tags, tag) }) || tag == o.lb.Name && !o.isOwner
-		return j.id.isName(tag) && !isOthers || j.id.isIn(marks.Service, []string{tag})
+		return j.id.isName(tag) && !isOthers || j.id.isIn(ownership.Service, []string{tag})
 	})
 }
 
@@ -137,7 +137,7 @@ func (j *job) planTags(o *observed, verb string, edit func([]string) []string, n
 		var opts loadbalancers.UpdateOpts
 		if tags := with(edit(tagsOf(o.lb))); j.hasTags() {
 			opts.Tags = &tags
-			if strings.Contains(o.lb.Description, marks.Owner.Tag("")) {
+			if strings.Contains(o.lb.Description, ownership.Owner.Tag("")) {
 				opts.Description = new(describedWith(o.lb.Description, nil))
 			}
 		} else {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 type floatingIP = floatingips.FloatingIP
@@ -42,8 +42,8 @@ func (j *job) wantsOwnAddress() bool { return j.set.ip.IsValid() && (j.set.Inter
 // applied. To apply it now would make a change of provider a change of address.
 func (j *job) ignoresIP(o *observed) bool {
 	tags := tagsOf(o.lb)
-	if !j.set.ip.IsValid() || len(marks.Owner.In(tags)) > 0 {
-		return slices.Contains(tags, marks.IgnoredIP.Tag(j.set.ip.String()))
+	if !j.set.ip.IsValid() || len(ownership.Owner.In(tags)) > 0 {
+		return slices.Contains(tags, ownership.IgnoredIP.Tag(j.set.ip.String()))
 	}
 	if j.wantsOwnAddress() {
 		return !slices.Contains(addressesOf(o.lb), j.set.ip)
@@ -53,8 +53,8 @@ func (j *job) ignoresIP(o *observed) bool {
 
 // wasAllocatedForService is the only licence to release a floating IP. o is nil if there is no load balancer.
 func (j *job) wasAllocatedForService(ip *floatingIP, o *observed) bool {
-	if len(marks.Service.In(ip.Tags)) > 0 {
-		return j.id.isIn(marks.Service, ip.Tags)
+	if len(ownership.Service.In(ip.Tags)) > 0 {
+		return j.id.isIn(ownership.Service, ip.Tags)
 	}
 	address := parseIP(ip.FloatingIP)
 	isAttached := o != nil && o.isOwner && ip.PortID == o.lb.VipPortID
@@ -127,7 +127,7 @@ func (j *job) planMarks(kind openstack.Taggable, what string, id *string, tags *
 		if *tags == nil {
 			return nil
 		}
-		add, remove := marks.Diff(*tags, j.id.marked(*tags))
+		add, remove := ownership.Diff(*tags, j.id.marked(*tags))
 		return j.cloud.Retag(ctx, kind, *id, add, remove)
 	}, "tag %s", what)
 	s.tolerated = reasonRefused
@@ -155,9 +155,9 @@ func (j *job) chooseIP(o *observed) (_ *floatingIP, address netip.Addr) {
 
 // spareIP returns one that was detached, or outlived its load balancer. It keeps the Service's address.
 func (j *job) spareIP(o *observed) *floatingIP {
-	isMine := func(ip *floatingIP) bool { return ip.PortID == "" && j.id.isIn(marks.Service, ip.Tags) }
+	isMine := func(ip *floatingIP) bool { return ip.PortID == "" && j.id.isIn(ownership.Service, ip.Tags) }
 	return cmp.Or(first(o.floatingIPs, func(ip *floatingIP) bool {
-		return slices.Contains(publishedIPs(j.service), parseIP(ip.FloatingIP)) && (isMine(ip) || ip.PortID == "" && len(marks.Service.In(ip.Tags)) == 0)
+		return slices.Contains(publishedIPs(j.service), parseIP(ip.FloatingIP)) && (isMine(ip) || ip.PortID == "" && len(ownership.Service.In(ip.Tags)) == 0)
 	}), first(o.floatingIPs, isMine))
 }
 

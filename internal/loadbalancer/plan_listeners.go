@@ -10,7 +10,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 const forwardedFor = "X-Forwarded-For"
@@ -89,7 +89,7 @@ func (j *job) listenerTags(tags []string) []string {
 	if !j.hasTags() {
 		return nil
 	}
-	tags = slices.DeleteFunc(marks.Service.Set(tags, j.id.uid), func(tag string) bool { return j.id.isName(tag) || tag == "" })
+	tags = slices.DeleteFunc(ownership.Service.Set(tags, j.id.uid), func(tag string) bool { return j.id.isName(tag) || tag == "" })
 	return append(tags, j.id.name())
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 func (d *desired) persistence() pools.SessionPersistence {
@@ -30,7 +30,7 @@ func (j *job) createPool(o *observed, d *desired, port desiredPort, l *listeners
 			opts.Persistence = new(d.persistence())
 		}
 		if j.hasTags() {
-			opts.Tags = []string{marks.Service.Tag(j.id.uid)}
+			opts.Tags = []string{ownership.Service.Tag(j.id.uid)}
 		}
 		*into, err = j.cloud.CreatePool(ctx, opts)
 		return err

@@ -6,8 +6,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // mayDelete reports whether a load balancer goes with the Service: it is the
@@ -15,20 +15,20 @@ import (
 func (j *job) mayDelete(o *observed) bool {
 	rest := j.withoutOwnTags(o, tagsOf(o.lb))
 	isOthers := func(l *listeners.Listener) bool {
-		return !o.isOwner || slices.ContainsFunc(l.Tags, isServiceTag) || len(marks.Service.In(l.Tags)) > 0
+		return !o.isOwner || slices.ContainsFunc(l.Tags, isServiceTag) || len(ownership.Service.In(l.Tags)) > 0
 	}
 	if slices.ContainsFunc(rest, isServiceTag) || slices.ContainsFunc(o.others, isOthers) {
 		return false
 	}
 	hasJoined := o.isMarked || j.isTaggedAsSharer(o.lb)
-	return o.isOwner || hasJoined && isServiceTag(o.lb.Name) && len(marks.Owner.In(rest)) == 0
+	return o.isOwner || hasJoined && isServiceTag(o.lb.Name) && len(ownership.Owner.In(rest)) == 0
 }
 
 // planRelease returns the steps that end a Service's use of a load balancer. It calls nothing.
 func (j *job) planRelease(o *observed) *plan {
 	p, ip := &plan{}, o.attachedIP()
 	mayRelease := ip != nil && !j.set.keepsFloatingIP &&
-		(j.wasAllocatedForService(ip, o) || slices.Contains(o.lb.Tags, marks.Release.Tag(ip.ID)) && parseIP(ip.FloatingIP) != j.set.ip)
+		(j.wasAllocatedForService(ip, o) || slices.Contains(o.lb.Tags, ownership.Release.Tag(ip.ID)) && parseIP(ip.FloatingIP) != j.set.ip)
 	goes, isBroken := j.mayDelete(o), o.lb.ProvisioningStatus == statusError
 
 	var parts []step
@@ -74,8 +74,8 @@ func (j *job) planLeaving(o *observed, ip *floatingIP, mayRelease bool) []step {
 		if tags = j.withoutOwnTags(o, tags); !o.isOwner {
 			return tags
 		}
-		if tags = marks.Owner.Set(tags, ""); mayRelease {
-			return marks.Release.Set(tags, ip.ID)
+		if tags = ownership.Owner.Set(tags, ""); mayRelease {
+			return ownership.Release.Set(tags, ip.ID)
 		}
 		return tags
 	}, "")

@@ -13,7 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -26,11 +26,11 @@ const (
 // shared is a read that concurrent Services make once. Its answer holds what they
 // all asked for, must not be changed, and was read after each of them asked.
 type shared[T any] struct {
-	batcher *flight.Batcher[[]string, []T]
+	batcher *coalesce.Batcher[[]string, []T]
 }
 
 func share[T any](read func(keys []string) ([]T, error)) shared[T] {
-	return shared[T]{flight.Shared(roundGap, func(keys [][]string) ([]T, error) {
+	return shared[T]{coalesce.Shared(roundGap, func(keys [][]string) ([]T, error) {
 		return read(slices.Compact(slices.Sorted(slices.Values(slices.Concat(keys...)))))
 	})}
 }
@@ -65,13 +65,13 @@ type reader struct {
 	groups                  shared[groups.SecGroup]
 	portsAt, portsInGroup   shared[openstack.PortSettings]
 
-	versions flight.Cache[int]
-	subnets  flight.Cache[openstack.Subnet]
+	versions coalesce.Cache[int]
+	subnets  coalesce.Cache[openstack.Subnet]
 }
 
 func newReader(ctx context.Context, c *openstack.Client) *reader {
 	return &reader{
-		Client: c, ctx: ctx, versions: flight.Cache[int]{MaxAge: time.Hour},
+		Client: c, ctx: ctx, versions: coalesce.Cache[int]{MaxAge: time.Hour},
 
 		tagged:    share(func(tags []string) ([]loadbalancers.LoadBalancer, error) { return c.LoadBalancers(ctx, tags...) }),
 		inProject: share(func([]string) ([]loadbalancers.LoadBalancer, error) { return c.LoadBalancers(ctx) }),

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	servicehelper "k8s.io/cloud-provider/service/helpers"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 )
 
 func (j *job) outcomeOf(o *observed, d *desired) *outcome {
@@ -96,7 +96,7 @@ func (m *Manager) record(ctx context.Context, seen *v1.Service, annotations map[
 			return err
 		}
 		// The cache is behind.
-		if err := flight.Sleep(ctx, time.Duration(tries)*50*time.Millisecond); err != nil {
+		if err := coalesce.Sleep(ctx, time.Duration(tries)*50*time.Millisecond); err != nil {
 			return err
 		}
 	}

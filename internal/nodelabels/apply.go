@@ -16,7 +16,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -69,7 +69,7 @@ func (c *controller) apply(ctx context.Context, node *v1.Node, providerID string
 
 	c.writeSlots <- struct{}{}
 	defer func() { <-c.writeSlots }()
-	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 	if _, err := c.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{}); err != nil {
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
@@ -166,7 +166,7 @@ func (c *controller) stateOf(name string, node *v1.Node) *state {
 type writer func(ctx context.Context, node *v1.Node, providerID string, changes []change) error
 
 func syncNode(ctx context.Context, r *resolve.Resolver, node *v1.Node, s *state, write writer) error {
-	lookupCtx, cancel := context.WithTimeout(ctx, flight.Patience)
+	lookupCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 
 	server, err := findServer(lookupCtx, r, node, s)

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 	"github.com/openstack-ccm/openstack-ccm/internal/version"
 )
 
@@ -32,11 +32,11 @@ type Client struct {
 	userAgent []string
 
 	latestLogin atomic.Pointer[loginResult]
-	logins      flight.Group[*session]
+	logins      coalesce.Group[*session]
 	hasLoggedIn atomic.Bool
 	firstRegion atomic.Pointer[string]
 	novaClock   atomic.Pointer[clockReading]
-	portLocks   flight.Locks
+	portLocks   coalesce.Locks
 }
 
 // NewClient returns a client for the cloud. It sends no request.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 )
 
 // PortSettings is a port as load balancers and routes see it. The SDK's type
@@ -108,7 +108,7 @@ func untilUncontended(ctx context.Context, attempt func() error) error {
 		if err := attempt(); !Is(err, Busy) || tries == 8 {
 			return err
 		}
-		if err := flight.Sleep(ctx, rand.N(time.Duration(tries)*200*time.Millisecond)); err != nil { //nolint:gosec // Jitter needs no secrecy.
+		if err := coalesce.Sleep(ctx, rand.N(time.Duration(tries)*200*time.Millisecond)); err != nil { //nolint:gosec // Jitter needs no secrecy.
 			return err
 		}
 	}

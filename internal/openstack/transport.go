@@ -16,8 +16,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 )
 
 const (
@@ -156,10 +156,10 @@ func (t *transport) admit(req *http.Request, to route) error {
 	t.mu.Lock()
 	remaining := time.Until(t.pausedUntil[to])
 	t.mu.Unlock()
-	if remaining > flight.Patience {
+	if remaining > coalesce.Patience {
 		return errThrottled
 	}
-	return flight.Sleep(req.Context(), remaining)
+	return coalesce.Sleep(req.Context(), remaining)
 }
 
 func (t *transport) pause(to route, d time.Duration) {
@@ -194,7 +194,7 @@ func retry(ctx context.Context, method, _ string, _ *gophercloud.RequestOpts, er
 		return err
 	}
 	backoff := firstRetry << (tries - 1)
-	return flight.Sleep(ctx, backoff/2+rand.N(backoff)) //nolint:gosec // Jitter needs no secrecy.
+	return coalesce.Sleep(ctx, backoff/2+rand.N(backoff)) //nolint:gosec // Jitter needs no secrecy.
 }
 
 func isWorthRetrying(method string, err error) bool {

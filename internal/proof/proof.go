@@ -12,7 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	cloudapi "k8s.io/cloud-provider/api"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
@@ -96,7 +96,7 @@ func (in *Inquiry) Decide(ctx context.Context, node *v1.Node, census *Census) (F
 		return Stays, &Doubt{Cause: "NoProviderID", Message: "it has no provider ID, and a name proves nothing about a server. " + deleteByHand}
 	}
 	r := in.Resolver
-	lookupCtx, cancel := context.WithTimeout(ctx, flight.Patience)
+	lookupCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 
 	id, err := r.ServerID(lookupCtx, node)
@@ -150,7 +150,7 @@ func (in *Inquiry) decideForDeletedServer(ctx context.Context, node *v1.Node) (F
 	if IsProtected(node) {
 		return Stays, &Doubt{Cause: "Protected", Message: "its server is deleted, but it has the annotation " + protectionAnnotation + ". Remove that to let it go."}
 	}
-	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 	switch err := in.Resolver.CheckNotReplaced(ctx, node, inventory.Current()); {
 	case resolve.IsTransient(err):
@@ -193,7 +193,7 @@ func (in *Inquiry) proveByAbsence(ctx context.Context, node *v1.Node, id string,
 		in.firstDenial, in.lastDenial = time.Time{}, time.Time{}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 	const unknown = "Nova neither shows its server nor has a record of deleting it"
 	location, err := inv.Location(ctx)

@@ -13,8 +13,8 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
@@ -180,7 +180,7 @@ func (r *Reloader) untilChanged(ctx context.Context) (_ context.Context, stop fu
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for flight.Sleep(ctx, watchInterval) == nil {
+		for coalesce.Sleep(ctx, watchInterval) == nil {
 			if r.source.HasChanged() {
 				cancel()
 			}
@@ -194,7 +194,7 @@ func (r *Reloader) untilChanged(ctx context.Context) (_ context.Context, stop fu
 func check(ctx context.Context, client *openstack.Client) error {
 	if !client.HasLoggedIn() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, flight.Patience)
+		ctx, cancel = context.WithTimeout(ctx, coalesce.Patience)
 		defer cancel()
 	}
 	return client.Check(ctx)

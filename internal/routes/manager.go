@@ -26,7 +26,7 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
@@ -64,12 +64,12 @@ type Manager struct {
 	warnings *nodework.Warnings
 	synced   []cache.InformerSynced
 
-	rounds   *flight.Batcher[struct{}, *plan]
+	rounds   *coalesce.Batcher[struct{}, *plan]
 	refusals sync.Map
 	lookedAt atomic.Pointer[time.Time]
 
 	// lock makes one writer, and guards the rest.
-	lock         flight.Locks
+	lock         coalesce.Locks
 	cloud        *reader
 	made         map[route]bool
 	warned       map[types.UID]bool
@@ -83,7 +83,7 @@ var _ cloudprovider.Routes = (*Manager)(nil)
 // New returns a Manager that works until ctx ends.
 func New(ctx context.Context, resolver func() *resolve.Resolver, cluster Cluster) *Manager {
 	m := &Manager{ctx: ctx, resolver: resolver, cluster: cluster, made: map[route]bool{}, warned: map[types.UID]bool{}}
-	m.rounds = &flight.Batcher[struct{}, *plan]{Serve: m.serve, MaxGap: time.Second}
+	m.rounds = &coalesce.Batcher[struct{}, *plan]{Serve: m.serve, MaxGap: time.Second}
 	m.lookedAt.Store(new(time.Now()))
 	return m
 }
@@ -93,7 +93,7 @@ func (m *Manager) Start(client kubernetes.Interface, synced ...cache.InformerSyn
 	registerMetrics()
 	m.warnings, m.synced = nodework.NewWarnings(nodework.NewRecorder(m.ctx, client), failingNodes), synced
 	go func() {
-		for flight.Sleep(m.ctx, repairPeriod/4) == nil {
+		for coalesce.Sleep(m.ctx, repairPeriod/4) == nil {
 			if time.Since(*m.lookedAt.Load()) >= repairPeriod {
 				m.repair()
 			}
@@ -146,7 +146,7 @@ func (m *Manager) remember(p *plan) {
 	}
 }
 
-func (m *Manager) serve(calls []*flight.Call[struct{}, *plan]) {
+func (m *Manager) serve(calls []*coalesce.Call[struct{}, *plan]) {
 	o, p, unlock, err := m.look(m.ctx)
 	if err == nil {
 		p.cleanupErr = m.apply(m.ctx, o, p)

@@ -11,10 +11,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -43,11 +43,11 @@ func prefixOf(text string) netip.Prefix {
 
 // routeTag is the mark, on a port, that a pod CIDR's route and pair are ours.
 func routeTag(destination netip.Prefix) string {
-	return marks.Route.Tag(strings.Replace(destination.String(), "/", "_", 1))
+	return ownership.Route.Tag(strings.Replace(destination.String(), "/", "_", 1))
 }
 
 func markedDestinations(port *openstack.PortSettings) (destinations []netip.Prefix) {
-	for _, value := range marks.Route.In(port.Tags) {
+	for _, value := range ownership.Route.In(port.Tags) {
 		if prefix := prefixOf(strings.Replace(value, "_", "/", 1)); prefix.IsValid() {
 			destinations = append(destinations, prefix)
 		}
@@ -77,18 +77,18 @@ type observed struct {
 type reader struct {
 	*openstack.Client
 
-	extensions flight.Cache[[]string]
-	interfaces flight.Cache[[]openstack.PortSettings]
-	subnets    flight.Cache[openstack.Subnet]
-	privacy    flight.Cache[bool]
+	extensions coalesce.Cache[[]string]
+	interfaces coalesce.Cache[[]openstack.PortSettings]
+	subnets    coalesce.Cache[openstack.Subnet]
+	privacy    coalesce.Cache[bool]
 }
 
 func newReader(client *openstack.Client) *reader {
 	return &reader{
 		Client:     client,
-		extensions: flight.Cache[[]string]{MaxAge: time.Hour},
-		privacy:    flight.Cache[bool]{MaxAge: 5 * time.Minute},
-		interfaces: flight.Cache[[]openstack.PortSettings]{MaxAge: time.Minute},
+		extensions: coalesce.Cache[[]string]{MaxAge: time.Hour},
+		privacy:    coalesce.Cache[bool]{MaxAge: 5 * time.Minute},
+		interfaces: coalesce.Cache[[]openstack.PortSettings]{MaxAge: time.Minute},
 	}
 }
 
@@ -112,7 +112,7 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 			Remedy: "Remove router-id from the cloud config, and use a pod network that needs no routes"}
 	}
 	o := &observed{
-		clusterID: marks.ClusterID(m.cluster.Services), cidrs: m.cluster.CIDRs,
+		clusterID: ownership.ClusterID(m.cluster.Services), cidrs: m.cluster.CIDRs,
 		nodes: nodework.All(m.cluster.Nodes), isUnmanaged: r.IsUnmanaged,
 		isAtomic: slices.Contains(extensions, "extraroute-atomic"), routes: router.Routes,
 	}
@@ -124,7 +124,7 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 		return nil, err
 	}
 	if o.clusterID != "" && slices.Contains(extensions, "standard-attr-tag") {
-		if err := o.addPorts(cloud.FindPorts(ctx, openstack.ByTag, marks.Cluster.Tag(o.clusterID))); err != nil {
+		if err := o.addPorts(cloud.FindPorts(ctx, openstack.ByTag, ownership.Cluster.Tag(o.clusterID))); err != nil {
 			return nil, err
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/marks"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -137,7 +137,7 @@ func (o *observed) mayLeadTo(node *v1.Node, hop netip.Addr, addresses []netip.Ad
 }
 
 func (o *observed) isMarked(port *openstack.PortSettings, destination netip.Prefix) bool {
-	return port != nil && slices.Contains(port.Tags, marks.Cluster.Tag(o.clusterID)) && slices.Contains(port.Tags, routeTag(destination))
+	return port != nil && slices.Contains(port.Tags, ownership.Cluster.Tag(o.clusterID)) && slices.Contains(port.Tags, routeTag(destination))
 }
 
 // isDead needs the network to be ours alone, for only then do we surely see every port on it.
@@ -163,13 +163,13 @@ func (o *observed) planPorts(p *plan, servers map[string]bool) (edits []*portEdi
 	}
 	for _, spelt := range p.stale {
 		r := routeOf(spelt)
-		if port := o.portAt(r.hop); port != nil && (servers[port.DeviceID] || len(marks.Cluster.In(port.Tags)) == 0) {
+		if port := o.portAt(r.hop); port != nil && (servers[port.DeviceID] || len(ownership.Cluster.In(port.Tags)) == 0) {
 			unwanted[port] = append(unwanted[port], r.destination)
 		}
 	}
 	for _, port := range o.ports {
 		drop := unwanted[port]
-		if len(wanted[port]) > 0 || slices.Contains(port.Tags, marks.Cluster.Tag(o.clusterID)) {
+		if len(wanted[port]) > 0 || slices.Contains(port.Tags, ownership.Cluster.Tag(o.clusterID)) {
 			drop = append(drop, markedDestinations(port)...)
 		}
 		drop = slices.DeleteFunc(drop, func(d netip.Prefix) bool { return slices.Contains(wanted[port], d) || inDoubt[d] })
@@ -201,13 +201,13 @@ func (o *observed) planPort(port *openstack.PortSettings, keep, drop []netip.Pre
 		return e
 	}
 	if len(keep) > 0 {
-		tags = marks.Cluster.Set(tags, o.clusterID)
-	} else if len(marks.Route.In(tags)) == 0 {
-		tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == marks.Cluster.Tag(o.clusterID) })
+		tags = ownership.Cluster.Set(tags, o.clusterID)
+	} else if len(ownership.Route.In(tags)) == 0 {
+		tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == ownership.Cluster.Tag(o.clusterID) })
 	}
-	e.addTags, e.removeTags = marks.Diff(port.Tags, tags)
+	e.addTags, e.removeTags = ownership.Diff(port.Tags, tags)
 	// A port is found by the cluster's tag, so that comes first and goes last.
-	isCluster := func(tag string) int { return len(marks.Cluster.In([]string{tag})) }
+	isCluster := func(tag string) int { return len(ownership.Cluster.In([]string{tag})) }
 	slices.SortStableFunc(e.addTags, func(a, b string) int { return isCluster(b) - isCluster(a) })
 	slices.SortStableFunc(e.removeTags, func(a, b string) int { return isCluster(a) - isCluster(b) })
 	return e

@@ -15,7 +15,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
@@ -146,7 +146,7 @@ func (js *joins) startLocked(j *join, freshness inventory.Freshness) {
 // retry starts further attempts until the joins' context ends. Thousands of Nodes
 // can wait at once, so they share this loop and have no goroutines of their own.
 func (js *joins) retry() {
-	for flight.Sleep(js.ctx, 250*time.Millisecond) == nil {
+	for coalesce.Sleep(js.ctx, 250*time.Millisecond) == nil {
 		for _, j := range js.due() {
 			js.track(j.name) // A new configuration can change its identity.
 			js.mu.Lock()
@@ -174,7 +174,7 @@ func (js *joins) due() (due []*join) {
 }
 
 func (js *joins) attempt(ctx context.Context, r *resolve.Resolver, j *join, freshness inventory.Freshness) error {
-	attemptCtx, cancel := context.WithTimeout(ctx, flight.Patience)
+	attemptCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 	js.mu.Lock()
 	node := j.node
@@ -221,7 +221,7 @@ func (js *joins) publish(j *join, d *resolve.Description, err error) (needsTouch
 
 // touch changes the Node. If that fails, askedAt ages and brings another try.
 func (js *joins) touch(ctx context.Context, j *join) {
-	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, resolvedAtAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
 	_, err := js.client.CoreV1().Nodes().Patch(ctx, j.name, types.MergePatchType, patch, metav1.PatchOptions{})

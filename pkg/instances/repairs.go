@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/flight"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
@@ -67,7 +67,7 @@ func (r *repairs) repair(ctx context.Context, name string) error {
 	if err != nil || resolve.IsWaiting(node) || node.Spec.ProviderID == "" {
 		return nil // The Node is gone, or is not ours to repair.
 	}
-	ctx, cancel := context.WithTimeout(ctx, flight.Patience)
+	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 
 	addresses, err := r.resolver().CurrentAddresses(ctx, node, inventory.Freshness{MustReread: true})

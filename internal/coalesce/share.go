@@ -1,5 +1,5 @@
-// Package flight lets concurrent callers share one request to the cloud.
-package flight
+// Package coalesce lets concurrent callers share one request to the cloud.
+package coalesce
 
 import (
 	"context"

@@ -1,6 +1,6 @@
-// Package marks defines the tags that say whose a cloud resource is. Names
+// Package ownership defines the tags that say whose a cloud resource is. Names
 // cannot: two clusters often have the same one. Every later release reads these.
-package marks
+package ownership
 
 import (
 	"slices"
