@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 type status string
@@ -23,9 +23,9 @@ type check struct {
 	Object string `json:"object,omitempty"`
 	Status status `json:"status"`
 	// Reason is that of the controller's Event.
-	Reason  resolve.Reason `json:"reason,omitempty"`
-	Message string         `json:"message"`
-	Remedy  string         `json:"remedy,omitempty"`
+	Reason  report.Reason `json:"reason,omitempty"`
+	Message string        `json:"message"`
+	Remedy  string        `json:"remedy,omitempty"`
 }
 
 type checks []check
@@ -36,7 +36,7 @@ func (c *checks) add(s status, name, remedy, format string, args ...any) {
 
 func (c *checks) pass(name, format string, args ...any) { c.add(passed, name, "", format, args...) }
 
-func (c *checks) report(s status, name, object string, p *resolve.Problem) {
+func (c *checks) report(s status, name, object string, p *report.Problem) {
 	*c = append(*c, check{Name: name, Object: object, Status: s, Reason: p.Reason, Message: p.Cause, Remedy: p.Remedy})
 }
 

@@ -18,10 +18,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/permissions"
 	"github.com/openstack-ccm/openstack-ccm/internal/proof"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
@@ -111,7 +111,7 @@ func (d *doctor) run(ctx context.Context) error {
 	}
 	forecasts := d.forecastNodes(ctx, snap)
 	d.checkNodes(forecasts, d.unrouted(ctx, snap))
-	d.checkServices(ctx, snap, forecasts)
+	d.checkServices(ctx, snap, nodesAfter(forecasts))
 	return nil
 }
 
@@ -162,16 +162,16 @@ func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, na
 }
 
 // unrouted returns why, for each Node that the route controller has failed.
-func (d *doctor) unrouted(ctx context.Context, snap *snapshot) map[string]*resolve.Problem {
-	causes, routerID := map[string]*resolve.Problem{}, snap.resolver.Config.Route.RouterID
+func (d *doctor) unrouted(ctx context.Context, snap *snapshot) map[string]*report.Problem {
+	causes, routerID := map[string]*report.Problem{}, snap.resolver.Config.Route.RouterID
 	for _, node := range snap.nodes {
 		if slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Reason == "NoRouteCreated" }) && routerID != "" {
-			causes[node.Name] = &resolve.Problem{Cause: "its pods have no route, so it is tainted network-unavailable", Remedy: "Its Events have Neutron's answer, such as a limit: kubectl describe node"}
+			causes[node.Name] = &report.Problem{Cause: "its pods have no route, so it is tainted network-unavailable", Remedy: "Its Events have Neutron's answer, such as a limit: kubectl describe node"}
 		}
 	}
 	if len(causes) > 0 {
 		cluster := routes.Cluster{RouterID: routerID, Nodes: corelisters.NewNodeLister(indexerOf(snap.nodes)), Services: snap.serviceLister}
-		preview, _ := routes.New(ctx, snap.currentResolver, cluster).Preview(ctx) // The router has a check of its own.
+		preview, _ := routes.New(ctx, snap.clouds, cluster).Preview(ctx) // The router has a check of its own.
 		for name := range causes {
 			causes[name] = cmp.Or(preview.Failures[name], causes[name])
 		}
@@ -179,7 +179,7 @@ func (d *doctor) unrouted(ctx context.Context, snap *snapshot) map[string]*resol
 	return causes
 }
 
-func (d *doctor) checkNodes(forecasts []*nodeForecast, unrouted map[string]*resolve.Problem) {
+func (d *doctor) checkNodes(forecasts []*nodeForecast, unrouted map[string]*report.Problem) {
 	fine := 0
 	for _, f := range forecasts {
 		before := len(d.checks)
@@ -188,14 +188,14 @@ func (d *doctor) checkNodes(forecasts []*nodeForecast, unrouted map[string]*reso
 			d.checks.report(failed, "node", f.before.Name, cause)
 		}
 		behind := func(s status, format string, args ...any) {
-			d.checks.report(s, "node", f.before.Name, &resolve.Problem{Cause: fmt.Sprintf(format, args...), Remedy: isItRunning})
+			d.checks.report(s, "node", f.before.Name, &report.Problem{Cause: fmt.Sprintf(format, args...), Remedy: isItRunning})
 		}
 		switch added, changed := f.labelChanges(); {
 		case f.fate == proof.Gone:
 			behind(warning, "its server has been deleted, and the Node is still there")
-		case resolve.IsWaiting(f.before) && !resolve.IsWaiting(f.after) && time.Since(f.before.CreationTimestamp.Time) < 30*time.Second:
+		case nodeinfo.IsUninitialized(f.before) && !nodeinfo.IsUninitialized(f.after) && time.Since(f.before.CreationTimestamp.Time) < 30*time.Second:
 			behind(warning, "it has just joined, and can be initialized as %s", f.after.Spec.ProviderID)
-		case resolve.IsWaiting(f.before) && !resolve.IsWaiting(f.after):
+		case nodeinfo.IsUninitialized(f.before) && !nodeinfo.IsUninitialized(f.after):
 			behind(failed, "it is still tainted, though it can be initialized as %s", f.after.Spec.ProviderID)
 		case len(changed) > 0:
 			behind(failed, "it is mislabelled, and the controller would change %s", some(changed))
@@ -207,28 +207,4 @@ func (d *doctor) checkNodes(forecasts []*nodeForecast, unrouted map[string]*reso
 		}
 	}
 	d.checks.pass("node", "%d of %s in order", fine, count(len(forecasts), "Node"))
-}
-
-func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes []*nodeForecast) {
-	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !loadbalancer.Wants(s) })
-	waiting := slices.DeleteFunc(slices.Clone(wanting), func(s *v1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 })
-	if !snap.resolver.Config.LoadBalancer.Enabled {
-		d.checks.add(skipped, "service", "", "load balancers are off in the cloud config; Services of that type with no address: %d", len(waiting))
-		return
-	}
-	manager := loadbalancer.New(ctx, snap.currentResolver, loadbalancer.Cluster{Name: d.clusterName, Nodes: nodesAfter(nodes), Services: snap.serviceLister})
-	for _, f := range d.forecastServices(ctx, manager, waiting) {
-		if f.err != nil {
-			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
-			continue
-		}
-		next := "wait for Octavia, and publish its address"
-		if len(f.changes) > 0 {
-			next = f.changes[0].What
-		}
-		d.checks.report(warning, "service", f.name, &resolve.Problem{
-			Cause: "it has no address yet, and the next step is to " + next, Remedy: "If that lasts, its Events say what the cloud answers: kubectl describe service",
-		})
-	}
-	d.checks.pass("service", "%d of %s of type LoadBalancer published", len(wanting)-len(waiting), count(len(wanting), "Service"))
 }

@@ -16,10 +16,11 @@ import (
 	cloudapi "k8s.io/cloud-provider/api"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
-	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodelabels"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/proof"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -76,7 +77,7 @@ func (s *session) forecastNodes(ctx context.Context, snap *snapshot) []*nodeFore
 
 func (f *nodeForecast) resolve(ctx context.Context, r *resolve.Resolver, freshness inventory.Freshness) (err error) {
 	node := f.after
-	if resolve.IsWaiting(node) {
+	if nodeinfo.IsUninitialized(node) {
 		d, err := r.Describe(ctx, node, freshness)
 		if err != nil {
 			return err
@@ -92,7 +93,7 @@ func (f *nodeForecast) resolve(ctx context.Context, r *resolve.Resolver, freshne
 	if resolve.IsForeign(labelErr) {
 		return nil
 	}
-	if node.Spec.ProviderID == "" || resolve.IsTransient(labelErr) || openstack.Is(labelErr, openstack.NotFound) {
+	if node.Spec.ProviderID == "" || report.IsTransient(labelErr) || openstack.Is(labelErr, openstack.NotFound) {
 		return labelErr
 	}
 	addresses, err := r.CurrentAddresses(ctx, node, freshness)
@@ -123,14 +124,14 @@ func (f *nodeForecast) labelChanges() (added, changed []string) {
 func (f *nodeForecast) report(c *checks) {
 	name := f.before.Name
 	if f.doubt != nil {
-		c.report(warning, "node", name, &resolve.Problem{Reason: proof.ReasonWithheld, Cause: "it is not ready, and is kept: " + strings.TrimSuffix(f.doubt.Message, ".")})
+		c.report(warning, "node", name, &report.Problem{Reason: proof.ReasonWithheld, Cause: "it is not ready, and is kept: " + strings.TrimSuffix(f.doubt.Message, ".")})
 	}
 	if f.err == nil || f.fate == proof.Gone || f.doubt != nil && openstack.Is(f.err, openstack.NotFound) {
 		return
 	}
 	// A Node with neither the taint nor a provider ID may be anyone's, and a zone may have been chosen.
 	p, s := resolve.Explain(f.err), failed
-	if p.Reason == resolve.ReasonZoneMismatch || f.after.Spec.ProviderID == "" && !resolve.IsWaiting(f.before) && !resolve.IsTransient(f.err) {
+	if p.Reason == resolve.ReasonZoneMismatch || f.after.Spec.ProviderID == "" && !nodeinfo.IsUninitialized(f.before) && !report.IsTransient(f.err) {
 		s = warning
 	}
 	c.report(s, "node", name, p)
@@ -145,19 +146,4 @@ func nodesAfter(forecasts []*nodeForecast) corelisters.NodeLister {
 		}
 	}
 	return corelisters.NewNodeLister(indexerOf(nodes))
-}
-
-type serviceForecast struct {
-	name     string
-	changes  []loadbalancer.Change
-	warnings []*resolve.Problem
-	err      error
-}
-
-func (s *session) forecastServices(ctx context.Context, manager *loadbalancer.Manager, services []*v1.Service) []serviceForecast {
-	return forEach(s, "Services", services, func(service *v1.Service) serviceForecast {
-		f := serviceForecast{name: service.Namespace + "/" + service.Name}
-		f.changes, f.warnings, f.err = manager.Preview(ctx, service)
-		return f
-	})
 }

@@ -11,11 +11,9 @@ import (
 	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
 	cloudapi "k8s.io/cloud-provider/api"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/proof"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
@@ -102,14 +100,14 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 	}
 	nodes := nodesAfter(forecasts)
 	if cfg.LoadBalancer.Enabled {
-		p.addServices(ctx, s, snap, loadbalancer.New(ctx, snap.currentResolver, loadbalancer.Cluster{Name: clusterName, Nodes: nodes, Services: snap.serviceLister}))
+		p.addServices(ctx, s, snap, clusterName, nodes)
 	}
 	switch id := cfg.Route.RouterID; {
 	case id != "" && cidrs == nil:
 		p.Checks.add(warning, "routes", "Give --cluster-cidr", "router-id is set, and routes are not planned")
 	case id != "":
 		s.progress.set("Checking routes")
-		p.addRoutes(ctx, id, routes.New(ctx, snap.currentResolver, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}), leaving)
+		p.addRoutes(ctx, id, routes.New(ctx, snap.clouds, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}), leaving)
 	}
 	return p, nil
 }
@@ -137,12 +135,12 @@ func (p *plan) addNode(f *nodeForecast) {
 	for _, label := range changed {
 		add(true, "change the label %s", label)
 	}
-	if resolve.IsWaiting(f.before) && !resolve.IsWaiting(f.after) {
+	if nodeinfo.IsUninitialized(f.before) && !nodeinfo.IsUninitialized(f.after) {
 		add(false, "remove the taint %s", cloudapi.TaintExternalCloudProvider)
 	}
 	if !resolve.HasAddresses(f.before, f.after.Status.Addresses) {
 		// To gain one that does not come first is harmless.
-		had, has := resolve.IPsOf(f.before, v1.NodeInternalIP), resolve.IPsOf(f.after, v1.NodeInternalIP)
+		had, has := nodeinfo.IPs(f.before, v1.NodeInternalIP), nodeinfo.IPs(f.after, v1.NodeInternalIP)
 		isLoss := slices.ContainsFunc(f.before.Status.Addresses, func(a v1.NodeAddress) bool { return !slices.Contains(f.after.Status.Addresses, a) })
 		add(isLoss || len(had) > 0 && had[0] != has[0], "change the addresses from %s to %s", addressesOf(f.before), addressesOf(f.after))
 	}
@@ -151,33 +149,8 @@ func (p *plan) addNode(f *nodeForecast) {
 		add(true, "delete the Node, whose server has been deleted")
 	case f.doubt != nil && f.doubt.Cause == proof.CauseGracePeriod && !proof.IsProtected(f.before):
 		add(true, "delete the Node, if Nova still has no word of its server after the grace period")
-	case f.fate == proof.ShutDown && !resolve.HasTaint(f.before, cloudapi.TaintNodeShutdown):
+	case f.fate == proof.ShutDown && !nodeinfo.HasTaint(f.before, cloudapi.TaintNodeShutdown):
 		add(false, "add the taint %s", cloudapi.TaintNodeShutdown)
-	}
-}
-
-func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, manager *loadbalancer.Manager) {
-	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool {
-		return !loadbalancer.Wants(s) && (!servicehelper.HasLBFinalizer(s) || s.Spec.LoadBalancerClass != nil)
-	})
-	for _, f := range s.forecastServices(ctx, manager, ours) {
-		for _, c := range f.changes {
-			p.Changes = append(p.Changes, change{"Service", f.name, c.What, c.IsDisruptive})
-		}
-		for _, problem := range f.warnings {
-			p.Checks.report(warning, "service", f.name, problem)
-		}
-		if f.err != nil {
-			p.Checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
-		}
-	}
-	s.progress.set("Looking for orphans")
-	orphans, err := manager.Orphans(ctx)
-	if err != nil && !openstack.Is(err, openstack.NoEndpoint) {
-		p.Checks.report(warning, "orphans", "", loadbalancer.Explain(err))
-	}
-	for _, o := range orphans {
-		p.Orphans = append(p.Orphans, orphan(o))
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
@@ -117,11 +117,12 @@ type snapshot struct {
 	nodes         []*v1.Node
 	services      []*v1.Service
 	serviceLister corelisters.ServiceLister
+	clouds        *cloud.Set
 	resolver      *resolve.Resolver
 	takenAt       time.Time
 }
 
-func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface, cfg *config.Config, cloud *openstack.Client) (_ *snapshot, err error) {
+func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface, cfg *config.Config, cloudClient *openstack.Client) (_ *snapshot, err error) {
 	snap := &snapshot{}
 	if snap.nodes, err = s.listNodes(ctx, client); err != nil {
 		return nil, err
@@ -137,9 +138,7 @@ func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface,
 		return nil, err
 	}
 	snap.serviceLister, snap.takenAt = corelisters.NewServiceLister(indexerOf(snap.services)), time.Now()
-	snap.resolver = &resolve.Resolver{Config: cfg, Cloud: cloud, Inventory: inventory.New(ctx, cloud), Holders: holders, IsRegional: resolve.WantsRegionalIDs()}
-	go snap.resolver.Inventory.Poll()
+	snap.clouds = cloud.NewSet(ctx, cfg, cloudClient)
+	snap.resolver = &resolve.Resolver{Scope: snap.clouds.Default(), Holders: holders, IsRegional: resolve.WantsRegionalIDs()}
 	return snap, nil
 }
-
-func (snap *snapshot) currentResolver() *resolve.Resolver { return snap.resolver }

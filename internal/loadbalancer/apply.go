@@ -11,7 +11,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // Octavia's provisioning statuses, apart from the PENDING ones.
@@ -46,7 +46,7 @@ type step struct {
 	// changesMembers is set if it adds members to a pool, or removes some.
 	changesMembers bool
 	// tolerated, if set, turns a refusal into an Event with this reason.
-	tolerated resolve.Reason
+	tolerated report.Reason
 }
 
 func neutronStep(run func(context.Context) error, format string, args ...any) step {

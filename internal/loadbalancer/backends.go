@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	servicecontroller "k8s.io/cloud-provider/controllers/service"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 )
 
 // backend is a Node that a Service's traffic may go to.
@@ -27,15 +27,15 @@ func isEligible(node *v1.Node) bool {
 			return false
 		}
 	}
-	return node.DeletionTimestamp == nil && !resolve.HasTaint(node, servicecontroller.ToBeDeletedTaint)
+	return node.DeletionTimestamp == nil && !nodeinfo.HasTaint(node, servicecontroller.ToBeDeletedTaint)
 }
 
 func backendOf(node *v1.Node) backend {
-	b := backend{name: node.Name, serverID: resolve.ServerNamedBy(node)}
-	if resolve.IsWaiting(node) {
+	b := backend{name: node.Name, serverID: nodeinfo.ServerID(node)}
+	if nodeinfo.IsUninitialized(node) {
 		return b
 	}
-	b.addresses = slices.Concat(resolve.IPsOf(node, v1.NodeInternalIP), resolve.IPsOf(node, v1.NodeExternalIP))
+	b.addresses = slices.Concat(nodeinfo.IPs(node, v1.NodeInternalIP), nodeinfo.IPs(node, v1.NodeExternalIP))
 	return b
 }
 

@@ -13,7 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // The n of the API version 2.n that each feature came with.
@@ -66,7 +66,7 @@ type desired struct {
 	unaddressed []backend
 
 	// With any faults, only members change. Notices are Events and no more.
-	faults, notices []*resolve.Problem
+	faults, notices []*report.Problem
 }
 
 type member struct {

@@ -14,7 +14,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	servicehelper "k8s.io/cloud-provider/service/helpers"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 )
 
 const (
@@ -57,12 +58,13 @@ func (m *Manager) Start(ctx context.Context, client kubernetes.Interface, nodes 
 
 	queue := workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[task](5*time.Second, driftPeriod),
 		workqueue.TypedRateLimitingQueueConfig[task]{Name: "load_balancers"})
-	go nodework.Serve(ctx, queue, func(t task) {
+	go reconcile.Run(ctx, queue, func(ctx context.Context, t task) reconcile.Result {
 		if err := m.handle(ctx, t); err != nil {
 			queue.AddRateLimited(t)
 		} else {
 			queue.Forget(t)
 		}
+		return reconcile.Result{}
 	})
 	go func() {
 		// Half a cache of Nodes would empty half of every pool.
@@ -80,15 +82,21 @@ func matters(before, after *v1.Node) bool {
 func (m *Manager) follow(ctx context.Context, queue workqueue.TypedInterface[task]) {
 	drift := time.NewTicker(driftPeriod)
 	defer drift.Stop()
-	for r := m.resolver(); ; {
+	reloaded := make(chan struct{}, 1)
+	m.clouds.OnReload(func(*cloud.Scope) {
+		select {
+		case reloaded <- struct{}{}:
+		default:
+		}
+	})
+	for {
 		var checksDrift bool
 		select {
 		case <-ctx.Done():
 			return
 		case <-drift.C:
 			checksDrift = true
-		case <-r.Replaced:
-			r = m.resolver()
+		case <-reloaded:
 		case <-m.nodesChanged:
 			m.awaitQuiet(ctx)
 		}

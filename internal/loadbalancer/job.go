@@ -14,7 +14,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // errStartOver follows the making or the loss of a load balancer. That takes
@@ -45,7 +45,7 @@ type job struct {
 	backends []backend
 	// namesake is a load balancer that has the Service's name, and is not its own.
 	namesake string
-	notices  []*resolve.Problem
+	notices  []*report.Problem
 
 	hasChangedMembers bool
 }
@@ -59,7 +59,7 @@ type outcome struct {
 
 func (j *job) hasTags() bool { return j.version >= sinceTags }
 
-func (j *job) notice(p ...*resolve.Problem) { j.notices = append(j.notices, p...) }
+func (j *job) notice(p ...*report.Problem) { j.notices = append(j.notices, p...) }
 
 func (j *job) carryOut(ctx context.Context, p *plan, lb *loadbalancers.LoadBalancer) error {
 	if j.isPreview {

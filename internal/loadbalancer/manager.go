@@ -21,10 +21,11 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // Cluster is what a Manager knows of the cluster.
@@ -37,9 +38,9 @@ type Cluster struct {
 // Manager is the framework's LoadBalancer. Whatever calls it, it locks the
 // Service and reads it and the Nodes again: the framework's copies can be stale.
 type Manager struct {
-	ctx      context.Context //nolint:containedctx // The lifetime of shared reads.
-	resolver func() *resolve.Resolver
-	cluster  Cluster
+	ctx     context.Context //nolint:containedctx // The lifetime of shared reads.
+	clouds  *cloud.Set
+	cluster Cluster
 
 	// Start sets these.
 	client       kubernetes.Interface
@@ -69,8 +70,8 @@ type memory struct {
 }
 
 // New returns a Manager that reads the cloud until ctx ends.
-func New(ctx context.Context, resolver func() *resolve.Resolver, cluster Cluster) *Manager {
-	return &Manager{ctx: ctx, resolver: resolver, cluster: cluster, memories: map[types.UID]*memory{}}
+func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Manager {
+	return &Manager{ctx: ctx, clouds: clouds, cluster: cluster, memories: map[types.UID]*memory{}}
 }
 
 // Wants reports whether a Service is ours to give a load balancer.
@@ -93,11 +94,11 @@ func (m *Manager) allServices() []*v1.Service {
 }
 
 func (m *Manager) newJob(service *v1.Service) *job {
-	r := m.resolver()
+	r := m.clouds.Default()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.reader == nil || m.reader.Client != r.Cloud {
-		m.reader = newReader(m.ctx, r.Cloud)
+	if m.reader == nil || m.reader.Client != r.Client {
+		m.reader = newReader(m.ctx, r.Client)
 	}
 	if m.memories[service.UID] == nil {
 		m.memories[service.UID] = &memory{}
@@ -106,7 +107,7 @@ func (m *Manager) newJob(service *v1.Service) *job {
 		cloud: m.reader, service: service, set: readSettings(service, r.Config), memory: m.memories[service.UID],
 		id:    identityOf(service, m.cluster.Name, ownership.ClusterID(m.cluster.Services)),
 		locks: &m.loadBalancerLocks,
-		nodes: func() []*v1.Node { return nodework.All(m.cluster.Nodes) },
+		nodes: func() []*v1.Node { return reconcile.AllNodes(m.cluster.Nodes) },
 		reread: func() *settings {
 			if latest := m.latest(service); latest != nil && Wants(latest) {
 				return readSettings(latest, r.Config)
@@ -239,7 +240,7 @@ func (m *Manager) forget(uid types.UID) {
 
 // Preview returns what a pass over a Service would change, and the Warnings that
 // it would give. It writes nothing. The error is why the Service would not be served.
-func (m *Manager) Preview(ctx context.Context, service *v1.Service) (_ []Change, warnings []*resolve.Problem, err error) {
+func (m *Manager) Preview(ctx context.Context, service *v1.Service) (_ []Change, warnings []*report.Problem, err error) {
 	j := m.newJob(service)
 	j.isPreview, j.isDeleting = true, !Wants(service)
 	if j.isDeleting {

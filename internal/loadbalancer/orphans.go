@@ -55,7 +55,7 @@ var groupUID = regexp.MustCompile(`^lb-sg-([0-9a-f-]{36})-`)
 
 // Orphans lists load balancers, floating IPs and security groups. It writes nothing.
 func (m *Manager) Orphans(ctx context.Context) (orphans []Orphan, _ error) {
-	cloud, l, isIdle := m.resolver().Cloud, m.living(), map[string]bool{"": true}
+	cloud, l, isIdle := m.clouds.Default().Client, m.living(), map[string]bool{"": true}
 	loadBalancers, err := cloud.LoadBalancers(ctx)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // placement is where a new load balancer's own addresses go. With only a
@@ -129,7 +129,7 @@ func (j *job) memberSubnet(ctx context.Context, own string) (openstack.Subnet, e
 	// A port can be on any subnet, so as in OCCM it says nothing of where the Nodes are.
 	if networkID, _ := j.set.vipNetwork(); j.set.portID != "" && networkID == "" && j.set.memberSubnetID() == "" {
 		detected, err := j.detectSubnet(ctx)
-		if resolve.IsTransient(err) {
+		if report.IsTransient(err) {
 			return openstack.Subnet{}, err
 		}
 		own = cmp.Or(detected, own)
@@ -209,7 +209,7 @@ var certificateRef = regexp.MustCompile(`(?:^|/)(containers|secrets)/([\w-]+)/?$
 
 // checkCertificate asks Barbican about a reference that no listener has yet. It
 // asks the catalog's Barbican: the reference's own host would be sent our token.
-func (j *job) checkCertificate(ctx context.Context, mine []*listeners.Listener) (fault *resolve.Problem, _ error) {
+func (j *job) checkCertificate(ctx context.Context, mine []*listeners.Listener) (fault *report.Problem, _ error) {
 	ref := j.set.DefaultTLSContainerRef
 	if ref == "" || j.set.ContainerStore != "barbican" || slices.ContainsFunc(mine, func(l *listeners.Listener) bool { return l.DefaultTlsContainerRef == ref }) {
 		return nil, nil

@@ -7,46 +7,46 @@ import (
 	"strings"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // The reasons of Warning Events that OCCM has too.
 const (
-	reasonNetworkSearchFailed resolve.Reason = "LoadBalancerExternalNetworkSearchFailed"
-	reasonForcedInternal      resolve.Reason = "LoadBalancerForcedInternal"
-	reasonRangesIgnored       resolve.Reason = "LoadBalancerSourceRangesIgnored"
-	reasonZoneIgnored         resolve.Reason = "LoadBalancerAvailabilityZonesIgnored"
-	reasonFloatingIPSkipped   resolve.Reason = "LoadBalancerFloatingIPSkipped"
-	reasonRename              resolve.Reason = "LoadBalancerRename"
-	reasonMethodUnknown       resolve.Reason = "LoadBalancerLbMethodUnknown"
+	reasonNetworkSearchFailed report.Reason = "LoadBalancerExternalNetworkSearchFailed"
+	reasonForcedInternal      report.Reason = "LoadBalancerForcedInternal"
+	reasonRangesIgnored       report.Reason = "LoadBalancerSourceRangesIgnored"
+	reasonZoneIgnored         report.Reason = "LoadBalancerAvailabilityZonesIgnored"
+	reasonFloatingIPSkipped   report.Reason = "LoadBalancerFloatingIPSkipped"
+	reasonRename              report.Reason = "LoadBalancerRename"
+	reasonMethodUnknown       report.Reason = "LoadBalancerLbMethodUnknown"
 )
 
 // Our own.
 const (
-	reasonBadValue     resolve.Reason = "LoadBalancerInvalidSetting"
-	reasonUnknownKey   resolve.Reason = "LoadBalancerUnknownAnnotation"
-	reasonNotOurs      resolve.Reason = "LoadBalancerNotOurs"
-	reasonCannotShare  resolve.Reason = "LoadBalancerNotShareable"
-	reasonRecreated    resolve.Reason = "LoadBalancerRecreated"
-	reasonUnhealthy    resolve.Reason = "LoadBalancerInError"
-	reasonPending      resolve.Reason = "LoadBalancerPending"
-	reasonRefused      resolve.Reason = "LoadBalancerRequestRefused"
-	reasonNoMembers    resolve.Reason = "LoadBalancerNoMembers"
-	reasonNoMonitor    resolve.Reason = "LoadBalancerHealthMonitorMissing"
-	reasonSingleStack  resolve.Reason = "LoadBalancerSingleStack"
-	reasonIPNotApplied resolve.Reason = "LoadBalancerIPNotApplied"
+	reasonBadValue     report.Reason = "LoadBalancerInvalidSetting"
+	reasonUnknownKey   report.Reason = "LoadBalancerUnknownAnnotation"
+	reasonNotOurs      report.Reason = "LoadBalancerNotOurs"
+	reasonCannotShare  report.Reason = "LoadBalancerNotShareable"
+	reasonRecreated    report.Reason = "LoadBalancerRecreated"
+	reasonUnhealthy    report.Reason = "LoadBalancerInError"
+	reasonPending      report.Reason = "LoadBalancerPending"
+	reasonRefused      report.Reason = "LoadBalancerRequestRefused"
+	reasonNoMembers    report.Reason = "LoadBalancerNoMembers"
+	reasonNoMonitor    report.Reason = "LoadBalancerHealthMonitorMissing"
+	reasonSingleStack  report.Reason = "LoadBalancerSingleStack"
+	reasonIPNotApplied report.Reason = "LoadBalancerIPNotApplied"
 )
 
-func problem(reason resolve.Reason, remedy, format string, args ...any) *resolve.Problem {
-	return &resolve.Problem{Reason: reason, Cause: fmt.Sprintf(format, args...), Remedy: remedy}
+func problem(reason report.Reason, remedy, format string, args ...any) *report.Problem {
+	return &report.Problem{Reason: reason, Cause: fmt.Sprintf(format, args...), Remedy: remedy}
 }
 
-func badValue(cause string) *resolve.Problem {
+func badValue(cause string) *report.Problem {
 	return problem(reasonBadValue, "Correct it; until then no load balancer is made, and one that exists changes only its members", "%s", cause)
 }
 
 // together makes one error of several faults, or nil of none.
-func together(faults []*resolve.Problem) error {
+func together(faults []*report.Problem) error {
 	if len(faults) == 0 {
 		return nil
 	}
@@ -66,17 +66,17 @@ func wasNotCarriedOut(err error) bool {
 }
 
 // Explain turns any error of this package into a Problem.
-func Explain(err error) *resolve.Problem {
-	if p, ok := errors.AsType[*resolve.Problem](err); ok {
+func Explain(err error) *report.Problem {
+	if p, ok := errors.AsType[*report.Problem](err); ok {
 		return p
 	}
 	switch cause, _ := errors.AsType[*openstack.Error](err); {
 	case openstack.Is(err, openstack.NoEndpoint):
-		return problem(resolve.ReasonEndpointMissing, "If the cloud has no such service, set enabled = false under [LoadBalancer] in the cloud config", "%v", err)
+		return problem(report.ReasonEndpointMissing, "If the cloud has no such service, set enabled = false under [LoadBalancer] in the cloud config", "%v", err)
 	case openstack.Is(err, openstack.Refused) && cause.Status == 403:
-		return problem(resolve.ReasonCredentialsRefused, "Check the project of the credentials, and that they have the role load-balancer_member", "%v", err)
+		return problem(report.ReasonCredentialsRefused, "Check the project of the credentials, and that they have the role load-balancer_member", "%v", err)
 	case wasNotCarriedOut(err) && cause.Kind != openstack.Refused:
 		return problem(reasonRefused, "Check the Service's annotations, [LoadBalancer] in the cloud config, and the project's quotas", "%v", err)
 	}
-	return resolve.Explain(err)
+	return report.Explain(err)
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // repeatAfter keeps a lasting notice alive, as Events expire after an hour.
@@ -50,13 +50,13 @@ func observe(operation string, start time.Time, err *error) {
 
 type reporter struct {
 	recorder record.EventRecorder
-	failures *nodework.Warnings
+	failures *report.Reporter
 }
 
 func newReporter(ctx context.Context, client kubernetes.Interface) *reporter {
 	registerMetrics()
-	recorder := nodework.NewRecorderFor(ctx, client, "cloud-provider-openstack") // As in OCCM.
-	return &reporter{recorder: recorder, failures: nodework.NewWarnings(recorder, failingServices)}
+	recorder := report.NewRecorder(ctx, client, "cloud-provider-openstack") // As in OCCM.
+	return &reporter{recorder: recorder, failures: report.NewReporter(client, recorder, failingServices)}
 }
 
 // notices records those of a pass that are new, or are due again.
@@ -93,6 +93,6 @@ func (r *reporter) result(ctx context.Context, service *v1.Service, err error) e
 		return err
 	}
 	problem := Explain(err)
-	r.failures.Set(service, nodework.WarningOf("Cannot bring the load balancer in line", problem))
+	r.failures.Warn(service, report.WarningOf("Cannot bring the load balancer in line", problem))
 	return problem
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // settings are the configuration, overridden by a Service's annotations.
@@ -40,7 +40,7 @@ type settings struct {
 	timeouts        timeouts
 
 	// faults are the values that could not be read. With any, only members change.
-	faults            []*resolve.Problem
+	faults            []*report.Problem
 	areMembersInDoubt bool
 	unknownKeys       []string
 }

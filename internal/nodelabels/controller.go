@@ -12,6 +12,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -20,10 +21,13 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -38,7 +42,7 @@ type controller struct {
 	client   kubernetes.Interface
 	queue    workqueue.TypedDelayingInterface[string]
 	recorder record.EventRecorder
-	warnings *nodework.Warnings
+	warnings *report.Reporter
 	// writeSlots bounds the writes in flight.
 	writeSlots chan struct{}
 
@@ -64,58 +68,44 @@ type adoption struct {
 }
 
 // Start runs the controller until ctx ends.
-func Start(ctx context.Context, resolver func() *resolve.Resolver, nodes coreinformers.NodeInformer, client kubernetes.Interface) error {
+func Start(ctx context.Context, clouds *cloud.Set, resolver func() *resolve.Resolver, nodes coreinformers.NodeInformer, client kubernetes.Interface) error {
 	registerMetrics()
-	recorder := nodework.NewRecorder(ctx, client)
+	recorder := report.NewRecorder(ctx, client, report.Component)
 	c := &controller{
 		resolver:   resolver,
 		nodes:      nodes.Lister(),
 		client:     client,
 		queue:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{Name: "node_labels"}),
 		recorder:   recorder,
-		warnings:   nodework.NewWarnings(recorder, labelWarnings),
+		warnings:   report.NewReporter(client, recorder, labelWarnings),
 		writeSlots: make(chan struct{}, writesAtATime),
 		states:     map[string]*state{},
 	}
-	if _, err := nodes.Informer().AddEventHandler(nodework.OnChange(c.queue.Add)); err != nil {
+	if _, err := nodes.Informer().AddEventHandler(reconcile.OnNodeChange(c.queue.Add)); err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}
-	go c.followCloud(ctx)
+	queueAll := func() { reconcile.QueueAllNodes(c.queue, c.nodes) }
+	clouds.OnReload(func(*cloud.Scope) { queueAll() })
+	clouds.OnServerChange(func(id string) {
+		for _, name := range resolver().Holders.Of(id) {
+			c.queue.Add(name)
+		}
+	})
+	go wait.Until(queueAll, resyncPeriod, ctx.Done())
 	go func() {
 		// Half a cache would hide the Node that holds a server.
 		cache.WaitForCacheSync(ctx.Done(), nodes.Informer().HasSynced)
-		nodework.Serve(ctx, c.queue, func(name string) { c.handle(ctx, name) })
+		reconcile.Run(ctx, c.queue, func(ctx context.Context, name string) reconcile.Result {
+			c.handle(ctx, name)
+			return reconcile.Result{}
+		})
 	}()
 	return nil
 }
 
-// followCloud queues the Nodes whose servers have changed.
-func (c *controller) followCloud(ctx context.Context) {
-	changes, resync := time.NewTicker(500*time.Millisecond), time.NewTicker(resyncPeriod)
-	defer changes.Stop()
-	defer resync.Stop()
-	for r := c.resolver(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-r.Replaced:
-			r = c.resolver()
-			nodework.AddAll(c.queue, c.nodes)
-		case <-resync.C:
-			nodework.AddAll(c.queue, c.nodes)
-		case <-changes.C:
-			for _, id := range r.Inventory.TakeChanges() {
-				for _, name := range r.Holders.Of(id) {
-					c.queue.Add(name)
-				}
-			}
-		}
-	}
-}
-
 func (c *controller) handle(ctx context.Context, name string) {
 	node, err := c.nodes.Get(name)
-	if err != nil || resolve.IsWaiting(node) {
+	if err != nil || nodeinfo.IsUninitialized(node) {
 		node = nil
 	}
 	s := c.stateOf(name, node)
@@ -125,18 +115,18 @@ func (c *controller) handle(ctx context.Context, name string) {
 
 	started := time.Now()
 	switch err := syncNode(ctx, c.resolver(), node, s, c.apply); {
-	case resolve.IsTransient(err):
+	case report.IsTransient(err):
 		if s.failingSince.IsZero() {
 			s.failingSince = started
 			// The inventory logs an outage once, where this would for every Node.
 			klog.V(3).InfoS("Cannot check a Node's labels yet", "node", name, "err", err)
 		}
-		c.queue.AddAfter(name, time.Until(nodework.NextRetry(s.failingSince, started)))
+		c.queue.AddAfter(name, time.Until(reconcile.NextRetry(s.failingSince, started)))
 		return
 	case err == nil || resolve.IsForeign(err):
 		c.warnings.Clear(node.UID)
 	default:
-		c.warnings.Set(node, nodework.WarningOf("Cannot keep the Node's labels true", resolve.Explain(err)))
+		c.warnings.Warn(node, report.WarningOf("Cannot keep the Node's labels true", resolve.Explain(err)))
 	}
 	s.failingSince = time.Time{}
 }
@@ -191,7 +181,7 @@ func syncNode(ctx context.Context, r *resolve.Resolver, node *v1.Node, s *state,
 		return err
 	}
 	if topologyErr == nil && isZoneWrong {
-		return &resolve.Problem{
+		return &report.Problem{
 			Reason: resolve.ReasonZoneMismatch,
 			Cause:  fmt.Sprintf("its zone label is %q, and Nova has the server in %q; the label is kept, since volumes may be pinned to it", resolve.ZoneOf(node), topology.Zone),
 			Remedy: "Correct or remove both zone labels, or set zone = always under [Labels] in the cloud config",
@@ -218,7 +208,7 @@ func findServer(ctx context.Context, r *resolve.Resolver, node *v1.Node, s *stat
 	if err == nil {
 		err = r.Holders.Claim(node, match)
 	}
-	if !resolve.IsTransient(err) {
+	if !report.IsTransient(err) {
 		a.refusal = err
 	}
 	return match.Server, err

@@ -14,7 +14,9 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -48,7 +50,7 @@ const CauseGracePeriod = "GracePeriod"
 // NeedsExamining leaves out a waiting Node with no provider ID, which cannot be
 // deleted and has an Event of its own.
 func NeedsExamining(r *resolve.Resolver, node *v1.Node) bool {
-	return readyCondition(node).Status != v1.ConditionTrue && !r.IsUnmanaged(node) && (node.Spec.ProviderID != "" || !resolve.IsWaiting(node))
+	return readyCondition(node).Status != v1.ConditionTrue && !r.IsUnmanaged(node) && (node.Spec.ProviderID != "" || !nodeinfo.IsUninitialized(node))
 }
 
 func readyCondition(node *v1.Node) v1.NodeCondition {
@@ -100,7 +102,7 @@ func (in *Inquiry) Decide(ctx context.Context, node *v1.Node, census *Census) (F
 	defer cancel()
 
 	id, err := r.ServerID(lookupCtx, node)
-	if resolve.IsForeign(err) || err == nil && resolve.IsWaiting(node) && r.Inventory.LastSighting(id).At.IsZero() {
+	if resolve.IsForeign(err) || err == nil && nodeinfo.IsUninitialized(node) && r.Inventory.LastSighting(id).At.IsZero() {
 		return Stays, nil // It is someone else's, or is being looked up for its join.
 	}
 	var server openstack.Server
@@ -128,7 +130,7 @@ func (in *Inquiry) decideForLiveServer(ctx context.Context, node *v1.Node, serve
 		return Stays, d
 	}
 	// The feed can miss a start, as when a cell is down, so a new taint takes a new read.
-	if isOff(server) && !resolve.HasTaint(node, cloudapi.TaintNodeShutdown) {
+	if isOff(server) && !nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
 		since := slices.MaxFunc([]time.Time{in.OpenedAt, time.Now().Add(-recently)}, time.Time.Compare)
 		var err error
 		if server, err = inv.Server(ctx, server.ID, node.Name, inventory.Freshness{Since: since, MustReread: true}); err != nil {
@@ -153,7 +155,7 @@ func (in *Inquiry) decideForDeletedServer(ctx context.Context, node *v1.Node) (F
 	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 	switch err := in.Resolver.CheckNotReplaced(ctx, node, inventory.Current()); {
-	case resolve.IsTransient(err):
+	case report.IsTransient(err):
 		return Stays, cloudDoubt(err)
 	case err != nil:
 		return Stays, &Doubt{Cause: "ServerReplaced", Message: err.Error()}

@@ -13,7 +13,9 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // Addresses returns the addresses of a Node's server.
@@ -23,7 +25,7 @@ func (r *Resolver) Addresses(ctx context.Context, node *v1.Node, server openstac
 		return nil, err
 	}
 	addresses := collectAddresses(server, ports, r.Config.Networking)
-	if !IsWaiting(node) {
+	if !nodeinfo.IsUninitialized(node) {
 		keepOrder(addresses, node.Status.Addresses)
 	}
 	sortByPrefix(addresses, r.Config.Networking.SortOrder)
@@ -63,13 +65,15 @@ func Published(node *v1.Node, addresses []v1.NodeAddress) ([]v1.NodeAddress, err
 	if err != nil {
 		var ips []netip.Addr
 		for _, address := range addresses {
-			if ip, ok := ipOf(address); ok {
+			if ip, ok := nodeinfo.ParseAddress(address); ok {
 				ips = append(ips, ip)
 			}
 		}
-		return nil, &Problem{ReasonNodeIPMismatch,
-			fmt.Sprintf("the kubelet's --node-ip %.100q is not among the Node's addresses: %s", provided, listedIPs(ips)),
-			"Set --node-ip to one of them, attach that address to the server, or check [Networking] in the cloud config"}
+		return nil, &report.Problem{
+			Reason: ReasonNodeIPMismatch,
+			Cause:  fmt.Sprintf("the kubelet's --node-ip %.100q is not among the Node's addresses: %s", provided, listedIPs(ips)),
+			Remedy: "Set --node-ip to one of them, attach that address to the server, or check [Networking] in the cloud config",
+		}
 	}
 	return published, nil
 }
@@ -81,16 +85,6 @@ func HasAddresses(node *v1.Node, addresses []v1.NodeAddress) bool {
 		return slices.SortedStableFunc(slices.Values(list), func(a, b v1.NodeAddress) int { return cmp.Compare(a.Type, b.Type) })
 	}
 	return slices.Equal(byType(node.Status.Addresses), byType(addresses))
-}
-
-// IPsOf returns a Node's addresses of one type.
-func IPsOf(node *v1.Node, kind v1.NodeAddressType) (ips []netip.Addr) {
-	for _, address := range node.Status.Addresses {
-		if ip, ok := ipOf(address); ok && address.Type == kind {
-			ips = append(ips, ip)
-		}
-	}
-	return ips
 }
 
 // collectAddresses follows OCCM step by step, since clusters depend on both the
@@ -165,8 +159,8 @@ func keepOrder(addresses, current []v1.NodeAddress) {
 // sortByPrefix applies address-sort-order.
 func sortByPrefix(addresses []v1.NodeAddress, prefixes []netip.Prefix) {
 	slices.SortStableFunc(addresses, func(a, b v1.NodeAddress) int {
-		ipA, _ := ipOf(a)
-		ipB, _ := ipOf(b)
+		ipA, _ := nodeinfo.ParseAddress(a)
+		ipB, _ := nodeinfo.ParseAddress(b)
 		groupA := indexOrEnd(prefixes, func(p netip.Prefix) bool { return p.Contains(ipA) })
 		groupB := indexOrEnd(prefixes, func(p netip.Prefix) bool { return p.Contains(ipB) })
 		if groupA != groupB || groupA == len(prefixes) {
@@ -174,14 +168,6 @@ func sortByPrefix(addresses []v1.NodeAddress, prefixes []netip.Prefix) {
 		}
 		return ipA.Compare(ipB)
 	})
-}
-
-func ipOf(address v1.NodeAddress) (netip.Addr, bool) {
-	ip, err := netip.ParseAddr(address.Address)
-	if err != nil || address.Type == v1.NodeHostName {
-		return netip.Addr{}, false
-	}
-	return ip, true
 }
 
 // byFamily puts IPv4 first; Nova gives the families in either order.

@@ -8,6 +8,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 )
 
 const byServer = "openstack-server"
@@ -30,9 +32,9 @@ func NewHolders(nodes cache.Indexer) (*Holders, error) {
 		if !ok {
 			return nil, nil
 		}
-		id := SystemUUID(node)
+		id := nodeinfo.SystemUUID(node)
 		if node.Spec.ProviderID != "" {
-			_, id, _ = parseProviderID(node.Spec.ProviderID)
+			id = nodeinfo.ServerID(node)
 		}
 		if id == "" {
 			return nil, nil

@@ -11,7 +11,9 @@ import (
 	cloudapi "k8s.io/cloud-provider/api"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // Match is a Node's server. One found by provider ID may be deleted.
@@ -25,8 +27,11 @@ type Match struct {
 // f.Since must not be before the Node was first seen.
 func (r *Resolver) Match(ctx context.Context, node *v1.Node, f inventory.Freshness) (Match, error) {
 	if r.IsUnmanaged(node) {
-		return Match{}, &Problem{ReasonUnmanaged, "the Node matches unmanaged-selector in the cloud config",
-			"Remove its taint by hand, and run its kubelet without --cloud-provider=external"}
+		return Match{}, &report.Problem{
+			Reason: ReasonUnmanaged,
+			Cause:  "the Node matches unmanaged-selector in the cloud config",
+			Remedy: "Remove its taint by hand, and run its kubelet without --cloud-provider=external",
+		}
 	}
 	if node.Spec.ProviderID != "" {
 		id, err := r.ServerID(ctx, node)
@@ -42,8 +47,11 @@ func (r *Resolver) Match(ctx context.Context, node *v1.Node, f inventory.Freshne
 	}
 	// The Node is known to be that server, so a namesake is someone else.
 	if server.ID != "" {
-		return Match{}, &Problem{ReasonServerNotFound, fmt.Sprintf("the Node's firmware UUID is that of server %s, which is deleted or in another project", display(server)),
-			"Delete the Node if its server is gone; otherwise check the project of the credentials"}
+		return Match{}, &report.Problem{
+			Reason: ReasonServerNotFound,
+			Cause:  fmt.Sprintf("the Node's firmware UUID is that of server %s, which is deleted or in another project", display(server)),
+			Remedy: "Delete the Node if its server is gone; otherwise check the project of the credentials",
+		}
 	}
 	server, err = r.byName(ctx, node, f)
 	return Match{Server: server, IsByName: true}, err
@@ -53,13 +61,13 @@ func (r *Resolver) Match(ctx context.Context, node *v1.Node, f inventory.Freshne
 // It returns a Problem if the Node lives on in another, as when a server is
 // re-created from the same disk.
 func (r *Resolver) CheckNotReplaced(ctx context.Context, node *v1.Node, f inventory.Freshness) error {
-	if _, id, _ := parseProviderID(node.Spec.ProviderID); id == SystemUUID(node) {
+	if nodeinfo.ServerID(node) == nodeinfo.SystemUUID(node) {
 		return nil
 	}
 	server, isLive, err := r.byFirmware(ctx, node, f)
 	// A list leaves out a down cell, and a deletion follows on this answer.
-	if id := SystemUUID(node); err == nil && id != "" && r.Inventory.LastSighting(id).IsInferred {
-		if err := r.Inventory.Show(ctx, id); IsTransient(err) {
+	if id := nodeinfo.SystemUUID(node); err == nil && id != "" && r.Inventory.LastSighting(id).IsInferred {
+		if err := r.Inventory.Show(ctx, id); report.IsTransient(err) {
 			return err
 		}
 		server, isLive, err = r.byFirmware(ctx, node, f)
@@ -67,15 +75,17 @@ func (r *Resolver) CheckNotReplaced(ctx context.Context, node *v1.Node, f invent
 	if !isLive {
 		return err
 	}
-	return &Problem{ReasonProviderIDStale,
-		fmt.Sprintf("the server in the Node's provider ID is gone, and its kubelet now runs on server %s", display(server)),
-		"A provider ID cannot be changed: when it is safe to, delete the Node and restart its kubelet"}
+	return &report.Problem{
+		Reason: ReasonProviderIDStale,
+		Cause:  fmt.Sprintf("the server in the Node's provider ID is gone, and its kubelet now runs on server %s", display(server)),
+		Remedy: "A provider ID cannot be changed: when it is safe to, delete the Node and restart its kubelet",
+	}
 }
 
 // byFirmware returns the live server of this project, if any, whose ID is the
 // Node's firmware UUID.
 func (r *Resolver) byFirmware(ctx context.Context, node *v1.Node, f inventory.Freshness) (openstack.Server, bool, error) {
-	id := SystemUUID(node)
+	id := nodeinfo.SystemUUID(node)
 	if id == "" {
 		return openstack.Server{}, false, nil
 	}
@@ -94,11 +104,13 @@ func (r *Resolver) byFirmware(ctx context.Context, node *v1.Node, f inventory.Fr
 func (r *Resolver) byName(ctx context.Context, node *v1.Node, f inventory.Freshness) (openstack.Server, error) {
 	ips := ownIPs(node)
 	// Such a Node may be anyone's machine, so a name alone is not enough.
-	needsIP := !IsWaiting(node)
+	needsIP := !nodeinfo.IsUninitialized(node)
 	if needsIP && len(ips) == 0 {
-		return openstack.Server{}, &Problem{ReasonServerNotFound,
-			"the Node has no provider ID, no firmware UUID of a server in this project, and no IP address to confirm its name by",
-			"Start its kubelet with --cloud-provider=external and register it again, or set spec.providerID"}
+		return openstack.Server{}, &report.Problem{
+			Reason: ReasonServerNotFound,
+			Cause:  "the Node has no provider ID, no firmware UUID of a server in this project, and no IP address to confirm its name by",
+			Remedy: "Start its kubelet with --cloud-provider=external and register it again, or set spec.providerID",
+		}
 	}
 	namesakes, err := r.Inventory.Namesakes(ctx, node.Name, f)
 	if err != nil {
@@ -106,7 +118,11 @@ func (r *Resolver) byName(ctx context.Context, node *v1.Node, f inventory.Freshn
 	}
 
 	var confirmed, possible []openstack.Server
-	refusal := &Problem{ReasonServerNotFound, fmt.Sprintf("no server in this project is named %q or has the Node's firmware UUID", node.Name), remedyForName}
+	refusal := &report.Problem{
+		Reason: ReasonServerNotFound,
+		Cause:  fmt.Sprintf("no server in this project is named %q or has the Node's firmware UUID", node.Name),
+		Remedy: remedyForName,
+	}
 	for _, server := range namesakes {
 		if !isNamedAfter(node.Name, server.Name) {
 			continue
@@ -149,9 +165,11 @@ func theOnly(node *v1.Node, candidates []openstack.Server) (openstack.Server, er
 	for _, s := range candidates {
 		names = append(names, display(s))
 	}
-	return openstack.Server{}, &Problem{ReasonServerAmbiguous,
-		fmt.Sprintf("%d servers could be this Node: %s", len(candidates), listed(names, 5)),
-		"Rename or delete the others, or start the kubelet with --node-ip or --provider-id=openstack:///<server ID>"}
+	return openstack.Server{}, &report.Problem{
+		Reason: ReasonServerAmbiguous,
+		Cause:  fmt.Sprintf("%d servers could be this Node: %s", len(candidates), listed(names, 5)),
+		Remedy: "Rename or delete the others, or start the kubelet with --node-ip or --provider-id=openstack:///<server ID>",
+	}
 }
 
 // isNamedAfter reports whether a hostname could come from a server's name. They
@@ -221,21 +239,27 @@ func overlaps(a, b []netip.Addr) bool {
 	return slices.ContainsFunc(a, func(ip netip.Addr) bool { return slices.Contains(b, ip) })
 }
 
-func contradiction(node *v1.Node, nodeIPs []netip.Addr, server openstack.Server, serverIPs []netip.Addr) *Problem {
+func contradiction(node *v1.Node, nodeIPs []netip.Addr, server openstack.Server, serverIPs []netip.Addr) *report.Problem {
 	if provided, ok := node.Annotations[cloudapi.AnnotationAlphaProvidedIPAddr]; ok {
-		return &Problem{ReasonNodeIPMismatch,
-			fmt.Sprintf("the kubelet's --node-ip %.100q is not among the addresses of server %s: %s", provided, display(server), listedIPs(serverIPs)),
-			"Set --node-ip to one of them, or attach that address to the server"}
+		return &report.Problem{
+			Reason: ReasonNodeIPMismatch,
+			Cause:  fmt.Sprintf("the kubelet's --node-ip %.100q is not among the addresses of server %s: %s", provided, display(server), listedIPs(serverIPs)),
+			Remedy: "Set --node-ip to one of them, or attach that address to the server",
+		}
 	}
-	return &Problem{ReasonServerNotFound,
-		fmt.Sprintf("server %s has the Node's name, but its addresses (%s) are not the Node's (%s)", display(server), listedIPs(serverIPs), listedIPs(nodeIPs)),
-		remedyForName}
+	return &report.Problem{
+		Reason: ReasonServerNotFound,
+		Cause:  fmt.Sprintf("server %s has the Node's name, but its addresses (%s) are not the Node's (%s)", display(server), listedIPs(serverIPs), listedIPs(nodeIPs)),
+		Remedy: remedyForName,
+	}
 }
 
-func heldProblem(server openstack.Server, rival string) *Problem {
-	return &Problem{ReasonServerNotFound,
-		fmt.Sprintf("server %s has the Node's name, but belongs to Node %q", display(server), rival),
-		"Delete that Node if this one replaces it, or start the kubelet with --provider-id=openstack:///<server ID>"}
+func heldProblem(server openstack.Server, rival string) *report.Problem {
+	return &report.Problem{
+		Reason: ReasonServerNotFound,
+		Cause:  fmt.Sprintf("server %s has the Node's name, but belongs to Node %q", display(server), rival),
+		Remedy: "Delete that Node if this one replaces it, or start the kubelet with --provider-id=openstack:///<server ID>",
+	}
 }
 
 func display(s openstack.Server) string { return fmt.Sprintf("%s (%.64q)", s.ID, s.Name) }

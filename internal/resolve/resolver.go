@@ -5,27 +5,23 @@ package resolve
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	cloudapi "k8s.io/cloud-provider/api"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // Resolver resolves Nodes under one configuration.
 type Resolver struct {
-	Config    *config.Config
-	Cloud     *openstack.Client
-	Inventory *inventory.Inventory
-	Holders   *Holders
+	*cloud.Scope
+
+	Holders *Holders
 	// IsRegional puts the configured region into new provider IDs.
 	IsRegional bool
-	// Replaced is closed when a new configuration takes over.
-	Replaced <-chan struct{}
 }
 
 // Description is everything that initializing a Node takes.
@@ -39,7 +35,7 @@ type Description struct {
 // cannot be initialized. The server is claimed for the Node until Holders.Release.
 func (r *Resolver) Describe(ctx context.Context, node *v1.Node, f inventory.Freshness) (*Description, error) {
 	// On a first try the UUID is most likely right, so Neutron need not wait for Nova.
-	if id := SystemUUID(node); id != "" && !f.MustReread && node.Spec.ProviderID == "" && !r.IsUnmanaged(node) {
+	if id := nodeinfo.SystemUUID(node); id != "" && !f.MustReread && node.Spec.ProviderID == "" && !r.IsUnmanaged(node) {
 		r.Inventory.ReadPortsAhead(id, f)
 	}
 	match, err := r.Match(ctx, node, f)
@@ -69,25 +65,18 @@ func (r *Resolver) Describe(ctx context.Context, node *v1.Node, f inventory.Fres
 func checkIsPlaced(s openstack.Server) error {
 	switch {
 	case s.Status == openstack.Deleted, s.Status == openstack.SoftDeleted:
-		return &Problem{ReasonServerNotFound, fmt.Sprintf("server %s has been deleted", s.ID), remedyForProviderID}
+		return &report.Problem{
+			Reason: ReasonServerNotFound,
+			Cause:  fmt.Sprintf("server %s has been deleted", s.ID),
+			Remedy: remedyForProviderID,
+		}
 	case s.Status == openstack.Building, s.Status == openstack.Unknown,
 		s.HostID == "" && (s.Status == openstack.Failed || s.Status == openstack.ShelvedOffloaded):
-		return &Problem{ReasonServerNotReady, fmt.Sprintf("server %s is in state %s and is not running on a host", s.ID, s.Status),
-			"Wait for it to finish building, or unshelve or re-create it"}
+		return &report.Problem{
+			Reason: ReasonServerNotReady,
+			Cause:  fmt.Sprintf("server %s is in state %s and is not running on a host", s.ID, s.Status),
+			Remedy: "Wait for it to finish building, or unshelve or re-create it",
+		}
 	}
 	return nil
-}
-
-// IsUnmanaged reports whether the operator has told us to leave a Node alone.
-func (r *Resolver) IsUnmanaged(node *v1.Node) bool {
-	selector := r.Config.Nodes.Unmanaged
-	return selector != nil && selector.Matches(labels.Set(node.Labels))
-}
-
-// IsWaiting reports whether a Node has the uninitialized taint.
-func IsWaiting(node *v1.Node) bool { return HasTaint(node, cloudapi.TaintExternalCloudProvider) }
-
-// HasTaint reports whether a Node has a taint with the key.
-func HasTaint(node *v1.Node, key string) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == key })
 }

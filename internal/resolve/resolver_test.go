@@ -11,8 +11,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -36,7 +38,7 @@ func run(t *testing.T, name, lines string, test func(f *fixture)) {
 			holders, err := resolve.NewHolders(f.nodes)
 			require.NoError(t, err)
 			client := openstack.NewClient(cfg.Cloud, openstack.Options{Transport: f.cloud})
-			f.Resolver = &resolve.Resolver{Config: cfg, Inventory: inventory.New(t.Context(), client), Holders: holders}
+			f.Resolver = &resolve.Resolver{Scope: &cloud.Scope{Config: cfg, Inventory: inventory.New(t.Context(), client)}, Holders: holders}
 			test(f)
 		})
 	})
@@ -61,7 +63,7 @@ func (f *fixture) matches(node *v1.Node, server simcloud.Server) {
 	assert.Equal(f, "openstack:///"+server.ID, f.describe(node).ProviderID)
 }
 
-func (f *fixture) refuses(node *v1.Node, reason resolve.Reason, mentions ...string) {
+func (f *fixture) refuses(node *v1.Node, reason report.Reason, mentions ...string) {
 	f.Helper()
 	_, err := f.try(node)
 	require.Error(f, err)
@@ -132,7 +134,7 @@ func TestMatchingByFirmwareUUID(t *testing.T) {
 		f.boot("a")
 		own := f.cloud.Boot(simcloud.Server{Name: "a", Cell: "cell2"})
 		f.cloud.Configure(func(s *simcloud.Settings) { s.DownCell = "cell2" })
-		f.refuses(cluster.NewNode("a", cluster.SystemUUID(own.ID)), resolve.ReasonCloudUnreachable, "500")
+		f.refuses(cluster.NewNode("a", cluster.SystemUUID(own.ID)), report.ReasonCloudUnreachable, "500")
 	})
 }
 

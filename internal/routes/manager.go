@@ -26,9 +26,10 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // repairPeriod is the longest between looks, however seldom the framework lists.
@@ -56,12 +57,12 @@ func ParseCIDRs(list string) (cidrs []netip.Prefix, _ error) {
 
 // Manager is the framework's Routes.
 type Manager struct {
-	ctx      context.Context //nolint:containedctx // The lifetime of rounds, which serve many callers.
-	resolver func() *resolve.Resolver
-	cluster  Cluster
+	ctx     context.Context //nolint:containedctx // The lifetime of rounds, which serve many callers.
+	clouds  *cloud.Set
+	cluster Cluster
 
 	// Start sets these.
-	warnings *nodework.Warnings
+	warnings *report.Reporter
 	synced   []cache.InformerSynced
 
 	rounds   *coalesce.Batcher[struct{}, *plan]
@@ -81,8 +82,8 @@ type Manager struct {
 var _ cloudprovider.Routes = (*Manager)(nil)
 
 // New returns a Manager that works until ctx ends.
-func New(ctx context.Context, resolver func() *resolve.Resolver, cluster Cluster) *Manager {
-	m := &Manager{ctx: ctx, resolver: resolver, cluster: cluster, made: map[route]bool{}, warned: map[types.UID]bool{}}
+func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Manager {
+	m := &Manager{ctx: ctx, clouds: clouds, cluster: cluster, made: map[route]bool{}, warned: map[types.UID]bool{}}
 	m.rounds = &coalesce.Batcher[struct{}, *plan]{Serve: m.serve, MaxGap: time.Second}
 	m.lookedAt.Store(new(time.Now()))
 	return m
@@ -91,7 +92,7 @@ func New(ctx context.Context, resolver func() *resolve.Resolver, cluster Cluster
 // Start begins repairing. Call it before the framework's route controller starts.
 func (m *Manager) Start(client kubernetes.Interface, synced ...cache.InformerSynced) {
 	registerMetrics()
-	m.warnings, m.synced = nodework.NewWarnings(nodework.NewRecorder(m.ctx, client), failingNodes), synced
+	m.warnings, m.synced = report.NewReporter(client, report.NewRecorder(m.ctx, client, report.Component), failingNodes), synced
 	go func() {
 		for coalesce.Sleep(m.ctx, repairPeriod/4) == nil {
 			if time.Since(*m.lookedAt.Load()) >= repairPeriod {
@@ -217,7 +218,7 @@ type Preview struct {
 	// Foreign are the routes in the cluster's range that would be left alone.
 	Foreign []string
 	// Failures are by the name of the Node.
-	Failures map[string]*resolve.Problem
+	Failures map[string]*report.Problem
 }
 
 // Preview plans a round, and writes nothing. The leaving Nodes are gone by
@@ -236,12 +237,12 @@ func (m *Manager) Preview(ctx context.Context, leaving ...*v1.Node) (Preview, er
 		}
 	}
 	p := makePlan(o, made)
-	preview := Preview{Changes: p.changes(), Failures: map[string]*resolve.Problem{}}
+	preview := Preview{Changes: p.changes(), Failures: map[string]*report.Problem{}}
 	for _, r := range p.foreign {
 		preview.Foreign = append(preview.Foreign, routeOf(r).String())
 	}
 	for _, c := range p.claims {
-		if c.err != nil && !resolve.IsWaiting(c.node) {
+		if c.err != nil && !nodeinfo.IsUninitialized(c.node) {
 			preview.Failures[c.node.Name] = Explain(c.err)
 		}
 	}

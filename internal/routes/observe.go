@@ -12,10 +12,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // route is compared by value, since Neutron keeps an IPv6 destination as it was spelt.
@@ -94,9 +95,9 @@ func newReader(client *openstack.Client) *reader {
 
 // observe fails on any failed read: half a picture would make good routes look stale.
 func (m *Manager) observe(ctx context.Context) (*observed, error) {
-	r := m.resolver()
-	if m.cloud == nil || m.cloud.Client != r.Cloud {
-		m.cloud = newReader(r.Cloud)
+	r := m.clouds.Default()
+	if m.cloud == nil || m.cloud.Client != r.Client {
+		m.cloud = newReader(r.Client)
 	}
 	cloud := m.cloud
 	extensions, err := cloud.extensions.Get(ctx, "", func() ([]string, error) { return cloud.Extensions(m.ctx) })
@@ -108,12 +109,12 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 		return nil, err
 	}
 	if router.Routes == nil {
-		return nil, &resolve.Problem{Reason: reasonFailed, Cause: "the router has no list of routes, as on a Neutron without the extension extraroute",
+		return nil, &report.Problem{Reason: reasonFailed, Cause: "the router has no list of routes, as on a Neutron without the extension extraroute",
 			Remedy: "Remove router-id from the cloud config, and use a pod network that needs no routes"}
 	}
 	o := &observed{
 		clusterID: ownership.ClusterID(m.cluster.Services), cidrs: m.cluster.CIDRs,
-		nodes: nodework.All(m.cluster.Nodes), isUnmanaged: r.IsUnmanaged,
+		nodes: reconcile.AllNodes(m.cluster.Nodes), isUnmanaged: r.IsUnmanaged,
 		isAtomic: slices.Contains(extensions, "extraroute-atomic"), routes: router.Routes,
 	}
 	// Of two Nodes with one pod CIDR, the older keeps it.
@@ -236,8 +237,8 @@ func (o *observed) portAt(hop netip.Addr) *openstack.PortSettings {
 
 // hopOf returns a Node's first internal address, of a destination's family, that the router can reach.
 func (o *observed) hopOf(node *v1.Node, destination netip.Prefix) netip.Addr {
-	for _, ip := range resolve.IPsOf(node, v1.NodeInternalIP) {
-		if ip.Is6() == destination.Addr().Is6() && o.subnetOf(ip) != nil && !resolve.IsWaiting(node) {
+	for _, ip := range nodeinfo.IPs(node, v1.NodeInternalIP) {
+		if ip.Is6() == destination.Addr().Is6() && o.subnetOf(ip) != nil && !nodeinfo.IsUninitialized(node) {
 			return ip
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
 // claim is one pod CIDR of one Node.
@@ -55,7 +55,7 @@ func makePlan(o *observed, made map[route]bool) *plan {
 	}
 	claims, servers, isKept := map[netip.Prefix]*claim{}, map[string]bool{}, map[routers.Route]bool{}
 	for _, node := range o.nodes {
-		if id := resolve.ServerNamedBy(node); id != "" && !o.isUnmanaged(node) {
+		if id := nodeinfo.ServerID(node); id != "" && !o.isUnmanaged(node) {
 			servers[id] = true
 		}
 		for _, cidr := range node.Spec.PodCIDRs {
@@ -92,7 +92,7 @@ func makePlan(o *observed, made map[route]bool) *plan {
 }
 
 func addressesOf(node *v1.Node) []netip.Addr {
-	return slices.Concat(resolve.IPsOf(node, v1.NodeInternalIP), resolve.IPsOf(node, v1.NodeExternalIP))
+	return slices.Concat(nodeinfo.IPs(node, v1.NodeInternalIP), nodeinfo.IPs(node, v1.NodeExternalIP))
 }
 
 // settle chooses a claim's next hop, and returns the present routes that it keeps.
@@ -118,7 +118,7 @@ func (o *observed) settle(c *claim, present []routers.Route) (kept []routers.Rou
 		return kept
 	}
 	// A server that is gone leaves its address to others, whose ports are not ours to open.
-	server := resolve.ServerNamedBy(c.node)
+	server := nodeinfo.ServerID(c.node)
 	if port := o.portAt(c.hop); port != nil && server != "" && port.IsAttachedTo(server) {
 		c.port = port
 	} else if !c.isPresent {
@@ -130,10 +130,10 @@ func (o *observed) settle(c *claim, present []routers.Route) (kept []routers.Rou
 
 // mayLeadTo is for a next hop that is not among a Node's addresses just now.
 func (o *observed) mayLeadTo(node *v1.Node, hop netip.Addr, addresses []netip.Addr) bool {
-	if port, server := o.portAt(hop), cmp.Or(resolve.ServerNamedBy(node), resolve.SystemUUID(node)); port != nil && server != "" {
+	if port, server := o.portAt(hop), cmp.Or(nodeinfo.ServerID(node), nodeinfo.SystemUUID(node)); port != nil && server != "" {
 		return port.IsAttachedTo(server)
 	}
-	return len(addresses) == 0 && !resolve.IsWaiting(node) && !o.isDead(hop)
+	return len(addresses) == 0 && !nodeinfo.IsUninitialized(node) && !o.isDead(hop)
 }
 
 func (o *observed) isMarked(port *openstack.PortSettings, destination netip.Prefix) bool {

@@ -18,18 +18,19 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 const (
-	reasonRouteLimit resolve.Reason = "RouteLimitReached"
-	reasonPairLimit  resolve.Reason = "AddressPairLimitReached"
-	reasonConflict   resolve.Reason = "RouteConflict"
-	reasonNoNextHop  resolve.Reason = "RouteNextHopMissing"
-	reasonFailed     resolve.Reason = "RouteRefused"
-	reasonBlocked    resolve.Reason = "PodTrafficBlocked"
+	reasonRouteLimit report.Reason = "RouteLimitReached"
+	reasonPairLimit  report.Reason = "AddressPairLimitReached"
+	reasonConflict   report.Reason = "RouteConflict"
+	reasonNoNextHop  report.Reason = "RouteNextHopMissing"
+	reasonFailed     report.Reason = "RouteRefused"
+	reasonBlocked    report.Reason = "PodTrafficBlocked"
 )
 
 // Neutron's names for its limits.
@@ -50,12 +51,12 @@ var (
 	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(failingNodes, foreignRoutes) })
 )
 
-func problem(reason resolve.Reason, remedy, format string, args ...any) *resolve.Problem {
-	return &resolve.Problem{Reason: reason, Cause: fmt.Sprintf(format, args...), Remedy: remedy}
+func problem(reason report.Reason, remedy, format string, args ...any) *report.Problem {
+	return &report.Problem{Reason: reason, Cause: fmt.Sprintf(format, args...), Remedy: remedy}
 }
 
 // Explain turns any error of this package into a Problem.
-func Explain(err error) *resolve.Problem {
+func Explain(err error) *report.Problem {
 	switch cause, _ := errors.AsType[*openstack.Error](err); {
 	case cause == nil:
 	case cause.Type == routeLimit:
@@ -69,16 +70,16 @@ func Explain(err error) *resolve.Problem {
 	case cause.Kind == openstack.Rejected, cause.Kind == openstack.NotFound:
 		return problem(reasonFailed, "Check router-id in the cloud config, and the project of the credentials", "%v", err)
 	}
-	return resolve.Explain(err)
+	return report.Explain(err)
 }
 
 // report gives each Node the Warning of its first failed claim. It needs the lock.
 func (m *Manager) report(ctx context.Context, p *plan) {
 	warned := map[types.UID]bool{}
 	warn := func(node *v1.Node, err error) {
-		if err != nil && !warned[node.UID] && !resolve.IsWaiting(node) {
+		if err != nil && !warned[node.UID] && !nodeinfo.IsUninitialized(node) {
 			warned[node.UID] = true
-			m.warnings.Set(node, warningOf(err))
+			m.warnings.Warn(node, warningOf(err))
 		}
 	}
 	for _, c := range p.claims {
@@ -113,16 +114,16 @@ func (m *Manager) reportOutage(err error) {
 	isRouted := func(c v1.NodeCondition) bool {
 		return c.Type == v1.NodeNetworkUnavailable && c.Status == v1.ConditionFalse
 	}
-	for _, node := range nodework.All(m.cluster.Nodes) {
-		if len(node.Spec.PodCIDRs) > 0 && !resolve.IsWaiting(node) && !slices.ContainsFunc(node.Status.Conditions, isRouted) {
+	for _, node := range reconcile.AllNodes(m.cluster.Nodes) {
+		if len(node.Spec.PodCIDRs) > 0 && !nodeinfo.IsUninitialized(node) && !slices.ContainsFunc(node.Status.Conditions, isRouted) {
 			m.warned[node.UID] = true
-			m.warnings.Set(node, warningOf(err))
+			m.warnings.Warn(node, warningOf(err))
 		}
 	}
 }
 
-func warningOf(err error) nodework.Warning {
-	return nodework.WarningOf("Cannot route to the Node's pods", Explain(err))
+func warningOf(err error) report.Warning {
+	return report.WarningOf("Cannot route to the Node's pods", Explain(err))
 }
 
 // readGroups is only for advice, so it is rare and its failure changes nothing.

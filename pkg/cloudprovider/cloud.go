@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 	v1 "k8s.io/api/core/v1"
@@ -13,10 +14,9 @@ import (
 	"k8s.io/client-go/transport"
 	framework "k8s.io/cloud-provider"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/reload"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
@@ -41,11 +41,12 @@ type Cloud struct {
 
 	// Start sets these.
 	lifetime  context.Context //nolint:containedctx // The framework never ends its controllers' contexts, so this does.
+	clouds    *cloud.Set
 	resolver  func() *resolve.Resolver
 	instances *instances.Instances
 
 	// Their controllers set these, if the configuration turns them on.
-	loadBalancers *loadbalancer.Manager
+	loadBalancers framework.LoadBalancer
 	routes        *routes.Manager
 
 	// transport replaces the network in tests.
@@ -83,12 +84,15 @@ func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFacto
 		return err
 	}
 	c.lifetime = ctx
-	c.resolver = reload.Start(ctx, c.source, c.initial, reload.Parts{
-		Client:     openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport, GuardWrites: guardWrites},
-		Holders:    holders,
-		IsRegional: resolve.WantsRegionalIDs(),
-	}).Resolver
-	c.instances = instances.New(c.resolver, nodes)
+	c.clouds = cloud.Watch(ctx, c.source, c.initial, openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport, GuardWrites: guardWrites})
+	var current atomic.Pointer[resolve.Resolver]
+	use := func(scope *cloud.Scope) {
+		current.Store(&resolve.Resolver{Scope: scope, Holders: holders, IsRegional: resolve.WantsRegionalIDs()})
+	}
+	c.clouds.OnReload(use)
+	use(c.clouds.Default())
+	c.resolver = current.Load
+	c.instances = instances.New(c.clouds, c.resolver, nodes)
 	return nil
 }
 
@@ -110,10 +114,7 @@ func (c *Cloud) InstancesV2() (framework.InstancesV2, bool) { return c.instances
 // LoadBalancer goes by the configuration and not by the cloud, since the
 // framework asks once. It is ready when the service controller starts.
 func (c *Cloud) LoadBalancer() (framework.LoadBalancer, bool) {
-	if c.loadBalancers == nil {
-		return nil, false
-	}
-	return c.loadBalancers, true
+	return c.loadBalancers, c.loadBalancers != nil
 }
 
 // Routes is like LoadBalancer, for the route controller.

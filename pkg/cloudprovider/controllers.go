@@ -12,11 +12,8 @@ import (
 	"k8s.io/cloud-provider/names"
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
-	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodelabels"
-	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
 // LabelController is the name, in --controllers, of the one that keeps labels true.
@@ -53,40 +50,9 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 	// It shares the node controller's service account, which clusters already have.
 	all[LabelController] = assemble(app.ControllerInitFuncConstructor{InitContext: all[names.CloudNodeController].InitContext},
 		func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
-			return nodelabels.Start(ctx, c.resolver, cfg.SharedInformers.Core().V1().Nodes(), client)
+			return nodelabels.Start(ctx, c.clouds, c.resolver, cfg.SharedInformers.Core().V1().Nodes(), client)
 		})
 	return all
-}
-
-func startLoadBalancers(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
-	if !c.initial.LoadBalancer.Enabled {
-		return errTurnedOff
-	}
-	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
-	c.loadBalancers = loadbalancer.New(ctx, c.resolver, loadbalancer.Cluster{
-		Name: cfg.ComponentConfig.KubeCloudShared.ClusterName, Nodes: nodes.Lister(), Services: services.Lister(),
-	})
-	return c.loadBalancers.Start(ctx, client, nodes, services)
-}
-
-func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
-	flags, routerID := cfg.ComponentConfig.KubeCloudShared, c.initial.Route.RouterID
-	if !flags.ConfigureCloudRoutes || routerID == "" {
-		return errTurnedOff
-	}
-	// The framework would exit, and no Node would be initialized.
-	if flags.ClusterCIDR == "" {
-		klog.ErrorS(nil, "Routes are off: [Route] router-id is set, but --cluster-cidr is not")
-		return errTurnedOff
-	}
-	cidrs, err := routes.ParseCIDRs(flags.ClusterCIDR)
-	if err != nil {
-		return err
-	}
-	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
-	c.routes = routes.New(ctx, c.resolver, routes.Cluster{RouterID: routerID, CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
-	c.routes.Start(client, nodes.Informer().HasSynced, services.Informer().HasSynced)
-	return nil
 }
 
 // errTurnedOff is what a startFunc returns for a controller that is not to run.

@@ -7,6 +7,7 @@ import (
 
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	framework "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/app"
@@ -14,6 +15,8 @@ import (
 	servicecontroller "k8s.io/cloud-provider/controllers/service"
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 )
 
 // newServiceController returns the framework's service controller, which is not
@@ -47,4 +50,16 @@ type silentInformer struct{ cache.SharedIndexInformer }
 
 func (i silentInformer) AddEventHandlerWithResyncPeriod(cache.ResourceEventHandler, time.Duration) (cache.ResourceEventHandlerRegistration, error) {
 	return i.AddEventHandler(cache.ResourceEventHandlerFuncs{})
+}
+
+func startLoadBalancers(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
+	if !c.initial.LoadBalancer.Enabled {
+		return errTurnedOff
+	}
+	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
+	manager := loadbalancer.New(ctx, c.clouds, loadbalancer.Cluster{
+		Name: cfg.ComponentConfig.KubeCloudShared.ClusterName, Nodes: nodes.Lister(), Services: services.Lister(),
+	})
+	c.loadBalancers = manager
+	return manager.Start(ctx, client, nodes, services)
 }

@@ -15,13 +15,17 @@ import (
 	"k8s.io/client-go/kubernetes"
 	cloudprovider "k8s.io/cloud-provider"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/proof"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
 // Instances answers the framework's questions about Nodes.
 type Instances struct {
+	clouds   *cloud.Set
 	resolver func() *resolve.Resolver
 	nodes    coreinformers.NodeInformer
 
@@ -33,28 +37,28 @@ type Instances struct {
 var _ cloudprovider.InstancesV2 = (*Instances)(nil)
 
 // New returns Instances that resolve Nodes with whichever resolver is current.
-func New(resolver func() *resolve.Resolver, nodes coreinformers.NodeInformer) *Instances {
+func New(clouds *cloud.Set, resolver func() *resolve.Resolver, nodes coreinformers.NodeInformer) *Instances {
 	registerMetrics()
-	return &Instances{resolver: resolver, nodes: nodes}
+	return &Instances{clouds: clouds, resolver: resolver, nodes: nodes}
 }
 
 // StartInitializing starts the work behind InstanceMetadata, until ctx ends.
 // Call it before the framework's node controller starts, with that controller's
 // client and address refresh period.
 func (i *Instances) StartInitializing(ctx context.Context, client kubernetes.Interface, refreshPeriod time.Duration) error {
-	repairs := startRepairs(ctx, i.resolver, i.nodes.Lister(), client)
+	repairs := startRepairs(ctx, i.clouds, i.resolver, i.nodes.Lister(), client)
 	i.refresher = &refresher{ctx: ctx, resolver: i.resolver, nodes: i.nodes.Lister(), period: refreshPeriod, repairs: repairs}
 	i.joins = &joins{
 		ctx:      ctx,
 		resolver: i.resolver,
 		nodes:    i.nodes.Lister(),
 		client:   client,
-		warnings: nodework.NewWarnings(nodework.NewRecorder(ctx, client), waitingNodes),
+		warnings: report.NewReporter(client, report.NewRecorder(ctx, client, report.Component), waitingNodes),
 		repairs:  repairs,
 		byName:   map[string]*join{},
 	}
 	go i.joins.retry()
-	if _, err := i.nodes.Informer().AddEventHandler(nodework.OnChange(func(name string) { i.joins.track(name) })); err != nil {
+	if _, err := i.nodes.Informer().AddEventHandler(reconcile.OnNodeChange(func(name string) { i.joins.track(name) })); err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}
 	return nil
@@ -70,7 +74,7 @@ func (i *Instances) StartLifecycle(ctx context.Context, client kubernetes.Interf
 // framework uses only the addresses, so it gets only those, and none if they
 // are already right.
 func (i *Instances) InstanceMetadata(ctx context.Context, node *v1.Node) (*cloudprovider.InstanceMetadata, error) {
-	if !resolve.IsWaiting(node) {
+	if !nodeinfo.IsUninitialized(node) {
 		addresses, err := i.refresher.changedAddresses(ctx, node)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,9 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -34,7 +36,7 @@ type joins struct {
 	resolver func() *resolve.Resolver
 	nodes    corelisters.NodeLister
 	client   kubernetes.Interface
-	warnings *nodework.Warnings
+	warnings *report.Reporter
 	repairs  *repairs
 
 	mu     sync.Mutex
@@ -70,7 +72,7 @@ func (js *joins) track(name string) *join {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	node, err := js.nodes.Get(name)
-	isWaiting := err == nil && resolve.IsWaiting(node)
+	isWaiting := err == nil && nodeinfo.IsUninitialized(node)
 	var (
 		identity string
 		askedAt  time.Time
@@ -139,7 +141,7 @@ func (js *joins) startLocked(j *join, freshness inventory.Freshness) {
 		}
 		js.mu.Lock()
 		defer js.mu.Unlock()
-		j.lastResolver, j.retryAt = r, nodework.NextRetry(j.firstSeen, started)
+		j.lastResolver, j.retryAt = r, reconcile.NextRetry(j.firstSeen, started)
 	}()
 }
 
@@ -165,7 +167,7 @@ func (js *joins) due() (due []*join) {
 	defer js.mu.Unlock()
 	current, now := js.resolver(), time.Now()
 	for _, j := range js.byName {
-		isUnfinished := j.err != nil || !j.askedAt.IsZero() && now.Sub(j.askedAt) >= nodework.RetryInterval
+		isUnfinished := j.err != nil || !j.askedAt.IsZero() && now.Sub(j.askedAt) >= reconcile.RetryInterval
 		if j.lastResolver != nil && (j.lastResolver != current || isUnfinished && !now.Before(j.retryAt)) {
 			due = append(due, j)
 		}
@@ -207,11 +209,11 @@ func (js *joins) publish(j *join, d *resolve.Description, err error) (needsTouch
 	case err != nil:
 		problem := resolve.Explain(err)
 		// "No answer yet" would take turns with the timeout that it ends in.
-		if known, ok := errors.AsType[*resolve.Problem](previous); ok && known.Reason == problem.Reason && errors.Is(err, context.DeadlineExceeded) {
+		if known, ok := errors.AsType[*report.Problem](previous); ok && known.Reason == problem.Reason && errors.Is(err, context.DeadlineExceeded) {
 			problem = known
 		}
 		j.err = problem
-		js.warnings.Set(j.node, nodework.WarningOf("Cannot initialize the Node", problem))
+		js.warnings.Warn(j.node, report.WarningOf("Cannot initialize the Node", problem))
 	default:
 		js.warnings.Clear(j.node.UID)
 		return !j.askedAt.IsZero()

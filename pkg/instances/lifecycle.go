@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/util/workqueue"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
 	"github.com/openstack-ccm/openstack-ccm/internal/proof"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -29,8 +29,8 @@ type lifecycle struct {
 	resolver func() *resolve.Resolver
 	nodes    corelisters.NodeLister
 	client   kubernetes.Interface
-	warnings *nodework.Warnings
-	queue    workqueue.TypedInterface[string]
+	warnings *report.Reporter
+	queue    reconcile.Queue[string]
 
 	mu    sync.Mutex
 	cases map[types.UID]*nodeCase
@@ -50,9 +50,12 @@ type nodeCase struct {
 }
 
 func startLifecycle(ctx context.Context, resolver func() *resolve.Resolver, nodes corelisters.NodeLister, client kubernetes.Interface) *lifecycle {
-	warnings := nodework.NewWarnings(nodework.NewRecorder(ctx, client), withheldDeletions)
-	l := &lifecycle{resolver: resolver, nodes: nodes, client: client, warnings: warnings, queue: workqueue.NewTyped[string](), cases: map[types.UID]*nodeCase{}}
-	go nodework.Serve(ctx, l.queue, func(name string) { l.examine(ctx, name) })
+	warnings := report.NewReporter(client, report.NewRecorder(ctx, client, report.Component), withheldDeletions)
+	l := &lifecycle{resolver: resolver, nodes: nodes, client: client, warnings: warnings, queue: reconcile.NewQueue[string](""), cases: map[types.UID]*nodeCase{}}
+	go reconcile.Run(ctx, l.queue, func(ctx context.Context, name string) reconcile.Result {
+		l.examine(ctx, name)
+		return reconcile.Result{}
+	})
 	go func() {
 		ticker := time.NewTicker(examineInterval)
 		defer ticker.Stop()
@@ -70,7 +73,7 @@ func startLifecycle(ctx context.Context, resolver func() *resolve.Resolver, node
 
 // startRound opens and closes cases, and queues the open ones.
 func (l *lifecycle) startRound() {
-	r, nodes := l.resolver(), nodework.All(l.nodes)
+	r, nodes := l.resolver(), reconcile.AllNodes(l.nodes)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.census = &proof.Census{Resolver: r, Nodes: nodes}
@@ -123,9 +126,9 @@ func (l *lifecycle) examine(ctx context.Context, name string) {
 		return
 	}
 	if doubt.IsWorthBackingOff {
-		c.retryAt = nodework.NextRetry(c.inquiry.OpenedAt, started)
+		c.retryAt = reconcile.NextRetry(c.inquiry.OpenedAt, started)
 	}
-	l.warnings.Set(node, nodework.Warning{Reason: proof.ReasonWithheld, Cause: doubt.Cause, Message: "The Node is not ready, and is kept: " + doubt.Message})
+	l.warnings.Warn(node, report.Warning{Reason: proof.ReasonWithheld, Cause: doubt.Cause, Message: "The Node is not ready, and is kept: " + doubt.Message})
 }
 
 // fateOf answers the framework, which deletes by name and from a list that may

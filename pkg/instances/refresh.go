@@ -11,7 +11,8 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -72,8 +73,8 @@ func (r *refresher) take(node *v1.Node) *sweepResult {
 	if now := time.Now(); now.Sub(r.lastAnswered) > r.period*9/10 {
 		r.lastAnswered = now
 		r.pending = map[types.UID]*sweepResult{}
-		for _, other := range nodework.All(r.nodes) {
-			if !resolve.IsWaiting(other) {
+		for _, other := range reconcile.AllNodes(r.nodes) {
+			if !nodeinfo.IsUninitialized(other) {
 				r.pending[other.UID] = r.start(other, now)
 			}
 		}

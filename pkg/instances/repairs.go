@@ -14,9 +14,12 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodework"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 )
 
@@ -32,39 +35,32 @@ type repairs struct {
 	queue    workqueue.TypedDelayingInterface[string]
 }
 
-func startRepairs(ctx context.Context, resolver func() *resolve.Resolver, nodes corelisters.NodeLister, client kubernetes.Interface) *repairs {
+func startRepairs(ctx context.Context, clouds *cloud.Set, resolver func() *resolve.Resolver, nodes corelisters.NodeLister, client kubernetes.Interface) *repairs {
 	r := &repairs{resolver: resolver, nodes: nodes, client: client, queue: workqueue.NewTypedDelayingQueue[string]()}
-	go nodework.Serve(ctx, r.queue, func(name string) {
+	go reconcile.Run(ctx, r.queue, func(ctx context.Context, name string) reconcile.Result {
 		started := time.Now()
-		if err := r.repair(ctx, name); resolve.IsTransient(err) && ctx.Err() == nil {
+		if err := r.repair(ctx, name); report.IsTransient(err) && ctx.Err() == nil {
 			klog.ErrorS(err, "Cannot repair a Node's addresses", "node", name)
-			r.queue.AddAfter(name, time.Until(nodework.NextRetry(time.Time{}, started)))
+			return reconcile.RequeueAt(reconcile.NextRetry(time.Time{}, started))
 		}
+		return reconcile.Result{}
 	})
-	go r.followConfiguration(ctx)
+	// A new [Networking] applies without waiting for a refresh.
+	networking := clouds.Default().Config.Networking
+	clouds.OnReload(func(scope *cloud.Scope) {
+		if !reflect.DeepEqual(networking, scope.Config.Networking) {
+			reconcile.QueueAllNodes(r.queue, r.nodes)
+		}
+		networking = scope.Config.Networking
+	})
 	return r
-}
-
-// followConfiguration applies a new [Networking] without waiting for a refresh.
-func (r *repairs) followConfiguration(ctx context.Context) {
-	for current := r.resolver(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-current.Replaced:
-		}
-		before := current.Config.Networking
-		if current = r.resolver(); !reflect.DeepEqual(before, current.Config.Networking) {
-			nodework.AddAll(r.queue, r.nodes)
-		}
-	}
 }
 
 func (r *repairs) checkSoon(name string) { r.queue.AddAfter(name, repairDelay) }
 
 func (r *repairs) repair(ctx context.Context, name string) error {
 	node, err := r.nodes.Get(name)
-	if err != nil || resolve.IsWaiting(node) || node.Spec.ProviderID == "" {
+	if err != nil || nodeinfo.IsUninitialized(node) || node.Spec.ProviderID == "" {
 		return nil // The Node is gone, or is not ours to repair.
 	}
 	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)

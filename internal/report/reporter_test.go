@@ -1,4 +1,4 @@
-package nodework
+package report
 
 import (
 	"fmt"
@@ -30,12 +30,12 @@ func TestAFloodOfWarningsLosesNoEvent(t *testing.T) {
 			created.Add(1)
 			return true, action.(k8stesting.CreateAction).GetObject(), nil
 		})
-		warnings := NewWarnings(NewRecorder(t.Context(), api), metrics.NewGaugeVec(&metrics.GaugeOpts{Name: "test"}, []string{"cause"}))
+		warnings := NewReporter(api, NewRecorder(t.Context(), api, Component), metrics.NewGaugeVec(&metrics.GaugeOpts{Name: "test"}, []string{"cause"}))
 		for range 8 {
 			for i := range nodes {
 				node := cluster.NewNode(fmt.Sprint("node-", i))
 				node.UID = types.UID(node.Name)
-				warnings.Set(node, Warning{Reason: "CloudUnreachable", Message: "down"})
+				warnings.Warn(node, Warning{Reason: "CloudUnreachable", Message: "down"})
 			}
 			time.Sleep(10 * time.Second)
 		}

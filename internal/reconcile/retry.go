@@ -1,4 +1,4 @@
-package nodework
+package reconcile
 
 import "time"
 

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	servicehelper "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+type serviceForecast struct {
+	name     string
+	changes  []loadbalancer.Change
+	warnings []*report.Problem
+	err      error
+}
+
+func (s *session) forecastServices(ctx context.Context, manager *loadbalancer.Manager, services []*v1.Service) []serviceForecast {
+	return forEach(s, "Services", services, func(service *v1.Service) serviceForecast {
+		f := serviceForecast{name: service.Namespace + "/" + service.Name}
+		f.changes, f.warnings, f.err = manager.Preview(ctx, service)
+		return f
+	})
+}
+
+func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clusterName string, nodes corelisters.NodeLister) {
+	manager := loadbalancer.New(ctx, snap.clouds, loadbalancer.Cluster{Name: clusterName, Nodes: nodes, Services: snap.serviceLister})
+	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool {
+		return !loadbalancer.Wants(s) && (!servicehelper.HasLBFinalizer(s) || s.Spec.LoadBalancerClass != nil)
+	})
+	for _, f := range s.forecastServices(ctx, manager, ours) {
+		for _, c := range f.changes {
+			p.Changes = append(p.Changes, change{"Service", f.name, c.What, c.IsDisruptive})
+		}
+		for _, problem := range f.warnings {
+			p.Checks.report(warning, "service", f.name, problem)
+		}
+		if f.err != nil {
+			p.Checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
+		}
+	}
+	s.progress.set("Looking for orphans")
+	orphans, err := manager.Orphans(ctx)
+	if err != nil && !openstack.Is(err, openstack.NoEndpoint) {
+		p.Checks.report(warning, "orphans", "", loadbalancer.Explain(err))
+	}
+	for _, o := range orphans {
+		p.Orphans = append(p.Orphans, orphan(o))
+	}
+}
+
+func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes corelisters.NodeLister) {
+	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !loadbalancer.Wants(s) })
+	waiting := slices.DeleteFunc(slices.Clone(wanting), func(s *v1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 })
+	if !snap.clouds.Default().Config.LoadBalancer.Enabled {
+		d.checks.add(skipped, "service", "", "load balancers are off in the cloud config; Services of that type with no address: %d", len(waiting))
+		return
+	}
+	manager := loadbalancer.New(ctx, snap.clouds, loadbalancer.Cluster{Name: d.clusterName, Nodes: nodes, Services: snap.serviceLister})
+	for _, f := range d.forecastServices(ctx, manager, waiting) {
+		if f.err != nil {
+			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
+			continue
+		}
+		next := "wait for Octavia, and publish its address"
+		if len(f.changes) > 0 {
+			next = f.changes[0].What
+		}
+		d.checks.report(warning, "service", f.name, &report.Problem{
+			Cause: "it has no address yet, and the next step is to " + next, Remedy: "If that lasts, its Events say what the cloud answers: kubectl describe service",
+		})
+	}
+	d.checks.pass("service", "%d of %s of type LoadBalancer published", len(wanting)-len(waiting), count(len(wanting), "Service"))
+}

@@ -1,0 +1,78 @@
+// Package report is how the controllers speak to the operator and write to
+// Kubernetes: Problems with a cause and a remedy, Events that are not repeated,
+// the gauges that count them, and the one helper that patches Nodes and Services.
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+)
+
+// Reason is the reason of a Warning Event. The values are a public interface.
+type Reason string
+
+// The reasons that any object can have. Each controller has more in its events.go.
+const (
+	ReasonCredentialsRefused   Reason = "CloudCredentialsRefused"
+	ReasonCertificateUntrusted Reason = "CloudCertificateUntrusted"
+	ReasonEndpointMissing      Reason = "CloudEndpointMissing"
+	ReasonCloudUnreachable     Reason = "CloudUnreachable"
+	ReasonWriteRefused         Reason = "KubernetesWriteRefused"
+)
+
+// Problem is why something is stuck, and what its operator can do about it.
+type Problem struct {
+	Reason Reason
+	Cause  string
+	Remedy string
+}
+
+func (p *Problem) Error() string { return p.Cause + ". " + p.Remedy + "." }
+
+// Problemf returns a Problem with a formatted cause. Give it its remedy with WithRemedy.
+func Problemf(reason Reason, format string, args ...any) Problem {
+	return Problem{Reason: reason, Cause: fmt.Sprintf(format, args...)}
+}
+
+// WithRemedy completes a Problem. Only then is it an error.
+func (p Problem) WithRemedy(remedy string) *Problem {
+	p.Remedy = remedy
+	return &p
+}
+
+// Explain returns the Problem in an error, or makes one of a failure to reach the cloud.
+func Explain(err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	const remedyForOutage = "Check the cloud's health, auth-url, and the controller's DNS, proxy and route to the cloud; it keeps retrying"
+	switch cause := err.Error(); {
+	case openstack.Is(err, openstack.Refused):
+		return &Problem{ReasonCredentialsRefused, cause, "Correct the credentials in the cloud config, or give their user a role in the project"}
+	case openstack.Is(err, openstack.Untrusted):
+		return &Problem{ReasonCertificateUntrusted, cause, "Set ca-file (cacert in a clouds.yaml) to the issuer's certificate, or correct the endpoint's certificate"}
+	case openstack.Is(err, openstack.NoEndpoint):
+		return &Problem{ReasonEndpointMissing, cause, "Correct region or os-endpoint-type in the cloud config"}
+	case errors.Is(err, context.DeadlineExceeded):
+		return &Problem{ReasonCloudUnreachable, "OpenStack has not answered yet", remedyForOutage}
+	default:
+		return &Problem{ReasonCloudUnreachable, cause, remedyForOutage}
+	}
+}
+
+// IsTransient reports whether trying again soon could help, because the error
+// lies with the cloud or the API server and not with the object.
+func IsTransient(err error) bool {
+	_, isProblem := errors.AsType[*Problem](err)
+	return err != nil && !isProblem && !openstack.Is(err, openstack.NotFound)
+}
+
+// Change is one step of a plan, in words.
+type Change struct {
+	What string
+	// IsDisruptive is set if the step can cut off traffic, or change an address.
+	IsDisruptive bool
+}

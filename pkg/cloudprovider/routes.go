@@ -1,0 +1,31 @@
+package cloudprovider
+
+import (
+	"context"
+
+	"k8s.io/client-go/kubernetes"
+	appconfig "k8s.io/cloud-provider/app/config"
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/routes"
+)
+
+func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
+	flags, routerID := cfg.ComponentConfig.KubeCloudShared, c.initial.Route.RouterID
+	if !flags.ConfigureCloudRoutes || routerID == "" {
+		return errTurnedOff
+	}
+	// The framework would exit, and no Node would be initialized.
+	if flags.ClusterCIDR == "" {
+		klog.ErrorS(nil, "Routes are off: [Route] router-id is set, but --cluster-cidr is not")
+		return errTurnedOff
+	}
+	cidrs, err := routes.ParseCIDRs(flags.ClusterCIDR)
+	if err != nil {
+		return err
+	}
+	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
+	c.routes = routes.New(ctx, c.clouds, routes.Cluster{RouterID: routerID, CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
+	c.routes.Start(client, nodes.Informer().HasSynced, services.Informer().HasSynced)
+	return nil
+}
