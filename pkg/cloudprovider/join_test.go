@@ -162,14 +162,17 @@ func TestAServerAndItsPortsAreReadTogether(t *testing.T) {
 
 func TestASlowCloudStillInitializes(t *testing.T) {
 	for _, count := range []int{1, 20} {
-		simulate(t, func(w *world) {
+		initialize := func(w *world, options ...cluster.NodeOption) {
 			w.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 25 * time.Second })
 			for i := range count {
-				w.register(w.boot(fmt.Sprint("node-", i)).Name)
+				w.register(w.boot(fmt.Sprint("node-", i)).Name, options...)
 			}
 			w.start()
 			w.within(2*time.Minute, "node-0", cluster.IsInitialized)
-		})
+		}
+		simulate(t, func(w *world) { initialize(w, cluster.Ready) })
+		// The lifecycle controller may or may not warn of a Node that is not ready, as it is initialized.
+		simulateUntraced(t, func(w *world) { initialize(w) })
 	}
 }
 
