@@ -17,6 +17,8 @@ func TestAnAddressAloneClaimsNothing(t *testing.T) {
 		before, other := w.byID("loadbalancers", cluster.LoadBalancerID(w.service("plain"))), w.neighbour()
 		other.expose("plain", func(s *v1.Service) { s.Status = w.service("plain").Status })
 		assert.NotEqual(w, before["id"], cluster.LoadBalancerID(other.service("plain")), "it forwards to none of this cluster's Nodes")
+		other.assertServes("plain", "80 TCP>TCP [10.0.0.13:30080]")
+		assert.Equal(w, "203.0.113.10", cluster.Address(other.service("plain")))
 		other.withdraw("plain")
 		assert.Equal(w, before, w.byID("loadbalancers", simcloud.Text(before, "id")))
 		assert.Contains(w, w.floatingAddresses(), "203.0.113.248")

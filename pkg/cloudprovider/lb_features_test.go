@@ -223,7 +223,8 @@ func TestIPv6AndDualStack(t *testing.T) {
 		w.assertServes("dual", "80 TCP>TCP [10.0.0.5:30080] from 10.0.0.0/8,2001:db8::/32")
 		assert.Len(w, w.cloud.List("loadbalancers"), 3)
 
-		assert.NotContains(w, cluster.Address(w.expose("udp", dual, cluster.Ports("53/UDP"))), ",", "UDP cannot cross from one family to the other")
+		assert.Equal(w, "203.0.113.12", cluster.Address(w.expose("udp", dual, cluster.Ports("53/UDP"))), "UDP cannot cross from one family to the other")
+		w.assertServes("udp", "53 UDP>UDP [10.0.0.5:30053]")
 		w.event("udp", "LoadBalancerSingleStack")
 	})
 }
@@ -269,5 +270,16 @@ func TestServicesOfOthersAreLeftAlone(t *testing.T) {
 		w.start()
 		w.expose("off")
 		assert.Zero(w, w.cloud.Count("load-balancer"))
+	})
+	// Other implementations use the same finalizer, so it does not make a Service ours.
+	simulateUntraced(t, func(w *world) {
+		w.start()
+		w.join(2)
+		w.expose("classed", func(s *v1.Service) {
+			s.Spec.LoadBalancerClass = new("example.com/other")
+			s.Finalizers = []string{"service.kubernetes.io/load-balancer-cleanup"}
+		})
+		time.Sleep(5 * time.Minute) // For the check for drift.
+		assert.Empty(w, w.cloud.Writes())
 	})
 }
