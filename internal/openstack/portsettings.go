@@ -15,21 +15,24 @@ import (
 // PortSettings is a port as load balancers and routes see it. The SDK's type
 // cannot tell a missing extension from a setting that is off.
 type PortSettings struct {
-	ID          string `json:"id"`
-	NetworkID   string `json:"network_id"`
-	DeviceID    string `json:"device_id"`
-	DeviceOwner string `json:"device_owner"`
-	FixedIPs    []struct {
-		SubnetID string     `json:"subnet_id"`
-		Address  netip.Addr `json:"ip_address"`
-	} `json:"fixed_ips"`
-	Revision int `json:"revision_number"`
+	ID          string    `json:"id"`
+	NetworkID   string    `json:"network_id"`
+	DeviceID    string    `json:"device_id"`
+	DeviceOwner string    `json:"device_owner"`
+	FixedIPs    []FixedIP `json:"fixed_ips"`
+	Revision    int       `json:"revision_number"`
 
 	// Each of these is nil on a cloud without its extension.
 	PortSecurity   *bool               `json:"port_security_enabled"`
 	SecurityGroups []string            `json:"security_groups"`
 	AddressPairs   []ports.AddressPair `json:"allowed_address_pairs"`
 	Tags           []string            `json:"tags"`
+}
+
+// FixedIP is an address of a port.
+type FixedIP struct {
+	SubnetID string     `json:"subnet_id"`
+	Address  netip.Addr `json:"ip_address"`
 }
 
 // IsFiltered reports whether security groups and address pairs apply to the port.

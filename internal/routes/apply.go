@@ -3,11 +3,11 @@ package routes
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
-	"time"
+	"sync"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
@@ -17,184 +17,223 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
-// restTime is how long a write that Neutron refused is not sent again. A limit
-// would otherwise cost a write for every Node in every period.
-const restTime = 45 * time.Second
+// concurrentPorts is how many ports are written at a time.
+const concurrentPorts = 8
 
-// tagRestTime is longer, as a policy seldom changes and nothing waits for a tag.
-const tagRestTime = time.Hour
-
-type refusal struct {
-	err   error
-	until time.Time
+// Result is how applying a plan went.
+type Result struct {
+	// podRoutes are the plan's, with isPresent and err as the writes left them.
+	podRoutes []podRoute
+	// cleanupErr is why a stale route, pair or tag was left behind.
+	cleanupErr error
 }
 
-// unlessResting runs a write, or returns the error that it recently got.
-func (m *Manager) unlessResting(key string, write func() error) error {
-	if err := m.recentRefusal(key); err != nil {
-		return err
-	}
-	return m.rest(key, write())
+// writer makes the writes to one router and to the Nodes' ports.
+type writer struct {
+	client          *openstack.Client
+	routerID        string
+	hasAtomicRoutes bool
+	refusals        refusals
 }
 
-func (m *Manager) recentRefusal(key string) error {
-	stored, _ := m.refusals.Load(key)
-	if r, ok := stored.(refusal); ok && time.Now().Before(r.until) {
-		return r.err
-	}
-	m.refusals.Delete(key)
-	return nil
-}
-
-func (m *Manager) rest(key string, err error) error {
-	if openstack.Is(err, openstack.Rejected) || openstack.Is(err, openstack.Refused) {
-		m.refusals.Store(key, refusal{err, time.Now().Add(restTime)})
-	}
-	return err
-}
-
-// apply marks a port before anything is made for it, and unmarks it only once
-// that is gone, so that whatever a crash leaves is still known to be ours. It
-// puts each Node's failure in its claim, and returns a failure to clean up.
-func (m *Manager) apply(ctx context.Context, o *observed, p *plan) error {
+// apply carries out a plan on a router that has routeCount routes:
+//
+//  1. It adds the ports' tags, and writes their pairs.
+//  2. It removes the stale routes.
+//  3. It adds the missing routes.
+//  4. It removes the ports' tags.
+//
+// The tags come first and go last, so that whatever a crash leaves is still known to be ours.
+func (w writer) apply(ctx context.Context, p plan, routeCount int) Result {
 	for _, change := range p.changes() {
 		klog.V(2).InfoS("Changing routes", "step", change.What)
 	}
-	failures := forEach(p.edits, func(e *portEdit) error { return m.open(ctx, e) })
-	for _, c := range p.claims {
-		if err := failures[c.port]; err != nil && c.err == nil {
-			c.err = err
+	podRoutes := slices.Clone(p.podRoutes)
+
+	portErrs := forEachPort(p.portEdits, func(edit portEdit) error { return w.addTagsAndWritePairs(ctx, edit) })
+	for i, pr := range podRoutes {
+		if pr.err == nil && pr.port != nil {
+			podRoutes[i].err = portErrs[pr.port.ID]
 		}
 	}
 
-	// A stale route must not stay beside its successor, nor lose its pair's marks first.
-	removalErr := m.writeRoutes(ctx, o, nil, p.stale)
-	var missing []*claim
-	for _, c := range p.claims {
-		isReplacement := slices.ContainsFunc(p.stale, func(r routers.Route) bool { return routeOf(r).destination == c.destination })
-		switch {
-		case !c.isMissing():
-		case removalErr != nil && isReplacement:
-			c.err = removalErr
-		default:
-			if c.err = m.recentRefusal(c.String()); c.err == nil {
-				missing = append(missing, c)
-			}
+	removalErr := w.removeRoutes(ctx, p.stale)
+	if removalErr == nil {
+		routeCount -= len(p.stale)
+	}
+
+	var missing []*podRoute
+	for i := range podRoutes {
+		pr := &podRoutes[i]
+		if !pr.needsAdding() {
+			continue
+		}
+		// Beside a stale route to the same destination, a new one would get only part of the traffic.
+		if removalErr != nil && replacesAny(pr.route, p.stale) {
+			pr.err = removalErr
+			continue
+		}
+		pr.err = w.refusals.recent(routeKey(pr.route))
+		if pr.err == nil {
+			missing = append(missing, pr)
 		}
 	}
+	w.addWhatFits(ctx, missing, routeCount)
 	if removalErr != nil {
-		m.addRoutes(ctx, o, missing, len(o.routes))
-		return removalErr
+		return Result{podRoutes: podRoutes, cleanupErr: removalErr}
 	}
-	m.addRoutes(ctx, o, missing, len(o.routes)-len(p.stale))
 
-	errs := []error{}
-	for _, err := range forEach(p.edits, func(e *portEdit) error {
-		if err := failures[e.port]; err != nil {
+	cleanupErrs := forEachPort(p.portEdits, func(edit portEdit) error {
+		if err := portErrs[edit.portID]; err != nil {
 			return err
 		}
-		return m.retag(ctx, e.port, nil, e.removeTags)
-	}) {
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+		return w.retag(ctx, edit.portID, nil, edit.removeTags)
+	})
+	return Result{podRoutes: podRoutes, cleanupErr: errors.Join(slices.Collect(maps.Values(cleanupErrs))...)}
 }
 
-func forEach(edits []*portEdit, do func(*portEdit) error) map[*openstack.PortSettings]error {
-	var group errgroup.Group
-	group.SetLimit(8)
-	errs := make([]error, len(edits))
-	for i, e := range edits {
-		group.Go(func() error { errs[i] = do(e); return nil })
-	}
-	_ = group.Wait()
-	failures := map[*openstack.PortSettings]error{}
-	for i, err := range errs {
-		if err != nil {
-			failures[edits[i].port] = err
-		}
-	}
-	return failures
+func replacesAny(r route, stale []routers.Route) bool {
+	return slices.ContainsFunc(stale, func(s routers.Route) bool { return parseRoute(s).destination == r.destination })
 }
 
-// retag does without marks where the cloud's policy forbids them.
-func (m *Manager) retag(ctx context.Context, port *openstack.PortSettings, add, remove []string) error {
-	if len(add)+len(remove) == 0 {
+// forEachPort writes the edits concurrently, and returns the errors by port ID. One failure stops no other write.
+func forEachPort(edits []portEdit, write func(portEdit) error) map[string]error {
+	var (
+		group errgroup.Group
+		mu    sync.Mutex
+	)
+	errs := map[string]error{}
+	group.SetLimit(concurrentPorts)
+	for _, edit := range edits {
+		group.Go(func() error {
+			if err := write(edit); err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				errs[edit.portID] = err
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in errs.
+	return errs
+}
+
+func (w writer) addTagsAndWritePairs(ctx context.Context, edit portEdit) error {
+	if err := w.retag(ctx, edit.portID, edit.addTags, nil); err != nil {
+		return err
+	}
+	if !edit.changesPairs() {
 		return nil
 	}
-	err := m.cloud.Retag(ctx, openstack.PortTags, port.ID, add, remove)
-	if openstack.Is(err, openstack.Rejected) || openstack.Is(err, openstack.Refused) {
-		klog.ErrorS(err, "Cannot tag a Node's port, and will do without", "port", port.ID)
-		m.refusals.Store("tags "+port.ID, refusal{err, time.Now().Add(tagRestTime)})
+	if err := w.refusals.recent(pairsKey(edit)); err != nil {
+		return err
+	}
+	err := w.client.EditPort(ctx, edit.portID, func(latest openstack.PortSettings) *ports.UpdateOpts {
+		pairs := editedPairs(latest.AddressPairs, edit)
+		if slices.Equal(pairs, latest.AddressPairs) {
+			return nil
+		}
+		return &ports.UpdateOpts{AllowedAddressPairs: &pairs}
+	})
+	w.refusals.record(pairsKey(edit), err, writeBackoff)
+	return err
+}
+
+// editedPairs returns a port's whole list of pairs after an edit. It is never nil, which would be sent as null.
+func editedPairs(current []ports.AddressPair, edit portEdit) []ports.AddressPair {
+	pairs := []ports.AddressPair{}
+	for _, pair := range current {
+		if !slices.Contains(edit.removePairs, parsePrefix(pair.IPAddress)) {
+			pairs = append(pairs, pair)
+		}
+	}
+	for _, destination := range edit.addPairs {
+		if !hasPair(pairs, destination) {
+			pairs = append(pairs, ports.AddressPair{IPAddress: destination.String()})
+		}
+	}
+	return pairs
+}
+
+// retag changes a port's tags. A refusal is no error: routes work without tags, which a cloud's policy may forbid.
+func (w writer) retag(ctx context.Context, portID string, add, remove []string) error {
+	err := w.client.Retag(ctx, openstack.PortTags, portID, add, remove)
+	if isRefusal(err) {
+		klog.ErrorS(err, "Cannot tag a Node's port, and will do without", "port", portID)
+		w.refusals.record(tagsKey(portID), err, tagBackoff)
 		return nil
 	}
 	return err
 }
 
-func (m *Manager) open(ctx context.Context, e *portEdit) error {
-	if err := m.retag(ctx, e.port, e.addTags, nil); err != nil || len(e.addPairs)+len(e.removePairs) == 0 {
-		return err
-	}
-	return m.unlessResting(fmt.Sprint("pairs ", e.port.ID, e.addPairs, e.removePairs), func() error {
-		return m.cloud.EditPort(ctx, e.port.ID, func(port openstack.PortSettings) *ports.UpdateOpts {
-			pairs := slices.DeleteFunc(append([]ports.AddressPair{}, port.AddressPairs...), func(pair ports.AddressPair) bool {
-				return slices.Contains(e.removePairs, prefixOf(pair.IPAddress))
-			})
-			for _, destination := range e.addPairs {
-				if !hasPair(pairs, destination) {
-					pairs = append(pairs, ports.AddressPair{IPAddress: destination.String()})
-				}
-			}
-			if slices.Equal(pairs, port.AddressPairs) {
-				return nil
-			}
-			return &ports.UpdateOpts{AllowedAddressPairs: &pairs}
-		})
-	})
-}
-
-func (m *Manager) writeRoutes(ctx context.Context, o *observed, add, remove []routers.Route) error {
-	switch id := m.cluster.RouterID; {
-	case len(add)+len(remove) == 0:
-		return nil
-	case !o.isAtomic:
-		return m.cloud.EditRoutes(ctx, id, add, remove)
-	case len(add) > 0:
-		return m.cloud.AddRoutes(ctx, id, add)
-	default:
-		return m.cloud.RemoveRoutes(ctx, id, remove)
-	}
-}
-
-var maximum = regexp.MustCompile(`exceeds the maximum (\d+)`)
-
-// addRoutes adds them in one write. Neutron refuses all for one, so it then adds
-// as many as fit, or halves them to find the bad one. It returns the new count.
-func (m *Manager) addRoutes(ctx context.Context, o *observed, claims []*claim, count int) int {
-	var routes []routers.Route
-	for _, c := range claims {
-		routes = append(routes, c.spelt())
-	}
-	err := m.writeRoutes(ctx, o, routes, nil)
-	cause, _ := errors.AsType[*openstack.Error](err)
+func (w writer) removeRoutes(ctx context.Context, routes []routers.Route) error {
 	switch {
-	case err == nil:
-		for _, c := range claims {
-			c.isPresent = true
-		}
-		return count + len(claims)
-	case cause != nil && cause.Type == routeLimit:
-		if match := maximum.FindStringSubmatch(cause.Message); match != nil {
-			limit, _ := strconv.Atoi(match[1])
-			room := min(max(limit-count, 0), len(claims)-1)
-			count, claims = m.addRoutes(ctx, o, claims[:room], count), claims[room:]
-		}
-	case cause != nil && cause.Kind == openstack.Rejected && len(claims) > 1:
-		half := len(claims) / 2
-		return m.addRoutes(ctx, o, claims[half:], m.addRoutes(ctx, o, claims[:half], count))
+	case len(routes) == 0:
+		return nil
+	case w.hasAtomicRoutes:
+		return w.client.RemoveRoutes(ctx, w.routerID, routes)
+	default:
+		return w.client.EditRoutes(ctx, w.routerID, nil, routes)
 	}
-	for _, c := range claims {
-		c.err = m.rest(c.String(), err)
+}
+
+func (w writer) addRoutes(ctx context.Context, podRoutes []*podRoute) error {
+	var routes []routers.Route
+	for _, pr := range podRoutes {
+		routes = append(routes, pr.route.toNeutron())
 	}
-	return count
+	switch {
+	case len(routes) == 0:
+		return nil
+	case w.hasAtomicRoutes:
+		return w.client.AddRoutes(ctx, w.routerID, routes)
+	default:
+		return w.client.EditRoutes(ctx, w.routerID, routes, nil)
+	}
+}
+
+// addWhatFits adds routes to a router that has routeCount of them, and returns how
+// many it has then. It sets isPresent or err in each.
+//
+// It tries one write, which Neutron refuses as a whole. If that is for the router's
+// limit, it adds as many as fit. If it is for a bad route, it tries each half.
+func (w writer) addWhatFits(ctx context.Context, missing []*podRoute, routeCount int) int {
+	err := w.addRoutes(ctx, missing)
+	if err == nil {
+		for _, pr := range missing {
+			pr.isPresent = true
+		}
+		return routeCount + len(missing)
+	}
+
+	failed := missing
+	cause, isFromNeutron := errors.AsType[*openstack.Error](err)
+	switch {
+	case isFromNeutron && cause.Type == faultRouteLimit:
+		// At least one is left out, so that this ends even if others fill the router meanwhile.
+		room := min(roomUnderLimit(cause, routeCount), len(missing)-1)
+		routeCount = w.addWhatFits(ctx, missing[:room], routeCount)
+		failed = missing[room:]
+	case isFromNeutron && cause.Kind == openstack.Rejected && len(missing) > 1:
+		half := len(missing) / 2
+		routeCount = w.addWhatFits(ctx, missing[:half], routeCount)
+		return w.addWhatFits(ctx, missing[half:], routeCount)
+	}
+	for _, pr := range failed {
+		pr.err = err
+		w.refusals.record(routeKey(pr.route), err, writeBackoff)
+	}
+	return routeCount
+}
+
+var limitPattern = regexp.MustCompile(`exceeds the maximum (\d+)`)
+
+// roomUnderLimit returns how many more routes fit under the limit that a fault names, or 0 if it names none.
+func roomUnderLimit(fault *openstack.Error, routeCount int) int {
+	match := limitPattern.FindStringSubmatch(fault.Message)
+	if match == nil {
+		return 0
+	}
+	limit, _ := strconv.Atoi(match[1]) // The pattern admits only digits.
+	return max(limit-routeCount, 0)
 }

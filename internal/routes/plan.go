@@ -7,241 +7,220 @@ import (
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// claim is one pod CIDR of one Node.
-type claim struct {
+// plan is what the router and the ports need.
+type plan struct {
+	// podRoutes has the oldest Node's first.
+	podRoutes []podRoute
+	// stale routes are ours, and are to be removed.
+	stale []routers.Route
+	// foreign routes lead into our range but are not shown to be ours, so they stay.
+	foreign   []routers.Route
+	portEdits []portEdit
+}
+
+// podRoute is the route of one pod CIDR of one Node.
+type podRoute struct {
 	node *v1.Node
 	// cidr is the destination as the Node spells it.
 	cidr string
-	route
-
+	// route has no next hop if none could be chosen.
+	route     route
 	isPresent bool
-	// port is nil if it is not ours to change.
+	// port holds the next hop. It is nil if there is none that is ours to change.
 	port *openstack.PortSettings
 	// err is why the route, or its pair, is not as it should be.
 	err error
 }
 
-// portEdit is what a port needs. Pairs and their marks go together.
-type portEdit struct {
-	port                  *openstack.PortSettings
-	addPairs, removePairs []netip.Prefix
-	addTags, removeTags   []string
+func (pr podRoute) needsAdding() bool { return !pr.isPresent && pr.err == nil }
+
+// routeUsage is what the Nodes use of the router.
+type routeUsage struct {
+	// servers are the IDs of the managed Nodes' servers.
+	servers  sets.Set[string]
+	podCIDRs sets.Set[netip.Prefix]
+	// routes are the present ones that a Node keeps.
+	routes sets.Set[routers.Route]
 }
 
-type plan struct {
-	claims []*claim
-	// stale routes are ours to remove. Foreign ones are in our range, and are not.
-	stale, foreign []routers.Route
-	edits          []*portEdit
-	// cleanupErr is why applying it left something behind.
-	cleanupErr error
-}
-
-// makePlan is a pure function. made has the routes that this process has seen to be its Nodes'.
-func makePlan(o *observed, made map[route]bool) *plan {
-	p := &plan{}
-	byDestination := map[netip.Prefix][]routers.Route{}
-	for _, spelt := range o.routes {
-		destination := routeOf(spelt).destination
-		byDestination[destination] = append(byDestination[destination], spelt)
-	}
-	claims, servers, isKept := map[netip.Prefix]*claim{}, map[string]bool{}, map[routers.Route]bool{}
-	for _, node := range o.nodes {
-		if id := nodeinfo.ServerID(node); id != "" && !o.isUnmanaged(node) {
-			servers[id] = true
-		}
-		for _, cidr := range node.Spec.PodCIDRs {
-			c := &claim{node: node, cidr: cidr, route: route{destination: prefixOf(cidr)}}
-			p.claims = append(p.claims, c)
-			if rival := claims[c.destination]; rival != nil {
-				c.err = problem(reasonConflict, "Delete one of the two Nodes and register it again", "Node %s has the pod CIDR %s too", rival.node.Name, c.destination)
-				continue
-			}
-			claims[c.destination] = c
-			for _, spelt := range o.settle(c, byDestination[c.destination]) {
-				isKept[spelt] = true
-			}
-		}
-	}
-
-	for _, spelt := range o.routes {
-		r := routeOf(spelt)
-		c, port := claims[r.destination], o.portAt(r.hop)
+// makePlan returns what would bring the router and the ports in line with the
+// Nodes. It calls nothing, and does not change o.
+func makePlan(o *observed) plan {
+	podRoutes, usage := planPodRoutes(o)
+	p := plan{podRoutes: podRoutes}
+	for _, present := range o.routes {
+		mayRemove, why := mayRemoveRoute(o, usage, present)
 		switch {
-		case isKept[spelt], c == nil && !o.isInCluster(r.destination) && !made[r] && !o.isMarked(port, r.destination):
-		case made[r] || o.isMarked(port, r.destination) || port != nil && servers[port.DeviceID] || o.isDead(r.hop):
-			p.stale = append(p.stale, spelt)
-		default:
-			p.foreign = append(p.foreign, spelt)
-			if c != nil && c.err == nil {
-				c.err = problem(reasonConflict, "If another cluster is on this router, give it another --cluster-cidr; otherwise remove that route",
-					"the router sends %s to %s, which is not shown to be this cluster's or to be gone", r.destination, r.hop)
-			}
+		case mayRemove:
+			p.stale = append(p.stale, present)
+		case why == routeNotShownOurs:
+			p.foreign = append(p.foreign, present)
+			p.noteConflict(parseRoute(present))
 		}
 	}
-	p.edits = o.planPorts(p, servers)
+	p.portEdits = planPorts(o, pairUsageOf(o, p, usage.servers))
 	return p
 }
 
-func addressesOf(node *v1.Node) []netip.Addr {
-	return slices.Concat(nodeinfo.IPs(node, v1.NodeInternalIP), nodeinfo.IPs(node, v1.NodeExternalIP))
+// noteConflict fails the podRoute, if any, whose destination a foreign route has.
+func (p *plan) noteConflict(foreign route) {
+	for i, pr := range p.podRoutes {
+		if pr.route.destination == foreign.destination && pr.err == nil {
+			p.podRoutes[i].err = foreignRouteConflict(foreign)
+		}
+	}
 }
 
-// settle chooses a claim's next hop, and returns the present routes that it keeps.
-func (o *observed) settle(c *claim, present []routers.Route) (kept []routers.Route) {
-	own := addressesOf(c.node)
-	c.hop = o.hopOf(c.node, c.destination)
-	// Any address of the Node will do, so that no working route is replaced.
-	for _, isFit := range []func(netip.Addr) bool{func(hop netip.Addr) bool { return hop == c.hop }, func(hop netip.Addr) bool { return slices.Contains(own, hop) }} {
-		if i := slices.IndexFunc(present, func(r routers.Route) bool { return isFit(routeOf(r).hop) }); i >= 0 && !c.isPresent {
-			c.hop, c.isPresent, kept = routeOf(present[i]).hop, true, present[i:i+1]
+// planPodRoutes decides on each pod CIDR of each Node. Of two Nodes with one pod CIDR, the older keeps it.
+func planPodRoutes(o *observed) ([]podRoute, routeUsage) {
+	presentByDestination := map[netip.Prefix][]routers.Route{}
+	for _, present := range o.routes {
+		destination := parseRoute(present).destination
+		presentByDestination[destination] = append(presentByDestination[destination], present)
+	}
+
+	var podRoutes []podRoute
+	usage := routeUsage{servers: sets.New[string](), routes: sets.New[routers.Route]()}
+	holders := map[netip.Prefix]*v1.Node{}
+	for _, node := range slices.SortedFunc(slices.Values(o.nodes), oldestFirst) {
+		if id := nodeinfo.ServerID(node); id != "" && !o.unmanagedNodes.Has(node.Name) {
+			usage.servers.Insert(id)
+		}
+		for _, cidr := range node.Spec.PodCIDRs {
+			destination := parsePrefix(cidr)
+			if holder, isTaken := holders[destination]; isTaken {
+				podRoutes = append(podRoutes, podRoute{node: node, cidr: cidr, route: route{destination: destination}, err: podCIDRConflict(holder, destination)})
+				continue
+			}
+			holders[destination] = node
+			pr, kept := planPodRoute(o, node, cidr, presentByDestination[destination])
+			podRoutes = append(podRoutes, pr)
+			usage.routes.Insert(kept...)
 		}
 	}
-	if !c.hop.IsValid() {
-		// With nothing to compare them to, its routes stand, unless they lead nowhere.
-		kept = slices.DeleteFunc(slices.Clone(present), func(r routers.Route) bool { return len(own) > 0 && o.isDead(routeOf(r).hop) })
-		if c.isPresent = slices.ContainsFunc(kept, func(r routers.Route) bool { return o.mayLeadTo(c.node, routeOf(r).hop, own) }); !c.isPresent {
-			c.err = problem(reasonNoNextHop, "If the Node is initialized, attach its subnet to the router in router-id",
-				"the Node has no InternalIP for %s on a subnet of the router", c.destination)
-		}
-		return kept
-	}
-	if o.isUnmanaged(c.node) {
-		return kept
-	}
-	// A server that is gone leaves its address to others, whose ports are not ours to open.
-	server := nodeinfo.ServerID(c.node)
-	if port := o.portAt(c.hop); port != nil && server != "" && port.IsAttachedTo(server) {
-		c.port = port
-	} else if !c.isPresent {
-		c.err = problem(reasonNoNextHop, "Check that the server exists, and that the Node has its provider ID", "no port of the Node's server has its address %s", c.hop)
-		return present
-	}
-	return kept
+	usage.podCIDRs = sets.KeySet(holders)
+	return podRoutes, usage
 }
 
-// mayLeadTo is for a next hop that is not among a Node's addresses just now.
-func (o *observed) mayLeadTo(node *v1.Node, hop netip.Addr, addresses []netip.Addr) bool {
-	if port, server := o.portAt(hop), cmp.Or(nodeinfo.ServerID(node), nodeinfo.SystemUUID(node)); port != nil && server != "" {
-		return port.IsAttachedTo(server)
-	}
-	return len(addresses) == 0 && !nodeinfo.IsUninitialized(node) && !o.isDead(hop)
+func oldestFirst(a, b *v1.Node) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 
-func (o *observed) isMarked(port *openstack.PortSettings, destination netip.Prefix) bool {
-	return port != nil && slices.Contains(port.Tags, ownership.Cluster.Tag(o.clusterID)) && slices.Contains(port.Tags, routeTag(destination))
+// planPodRoute chooses the next hop and the port of one pod CIDR. present are the
+// router's routes to that CIDR, and kept are those of them that the Node keeps.
+func planPodRoute(o *observed, node *v1.Node, cidr string, present []routers.Route) (pr podRoute, kept []routers.Route) {
+	destination := parsePrefix(cidr)
+	pr = podRoute{node: node, cidr: cidr, route: route{destination: destination, hop: o.preferredHop(node, destination)}}
+	if working, isFound := findWorkingRoute(present, pr.route.hop, addressesOf(node)); isFound {
+		pr.route = parseRoute(working)
+		pr.isPresent = true
+		kept = []routers.Route{working}
+	}
+	if !pr.route.hop.IsValid() {
+		return planWithoutHop(o, pr, present)
+	}
+	if o.unmanagedNodes.Has(node.Name) {
+		return pr, kept
+	}
+
+	// The port must be on the Node's server. The address of a server that is gone
+	// passes to other servers, whose ports are not ours to change.
+	port := o.portAt(pr.route.hop)
+	serverID := nodeinfo.ServerID(node)
+	if port != nil && serverID != "" && port.IsAttachedTo(serverID) {
+		pr.port = port
+		return pr, kept
+	}
+	if !pr.isPresent {
+		pr.err = noPortAtNextHop(pr.route.hop)
+		return pr, present
+	}
+	return pr, kept
 }
 
-// isDead needs the network to be ours alone, for only then do we surely see every port on it.
-func (o *observed) isDead(hop netip.Addr) bool {
-	subnet := o.subnetOf(hop)
-	return subnet != nil && o.isPrivate[subnet.NetworkID] && o.portAt(hop) == nil
+// findWorkingRoute returns the route to the preferred next hop, or else one to any
+// other address of the Node, so that no working route is replaced.
+func findWorkingRoute(present []routers.Route, preferred netip.Addr, addresses []netip.Addr) (_ routers.Route, isFound bool) {
+	for _, r := range present {
+		if parseRoute(r).hop == preferred {
+			return r, true
+		}
+	}
+	for _, r := range present {
+		if slices.Contains(addresses, parseRoute(r).hop) {
+			return r, true
+		}
+	}
+	return routers.Route{}, false
 }
 
-func hasPair(pairs []ports.AddressPair, destination netip.Prefix) bool {
-	return slices.ContainsFunc(pairs, func(pair ports.AddressPair) bool { return prefixOf(pair.IPAddress) == destination })
+// planWithoutHop is planPodRoute for a Node that has no address to route to. With
+// nothing to replace them, it keeps its routes. Only a Node that does have other
+// addresses gives up a route whose next hop is gone.
+func planWithoutHop(o *observed, pr podRoute, present []routers.Route) (_ podRoute, kept []routers.Route) {
+	hasAddresses := len(addressesOf(pr.node)) > 0
+	pr.isPresent = false
+	for _, r := range present {
+		hop := parseRoute(r).hop
+		if isGone, _ := isHopGone(o, hop); isGone && hasAddresses {
+			continue
+		}
+		kept = append(kept, r)
+		if mayLeadTo(o, hop, pr.node) {
+			pr.isPresent = true
+		}
+	}
+	if !pr.isPresent {
+		pr.err = noNextHop(pr.route.destination)
+	}
+	return pr, kept
 }
 
-func (o *observed) planPorts(p *plan, servers map[string]bool) (edits []*portEdit) {
-	wanted, unwanted := map[*openstack.PortSettings][]netip.Prefix{}, map[*openstack.PortSettings][]netip.Prefix{}
-	// A claim with no port of its own says nothing about the ports that it had.
-	inDoubt := map[netip.Prefix]bool{}
-	for _, c := range p.claims {
-		if c.port != nil && (c.isPresent || c.err == nil) {
-			wanted[c.port] = append(wanted[c.port], c.destination)
-		} else if c.port == nil {
-			inDoubt[c.destination] = true
-		}
+// mayLeadTo reports whether a next hop that a Node does not list may still be the Node's.
+// The port decides, if both it and the Node's server are known. Otherwise only an
+// initialized Node that has lost all its addresses gets the benefit of the doubt.
+func mayLeadTo(o *observed, hop netip.Addr, node *v1.Node) bool {
+	port := o.portAt(hop)
+	serverID := cmp.Or(nodeinfo.ServerID(node), nodeinfo.SystemUUID(node))
+	if port != nil && serverID != "" {
+		return port.IsAttachedTo(serverID)
 	}
-	for _, spelt := range p.stale {
-		r := routeOf(spelt)
-		if port := o.portAt(r.hop); port != nil && (servers[port.DeviceID] || len(ownership.Cluster.In(port.Tags)) == 0) {
-			unwanted[port] = append(unwanted[port], r.destination)
-		}
-	}
-	for _, port := range o.ports {
-		drop := unwanted[port]
-		if len(wanted[port]) > 0 || slices.Contains(port.Tags, ownership.Cluster.Tag(o.clusterID)) {
-			drop = append(drop, markedDestinations(port)...)
-		}
-		drop = slices.DeleteFunc(drop, func(d netip.Prefix) bool { return slices.Contains(wanted[port], d) || inDoubt[d] })
-		if e := o.planPort(port, wanted[port], drop); len(e.addPairs)+len(e.removePairs)+len(e.addTags)+len(e.removeTags) > 0 {
-			edits = append(edits, e)
-		}
-	}
-	slices.SortFunc(edits, func(a, b *portEdit) int { return cmp.Compare(a.port.ID, b.port.ID) })
-	return edits
+	isGone, _ := isHopGone(o, hop)
+	return len(addressesOf(node)) == 0 && !nodeinfo.IsUninitialized(node) && !isGone
 }
 
-func (o *observed) planPort(port *openstack.PortSettings, keep, drop []netip.Prefix) *portEdit {
-	e, tags := &portEdit{port: port}, slices.Clone(port.Tags)
-	for _, destination := range keep {
-		if port.IsFiltered() && port.AddressPairs != nil && !hasPair(port.AddressPairs, destination) {
-			e.addPairs = append(e.addPairs, destination)
-		}
-		if !slices.Contains(tags, routeTag(destination)) {
-			tags = append(tags, routeTag(destination))
-		}
-	}
-	for _, destination := range drop {
-		if hasPair(port.AddressPairs, destination) && !slices.Contains(e.removePairs, destination) {
-			e.removePairs = append(e.removePairs, destination)
-		}
-		tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == routeTag(destination) })
-	}
-	if port.Tags == nil || o.clusterID == "" {
-		return e
-	}
-	if len(keep) > 0 {
-		tags = ownership.Cluster.Set(tags, o.clusterID)
-	} else if len(ownership.Route.In(tags)) == 0 {
-		tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == ownership.Cluster.Tag(o.clusterID) })
-	}
-	e.addTags, e.removeTags = ownership.Diff(port.Tags, tags)
-	// A port is found by the cluster's tag, so that comes first and goes last.
-	isCluster := func(tag string) int { return len(ownership.Cluster.In([]string{tag})) }
-	slices.SortStableFunc(e.addTags, func(a, b string) int { return isCluster(b) - isCluster(a) })
-	slices.SortStableFunc(e.removeTags, func(a, b string) int { return isCluster(a) - isCluster(b) })
-	return e
+func (p *plan) hasEveryRoute() bool {
+	return !slices.ContainsFunc(p.podRoutes, func(pr podRoute) bool { return !pr.isPresent })
 }
 
-func (c *claim) isMissing() bool { return !c.isPresent && c.err == nil }
-
-// Change is one step of a plan, in words.
-type Change struct {
-	What         string
-	IsDisruptive bool
-}
-
-func (p *plan) changes() (changes []Change) {
-	add := func(isDisruptive bool, format string, args ...any) {
-		changes = append(changes, Change{fmt.Sprintf(format, args...), isDisruptive})
+// changes returns the plan's steps in words.
+func (p *plan) changes() []report.Change {
+	var changes []report.Change
+	for _, stale := range p.stale {
+		changes = append(changes, report.Change{What: fmt.Sprintf("remove the route to %s", parseRoute(stale)), IsDisruptive: true})
 	}
-	for _, spelt := range p.stale {
-		add(true, "remove the route to %s", routeOf(spelt))
-	}
-	for _, c := range p.claims {
-		if c.isMissing() {
-			add(false, "add the route to %s, for Node %s", c.route, c.node.Name)
+	for _, pr := range p.podRoutes {
+		if pr.needsAdding() {
+			changes = append(changes, report.Change{What: fmt.Sprintf("add the route to %s, for Node %s", pr.route, pr.node.Name)})
 		}
 	}
-	for _, e := range p.edits {
-		for _, destination := range e.addPairs {
-			add(false, "allow %s on port %s", destination, e.port.ID)
+	for _, edit := range p.portEdits {
+		for _, destination := range edit.addPairs {
+			changes = append(changes, report.Change{What: fmt.Sprintf("allow %s on port %s", destination, edit.portID)})
 		}
-		for _, destination := range e.removePairs {
-			add(true, "stop allowing %s on port %s", destination, e.port.ID)
+		for _, destination := range edit.removePairs {
+			changes = append(changes, report.Change{What: fmt.Sprintf("stop allowing %s on port %s", destination, edit.portID), IsDisruptive: true})
 		}
-		if len(e.addTags)+len(e.removeTags) > 0 {
-			add(false, "retag port %s", e.port.ID)
+		if edit.changesTags() {
+			changes = append(changes, report.Change{What: "retag port " + edit.portID})
 		}
 	}
 	return changes

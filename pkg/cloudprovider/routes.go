@@ -10,12 +10,14 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
+// startRoutes starts our part of the route controller, if the flags and the configuration turn it on.
 func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
-	flags, routerID := cfg.ComponentConfig.KubeCloudShared, c.initial.Route.RouterID
+	flags := cfg.ComponentConfig.KubeCloudShared
+	routerID := c.initial.Route.RouterID
 	if !flags.ConfigureCloudRoutes || routerID == "" {
 		return errTurnedOff
 	}
-	// The framework would exit, and no Node would be initialized.
+	// Without --cluster-cidr the framework's controller exits the process, and no Node would be initialized.
 	if flags.ClusterCIDR == "" {
 		klog.ErrorS(nil, "Routes are off: [Route] router-id is set, but --cluster-cidr is not")
 		return errTurnedOff
@@ -24,7 +26,8 @@ func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, 
 	if err != nil {
 		return err
 	}
-	nodes, services := cfg.SharedInformers.Core().V1().Nodes(), cfg.SharedInformers.Core().V1().Services()
+	nodes := cfg.SharedInformers.Core().V1().Nodes()
+	services := cfg.SharedInformers.Core().V1().Services()
 	c.routes = routes.New(ctx, c.clouds, routes.Cluster{RouterID: routerID, CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
 	c.routes.Start(client, nodes.Informer().HasSynced, services.Informer().HasSynced)
 	return nil

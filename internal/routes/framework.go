@@ -1,0 +1,74 @@
+package routes
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+	cloudprovider "k8s.io/cloud-provider"
+)
+
+var _ cloudprovider.Routes = (*Manager)(nil)
+
+// ListRoutes returns the Nodes' routes and the stale ones. It leaves out the routes
+// of others, which the framework would delete. A route that lacks its pair is
+// listed all the same, and the pair is repaired in the background.
+func (m *Manager) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Route, error) {
+	unlock, err := m.lockRouter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	_, p, err := m.observeAndPlan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case !p.hasEveryRoute():
+		// The framework is about to call CreateRoute, which repairs and reports.
+	case len(p.changes()) > 0:
+		go m.repair()
+	default:
+		m.reportNodes(ctx, p.podRoutes)
+		m.reportForeign(p.foreign)
+	}
+	return frameworkRoutes(p), nil
+}
+
+func frameworkRoutes(p plan) []*cloudprovider.Route {
+	var routes []*cloudprovider.Route
+	for _, pr := range p.podRoutes {
+		if pr.isPresent {
+			routes = append(routes, &cloudprovider.Route{Name: pr.cidr, DestinationCIDR: pr.cidr, TargetNode: types.NodeName(pr.node.Name)})
+		}
+	}
+	for _, stale := range p.stale {
+		r := parseRoute(stale)
+		routes = append(routes, &cloudprovider.Route{Name: r.String(), DestinationCIDR: r.destination.String(), Blackhole: true})
+	}
+	return routes
+}
+
+// CreateRoute succeeds once the route and its pair are there.
+func (m *Manager) CreateRoute(ctx context.Context, _, _ string, r *cloudprovider.Route) error {
+	result, err := m.requestReconcile(ctx)
+	if err != nil {
+		return err
+	}
+	for _, pr := range result.podRoutes {
+		if pr.node.Name == string(r.TargetNode) && pr.cidr == r.DestinationCIDR && pr.err != nil {
+			return Explain(pr.err)
+		}
+	}
+	return nil
+}
+
+// DeleteRoute removes whatever a new plan finds stale. It ignores the route that
+// it is given, which a Node may have taken since it was listed.
+func (m *Manager) DeleteRoute(ctx context.Context, _ string, _ *cloudprovider.Route) error {
+	result, err := m.requestReconcile(ctx)
+	if err != nil {
+		return err
+	}
+	return result.cleanupErr
+}

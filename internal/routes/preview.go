@@ -1,0 +1,57 @@
+package routes
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// Preview is what the controller would do.
+type Preview struct {
+	Changes []report.Change
+	// Foreign are the routes in the cluster's range that would be left alone.
+	Foreign []string
+	// Failures are by the name of the Node.
+	Failures map[string]*report.Problem
+}
+
+// Preview plans, and writes nothing. It is for a Manager that is not started.
+//
+// leaving are Nodes that the lister lacks because they are about to be deleted.
+// A running controller would have seen them, so their routes count as known.
+func (m *Manager) Preview(ctx context.Context, leaving ...*v1.Node) (Preview, error) {
+	o, err := m.observe(ctx)
+	if err != nil {
+		return Preview{}, Explain(err)
+	}
+	o.knownRoutes = possibleRoutes(leaving)
+	p := makePlan(o)
+
+	preview := Preview{Changes: p.changes(), Failures: map[string]*report.Problem{}}
+	for _, r := range p.foreign {
+		preview.Foreign = append(preview.Foreign, parseRoute(r).String())
+	}
+	for _, pr := range p.podRoutes {
+		if pr.err != nil && !nodeinfo.IsUninitialized(pr.node) {
+			preview.Failures[pr.node.Name] = Explain(pr.err)
+		}
+	}
+	return preview, nil
+}
+
+// possibleRoutes returns a route from each pod CIDR of a Node to each of its addresses.
+func possibleRoutes(nodes []*v1.Node) sets.Set[route] {
+	routes := sets.New[route]()
+	for _, node := range nodes {
+		for _, cidr := range node.Spec.PodCIDRs {
+			for _, hop := range addressesOf(node) {
+				routes.Insert(route{destination: parsePrefix(cidr), hop: hop})
+			}
+		}
+	}
+	return routes
+}
