@@ -5,12 +5,14 @@ export GOFLAGS += -trimpath
 # Runs a command with etcd and kube-apiserver at hand.
 WITH_KUBE = assets=$$(hack/tools kube) && KUBEBUILDER_ASSETS=$$assets
 SCRIPTS = .ci/run hack/dist hack/image hack/manifest hack/tools hack/version hack/with-* hack/openstack-lab/openstack-lab
+# The build tags of the suites that need more than make test does.
+SUITE_TAGS = chart,kubelet,lab,scheduler
 FUZZTIME ?= 30s
 export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
 export ARCHS ?= amd64 arm64
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build image push dist generate traces demo test race e2e-openstack e2e-kubelet bench fuzz lint help
+.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-kubelet bench fuzz lint help
 
 build: ## Build bin/openstack-cloud-controller-manager
 	go build -o bin/ ./cmd/...
@@ -40,6 +42,13 @@ demo: build ## Show the controller at work, with no cloud; KEEP=1 stays up
 test: build ## Run the unit and integration tests
 	$(WITH_KUBE) go test -count=1 -parallel=4 -timeout=20m ./...
 
+test-chart: build ## Test the Helm chart, and the controller under its roles; needs helm
+	$(WITH_KUBE) go test -count=1 -parallel=4 -tags=chart ./test/manifests
+	$(WITH_KUBE) go test -count=1 -parallel=4 -tags=chart -run='^TestChart' ./test/integration
+
+test-scheduler: build ## Test the example of spreading pods; needs kube-scheduler
+	$(WITH_KUBE) go test -count=1 -tags=scheduler -run='^TestTheScheduler' ./test/integration
+
 # The race detector needs cgo, and so a second build of everything.
 race: ## Run the race detector
 	CGO_ENABLED=1 go test -race -count=1 -timeout=20m ./internal/... ./pkg/...
@@ -64,8 +73,8 @@ fuzz: ## Fuzz the configuration for $FUZZTIME a target
 	done
 
 lint: ## Run go vet, golangci-lint and shellcheck
-	go vet -tags=lab,kubelet ./...
-	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS)
+	go vet -tags=$(SUITE_TAGS) ./...
+	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run --build-tags=$(SUITE_TAGS) && shellcheck $(SCRIPTS)
 
 help: ## List these
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile

@@ -227,13 +227,6 @@ func TestDoctorFailsANodeWithoutARoute(t *testing.T) {
 	assert.Regexp(t, `failed +node +a.*no InternalIP for 10.244.1.0/24`, w.operate(2, "doctor", "--cloud-config", w.configure(routed)))
 }
 
-func TestDoctorWarnsOfRightsThatTakeAFlag(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.installChart("useServiceAccountCredentials: true")
-	assert.Regexp(t, `warning +permissions .*\n.*--use-service-account-credentials`, w.operate(2, "doctor", "--cloud-config", w.configure("")))
-}
-
 func TestTopologyAndItsVerdict(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -278,7 +271,7 @@ If one hypervisor fails:
 	place("elsewhere", "az1", "d", cluster.Label("topology.openstack.org/project-id", "q"))
 	w.Register("bare")
 	assert.Regexp(t, `failed +labels +topology.kubernetes.io/region is missing from 1 Node: bare(.|\n)*/zone is missing`, w.operate(2, "topology", "--check"))
-	w.installChart("")
+	w.installManifest()
 	limited := operate(t, w.Write("limited", w.AccountKubeconfig("kube-system")), 0, "topology")
 	assert.Regexp(t, `in 2 projects(.|\n)*unknown for 1 Node: bare(.|\n)*skipped +workloads`, limited)
 }

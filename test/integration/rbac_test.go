@@ -2,21 +2,20 @@ package integration
 
 import (
 	"fmt"
+	"path/filepath"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
-func (w *world) installChart(values string) {
-	rendered, err := cluster.Render(values, "--set=secret.create=false")
-	require.NoError(w, err)
-	w.Kubectl(rendered, "apply", "--filename=-")
+// installManifest applies the flat manifest, which has the roles of the chart's default values.
+func (w *world) installManifest() {
+	w.Kubectl("", "apply", "--filename", filepath.Join(cluster.Root(), "manifests", "openstack-ccm.yaml"))
 }
 
 // startAsAccount runs a controller with whatever rights its account has been given.
@@ -30,21 +29,15 @@ func (w *world) startAsAccount(lines string, args ...string) *cluster.Process {
 
 func TestEveryKindOfWriteUnderEachRole(t *testing.T) {
 	t.Parallel()
-	const perController = "--use-service-account-credentials=true"
-	occms := func(w *world) { w.Kubectl("", "apply", "--filename=testdata/occm-rbac.yaml") }
-	for name, c := range map[string]struct {
-		install func(*world)
-		args    []string
-	}{
-		"the chart's": {install: func(w *world) { w.installChart("") }},
-		"the chart's, with accounts of their own": {func(w *world) { w.installChart("useServiceAccountCredentials: true") }, []string{perController}},
-		"OCCM's": {install: occms},
+	for name, install := range map[string]func(*world){
+		"the shipped manifest's": (*world).installManifest,
+		"OCCM's":                 func(w *world) { w.Kubectl("", "apply", "--filename=testdata/occm-rbac.yaml") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
-			c.install(w)
-			w.writesEverything(c.args)
+			install(w)
+			w.writesEverything(nil)
 		})
 	}
 }
@@ -101,39 +94,9 @@ func (w *world) writesEverything(args []string) {
 func TestAMissingPermissionIsNamedAtStart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.installChart("")
+	w.installManifest()
 	w.Kubectl("", "patch", "clusterrole", "system:cloud-controller-manager", "--type=json", `--patch=[{"op": "remove", "path": "/rules/0/verbs/5"}]`)
 	w.Register(w.boot("a").Name)
 	w.AwaitLog(w.startAsAccount(""), `missing="[\"delete nodes\"]"`)
 	w.Node("a", cluster.IsInitialized)
 }
-
-func TestLeaderMigrationHoldsBackWhatTheInTreeProviderRuns(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.installChart("leaderMigration: true")
-	w.Kubectl(inTreeLease, "apply", "--filename=-")
-	server := w.boot("a")
-	w.Register("a")
-	controller := w.startAsAccount("", "--enable-leader-migration=true")
-	w.Node("a", cluster.IsInitialized)
-	migrated := []string{"service-lb-controller", "node-route-controller", "cloud-node-lifecycle-controller"}
-	for _, name := range migrated {
-		assert.NotContains(t, controller.Log(), `Starting "`+name)
-	}
-
-	w.Kubectl("", "delete", "lease", "cloud-provider-extraction-migration", "--namespace=kube-system")
-	for _, name := range migrated {
-		w.AwaitLog(controller, `Starting "`+name)
-	}
-	w.cloud.Delete(server.ID)
-	w.AwaitDeletion("a")
-	assert.Contains(t, controller.Log(), "has all the permissions")
-}
-
-const inTreeLease = `
-apiVersion: coordination.k8s.io/v1
-kind: Lease
-metadata: {name: cloud-provider-extraction-migration, namespace: kube-system}
-spec: {holderIdentity: kube-controller-manager, leaseDurationSeconds: 3600}
-`

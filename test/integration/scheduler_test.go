@@ -1,3 +1,5 @@
+//go:build scheduler
+
 package integration
 
 import (

@@ -1,3 +1,5 @@
+//go:build chart
+
 // Package manifests tests the chart, and what is made from it.
 package manifests
 

@@ -1,0 +1,65 @@
+//go:build chart
+
+// These tests install the chart with values other than its defaults, so they need
+// helm. "make test-chart" selects them by the start of their names, TestChart.
+
+package integration
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+)
+
+func (w *world) installChart(values string) {
+	rendered, err := cluster.Render(values, "--set=secret.create=false")
+	require.NoError(w, err)
+	w.Kubectl(rendered, "apply", "--filename=-")
+}
+
+func TestChartAllowsEveryKindOfWriteWithAnAccountPerController(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("useServiceAccountCredentials: true")
+	w.writesEverything([]string{"--use-service-account-credentials=true"})
+}
+
+func TestChartRightsThatTakeAFlagGetDoctorsWarning(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("useServiceAccountCredentials: true")
+	assert.Regexp(t, `warning +permissions .*\n.*--use-service-account-credentials`, w.operate(2, "doctor", "--cloud-config", w.configure("")))
+}
+
+func TestChartLeaderMigrationHoldsBackWhatTheInTreeProviderRuns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("leaderMigration: true")
+	w.Kubectl(inTreeLease, "apply", "--filename=-")
+	server := w.boot("a")
+	w.Register("a")
+	controller := w.startAsAccount("", "--enable-leader-migration=true")
+	w.Node("a", cluster.IsInitialized)
+	migrated := []string{"service-lb-controller", "node-route-controller", "cloud-node-lifecycle-controller"}
+	for _, name := range migrated {
+		assert.NotContains(t, controller.Log(), `Starting "`+name)
+	}
+
+	w.Kubectl("", "delete", "lease", "cloud-provider-extraction-migration", "--namespace=kube-system")
+	for _, name := range migrated {
+		w.AwaitLog(controller, `Starting "`+name)
+	}
+	w.cloud.Delete(server.ID)
+	w.AwaitDeletion("a")
+	assert.Contains(t, controller.Log(), "has all the permissions")
+}
+
+const inTreeLease = `
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: cloud-provider-extraction-migration, namespace: kube-system}
+spec: {holderIdentity: kube-controller-manager, leaseDurationSeconds: 3600}
+`
