@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// linger gathers callers that were woken together.
+	// linger is the least that a batch waits, so that it gathers callers that were woken together.
 	linger = 3 * time.Millisecond
+	// minGap is the first gap between two batches once calls keep coming.
 	minGap = 50 * time.Millisecond
 )
 
@@ -28,7 +29,8 @@ func NewCall[Q, A any](query Q) *Call[Q, A] {
 
 // Finish gives the answer. It must be called once.
 func (c *Call[Q, A]) Finish(answer A, err error) {
-	c.answer, c.err = answer, err
+	c.answer = answer
+	c.err = err
 	close(c.done)
 }
 
@@ -46,7 +48,7 @@ func (c *Call[Q, A]) Wait(ctx context.Context) (A, error) {
 // Err returns the error of a finished Call.
 func (c *Call[Q, A]) Err() error { return c.err }
 
-// FinishAll ends calls with no answer but an error, or the lack of one.
+// FinishAll ends calls with the zero answer and an error, which may be nil.
 func FinishAll[Q, A any](calls []*Call[Q, A], err error) {
 	var none A
 	for _, c := range calls {
@@ -54,9 +56,9 @@ func FinishAll[Q, A any](calls []*Call[Q, A], err error) {
 	}
 }
 
-// Batcher groups calls into rounds. A call after a quiet spell goes out at
-// once; while calls keep coming, the gap between rounds doubles up to MaxGap.
-// Rounds overlap, so a slow one holds up no other.
+// Batcher groups calls into batches. A call after a quiet spell goes out at
+// once; while calls keep coming, the gap between batches doubles up to MaxGap.
+// Batches overlap, so a slow one holds up no other.
 type Batcher[Q, A any] struct {
 	// Serve must finish each call exactly once.
 	Serve  func([]*Call[Q, A])
@@ -65,11 +67,11 @@ type Batcher[Q, A any] struct {
 	mu        sync.Mutex
 	pending   []*Call[Q, A]
 	gap       time.Duration
-	lastRound time.Time
+	lastBatch time.Time
 }
 
-// Shared returns a Batcher whose callers all get the one answer of their round,
-// which they must not change. It is read after they asked.
+// Shared returns a Batcher whose callers all get the one answer of their batch,
+// which they must not change. The read always begins after they asked.
 func Shared[Q, A any](maxGap time.Duration, read func([]Q) (A, error)) *Batcher[Q, A] {
 	return &Batcher[Q, A]{MaxGap: maxGap, Serve: func(calls []*Call[Q, A]) {
 		queries := make([]Q, len(calls))
@@ -83,19 +85,21 @@ func Shared[Q, A any](maxGap time.Duration, read func([]Q) (A, error)) *Batcher[
 	}}
 }
 
-// Ask joins the next round, and waits for its answer.
-func (b *Batcher[Q, A]) Ask(ctx context.Context, query Q) (A, error) { return b.Start(query).Wait(ctx) }
+// Ask joins the next batch, and waits for its answer.
+func (b *Batcher[Q, A]) Ask(ctx context.Context, query Q) (A, error) {
+	return b.Start(query).Wait(ctx)
+}
 
-// Start joins the next round.
+// Start joins the next batch, and does not wait.
 func (b *Batcher[Q, A]) Start(query Q) *Call[Q, A] {
 	c := NewCall[Q, A](query)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.pending = append(b.pending, c)
 	if len(b.pending) > 1 {
-		return c
+		return c // The first call of the batch has set the timer.
 	}
-	quiet := time.Since(b.lastRound)
+	quiet := time.Since(b.lastBatch)
 	if quiet > b.MaxGap {
 		b.gap = 0
 	} else {
@@ -107,8 +111,9 @@ func (b *Batcher[Q, A]) Start(query Q) *Call[Q, A] {
 
 func (b *Batcher[Q, A]) dispatch() {
 	b.mu.Lock()
-	round := b.pending
-	b.pending, b.lastRound = nil, time.Now()
+	batch := b.pending
+	b.pending = nil
+	b.lastBatch = time.Now()
 	b.mu.Unlock()
-	b.Serve(round)
+	b.Serve(batch)
 }

@@ -18,12 +18,7 @@ func (l *Locks) Lock(ctx context.Context, name string) (unlock func(), err error
 	for {
 		released, isOurs := l.try(name)
 		if isOurs {
-			return func() {
-				l.mu.Lock()
-				defer l.mu.Unlock()
-				delete(l.held, name)
-				close(released)
-			}, nil
+			return func() { l.release(name, released) }, nil
 		}
 		select {
 		case <-released:
@@ -33,6 +28,14 @@ func (l *Locks) Lock(ctx context.Context, name string) (unlock func(), err error
 	}
 }
 
+func (l *Locks) release(name string, released chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.held, name)
+	close(released)
+}
+
+// try takes a lock if it is free. Either way, it returns the holder's channel.
 func (l *Locks) try(name string) (released chan struct{}, isOurs bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

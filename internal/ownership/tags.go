@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 )
 
-// prefix is not kube_service_, which OCCM counts, and leaves a tag with a UID
-// within the 60 characters that older Neutrons take.
+// prefix starts all our tags. It differs from kube_service_, because OCCM counts
+// those tags. It is short enough that a tag with a UID fits the 60 characters that
+// older Neutrons allow.
 const prefix = "openstack-ccm_"
 
 // Created is on a load balancer that we made, and did not adopt.
@@ -49,8 +51,8 @@ func (k Kind) In(tags []string) (values []string) {
 	return values
 }
 
-// Set returns a copy of tags in which value is the only one of the kind, or
-// there is none if it is empty.
+// Set returns a copy of tags in which value is the only one of the kind. An
+// empty value removes all tags of the kind.
 func (k Kind) Set(tags []string, value string) []string {
 	tags = slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return strings.HasPrefix(tag, string(k)) })
 	if value == "" {
@@ -62,16 +64,17 @@ func (k Kind) Set(tags []string, value string) []string {
 // IsOurs reports whether a tag is one of this package's.
 func IsOurs(tag string) bool { return strings.HasPrefix(tag, prefix) }
 
-// Diff returns what turns one set of tags into another.
+// Diff returns the tags to add and to remove to turn have into want, in the order given.
 func Diff(have, want []string) (add, remove []string) {
-	without := func(tags, others []string) []string {
-		return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return slices.Contains(others, tag) })
-	}
 	return without(want, have), without(have, want)
 }
 
-// ClusterID returns the UID of the Service default/kubernetes, which even OCCM's
-// role may list, or "" while there is none.
+func without(tags, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(tags), sets.New(unwanted...).Has)
+}
+
+// ClusterID returns the UID of the Service default/kubernetes, or "" while there is
+// none. That Service is used because even OCCM's role may list it.
 func ClusterID(services corelisters.ServiceLister) string {
 	service, err := services.Services(metav1.NamespaceDefault).Get("kubernetes")
 	if err != nil {
