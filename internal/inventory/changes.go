@@ -3,10 +3,10 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
@@ -22,17 +22,12 @@ const (
 
 // Poll follows Nova's change feed until the inventory's context ends.
 func (inv *Inventory) Poll() {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-inv.ctx.Done():
-			return
-		case now := <-ticker.C:
-			// In its own goroutine, so that a request which hangs does not stop the next.
-			go inv.poll(now)
-		}
-	}
+	// The only error is that the context has ended.
+	_ = wait.PollUntilContextCancel(inv.ctx, pollInterval, false, func(context.Context) (isDone bool, _ error) {
+		// Each poll has its own goroutine, so that a request which hangs does not stop the next.
+		go inv.poll(time.Now())
+		return false, nil
+	})
 }
 
 func (inv *Inventory) poll(now time.Time) {
@@ -43,7 +38,8 @@ func (inv *Inventory) poll(now time.Time) {
 	if !hasRead {
 		return
 	}
-	if err := inv.catchUp(now.Add(-time.Second)); err != nil && inv.ctx.Err() == nil {
+	err := inv.catchUp(now.Add(-time.Second))
+	if err != nil && inv.ctx.Err() == nil {
 		klog.ErrorS(err, "Cannot read Nova's changes")
 		inv.mu.Lock()
 		inv.pollErr = err
@@ -66,7 +62,7 @@ func (inv *Inventory) Lag() error {
 func (inv *Inventory) TakeChanges() []string {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	ids := slices.Collect(maps.Keys(inv.store.changed))
+	ids := inv.store.changed.UnsortedList()
 	clear(inv.store.changed)
 	return ids
 }
@@ -78,17 +74,32 @@ func (inv *Inventory) SearchHistory(ctx context.Context, since time.Time) error 
 	return err
 }
 
-// serveSearches keeps a Node that died months ago from holding up those that died today.
-func (inv *Inventory) serveSearches(searches []*coalesce.Call[time.Time, struct{}]) {
-	byAge := map[bool][]*coalesce.Call[time.Time, struct{}]{}
-	for _, s := range searches {
-		isOld := time.Since(s.Query) > 24*time.Hour
-		byAge[isOld] = append(byAge[isOld], s)
+// historySearch is a call of SearchHistory.
+type historySearch = coalesce.Call[time.Time, struct{}]
+
+// serveSearches serves a batch with at most two reads: one for the last day, and one
+// for older times. A Node that died months ago then holds up none that died today.
+func (inv *Inventory) serveSearches(searches []*historySearch) {
+	var recent, old []*historySearch
+	for _, search := range searches {
+		if time.Since(search.Query) > 24*time.Hour {
+			old = append(old, search)
+		} else {
+			recent = append(recent, search)
+		}
 	}
-	for _, group := range byAge {
-		earliest := slices.MinFunc(group, func(a, b *coalesce.Call[time.Time, struct{}]) int { return a.Query.Compare(b.Query) })
-		go func() { coalesce.FinishAll(group, inv.storeChanges(inv.beginRead(), earliest.Query)) }()
+	go inv.serveSearchesWithOneRead(recent)
+	go inv.serveSearchesWithOneRead(old)
+}
+
+func (inv *Inventory) serveSearchesWithOneRead(searches []*historySearch) {
+	if len(searches) == 0 {
+		return
 	}
+	earliest := slices.MinFunc(searches, func(a, b *historySearch) int { return a.Query.Compare(b.Query) })
+	started := inv.beginRead()
+	err := inv.storeChanges(started, earliest.Query)
+	coalesce.FinishAll(searches, err)
 }
 
 func (inv *Inventory) storeChanges(started, since time.Time) error {
@@ -101,7 +112,7 @@ func (inv *Inventory) storeChanges(started, since time.Time) error {
 
 // catchUp returns once every change made before a time is in the store.
 func (inv *Inventory) catchUp(since time.Time) error {
-	// A read in progress may have begun too early, in which case it takes a second.
+	// A read in progress may have begun too early, in which case another is needed.
 	for inv.cursor().Before(since) {
 		if _, err := inv.changeReads.Do(inv.ctx, "", inv.readChanges); err != nil {
 			return err
@@ -110,6 +121,7 @@ func (inv *Inventory) catchUp(since time.Time) error {
 	return nil
 }
 
+// cursor returns the time up to which the change feed has been read.
 func (inv *Inventory) cursor() time.Time {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
@@ -123,7 +135,8 @@ func (inv *Inventory) readChanges() (struct{}, error) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	if err == nil && started.After(inv.caughtUpTo) {
-		inv.caughtUpTo, inv.pollErr = started, nil
+		inv.caughtUpTo = started
+		inv.pollErr = nil
 	}
 	return struct{}{}, err
 }

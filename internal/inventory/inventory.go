@@ -53,7 +53,8 @@ type Inventory struct {
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
 	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: coalesce.Cache[string]{MaxAge: time.Hour}}
 	inv.serverLookups = &coalesce.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
-	// Lookups of ports arrive in clumps, already paced by those of servers. Guesses do not.
+	// Lookups of ports follow those of servers, so they already arrive in batches and
+	// need only a short gap. Lookups by a guessed server ID arrive one by one.
 	inv.portLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
 	inv.guessedPortLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: time.Second}
 	inv.searches = &coalesce.Batcher[time.Time, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
@@ -85,7 +86,7 @@ func (inv *Inventory) Namesakes(ctx context.Context, nodeName string, f Freshnes
 	return inv.lookUp(ctx, serverQuery{key: nodeKey(nodeName), Freshness: f})
 }
 
-// Sighting is the latest word on a server. If At is zero, there is none.
+// Sighting is Nova's latest answer about a server. If At is zero, there is none.
 type Sighting struct {
 	At time.Time
 	// Status is empty if Nova did not show the server.

@@ -28,7 +28,10 @@ func run(t *testing.T, test func(f *fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{T: t, cloud: simcloud.New()}
-		f.cloud.Configure(func(s *simcloud.Settings) { s.Latency, s.PerRecord = 50*time.Millisecond, time.Millisecond })
+		f.cloud.Configure(func(s *simcloud.Settings) {
+			s.Latency = 50 * time.Millisecond
+			s.PerRecord = time.Millisecond
+		})
 		cfg := simcloud.LoadConfig(t, simcloud.CloudConf(simcloud.InProcessURL))
 		f.inv = inventory.New(t.Context(), openstack.NewClient(cfg.Cloud, openstack.Options{Transport: f.cloud}))
 		_, err := f.inv.Location(t.Context())

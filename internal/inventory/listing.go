@@ -13,14 +13,14 @@ import (
 // floating IPs, which the feed omits.
 const reuseWindow = 15 * time.Second
 
-// stalled is how long a listing may go without a page before it gets no new
-// callers: as long as it can be, for full pages are slow, yet within Patience.
-const stalled = coalesce.Patience - time.Second
+// stallTimeout is how long a listing may go without a page before it gets no new
+// callers. Full pages are slow, so it is as long as coalesce.Patience allows.
+const stallTimeout = coalesce.Patience - time.Second
 
-// listing is one list request. It shows all the servers in its scope or, if it
+// listing is one list request. It shows all the servers that its filter matches or, if it
 // fails, nothing: half a list could hide a twin.
 type listing struct {
-	scope   scope
+	filter  nameFilter
 	started time.Time
 	done    chan struct{}
 	err     error
@@ -28,19 +28,19 @@ type listing struct {
 	// Inventory.mu guards these.
 	lastHeard time.Time
 	isDone    bool
-	// isVouchedFor is set once Nova has denied, by ID, some servers that it lacks.
-	isVouchedFor bool
+	// isSpotChecked is set once Nova has answered 404 for some servers that the listing lacks.
+	isSpotChecked bool
 }
 
-// isExpired goes well beyond the reuse window, for callers that keep their
-// Freshness while they retry.
+// isExpired reports whether a listing is too old for any caller. That is well beyond
+// the reuse window, since some callers keep their Freshness while they retry.
 func (l *listing) isExpired() bool { return l.isDone && time.Since(l.lastHeard) > 4*reuseWindow }
 
 // satisfies reports whether the listing is recent enough, perhaps with the help
 // of the change feed.
 func (l *listing) satisfies(f Freshness) bool {
 	switch {
-	case l.isExpired(), !l.isDone && time.Since(l.lastHeard) >= stalled:
+	case l.isExpired(), !l.isDone && time.Since(l.lastHeard) >= stallTimeout:
 		return false
 	case !l.started.Before(f.Since):
 		return true
@@ -64,10 +64,10 @@ func (inv *Inventory) findListingLocked(f Freshness, accept func(*listing) bool)
 	return inFlight
 }
 
-func (inv *Inventory) startListingLocked(s scope) *listing {
+func (inv *Inventory) startListingLocked(filter nameFilter) *listing {
 	now := inv.beginReadLocked()
 	inv.listings = slices.DeleteFunc(inv.listings, (*listing).isExpired)
-	l := &listing{scope: s, started: now, lastHeard: now, done: make(chan struct{})}
+	l := &listing{filter: filter, started: now, lastHeard: now, done: make(chan struct{})}
 	inv.listings = append(inv.listings, l)
 	go inv.runListing(l)
 	return l
@@ -75,7 +75,7 @@ func (inv *Inventory) startListingLocked(s scope) *listing {
 
 func (inv *Inventory) runListing(l *listing) {
 	defer close(l.done)
-	l.err = inv.cloud.ListServers(inv.ctx, openstack.ServerFilter{NamePattern: l.scope.pattern()}, func(page []openstack.Server) {
+	l.err = inv.cloud.ListServers(inv.ctx, openstack.ServerFilter{NamePattern: l.filter.pattern()}, func(page []openstack.Server) {
 		inv.mu.Lock()
 		defer inv.mu.Unlock()
 		inv.store.put(l.started, page...)

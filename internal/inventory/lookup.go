@@ -3,15 +3,14 @@ package inventory
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
-// few is the most lookups that go to Nova directly, without regard to lists.
-const few = 3
+// maxDirectLookups is the most lookups that go to Nova directly, without regard to lists.
+const maxDirectLookups = 3
 
 // serverQuery asks for a server by ID or, with no ID, for a key's namesakes.
 type serverQuery struct {
@@ -25,7 +24,7 @@ type lookup = coalesce.Call[serverQuery, []openstack.Server]
 func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Server, error) {
 	inv.mu.Lock()
 	if r := inv.store.records[q.id]; r != nil && r.server.Name != "" {
-		q.key = nodeKey(r.server.Name) // Better than a guess.
+		q.key = nodeKey(r.server.Name) // The server's own name is better than a guess from the Node's.
 	}
 	servers, isKnown, err := inv.answerLocked(q)
 	inv.mu.Unlock()
@@ -41,7 +40,7 @@ func (inv *Inventory) answerLocked(q serverQuery) (_ []openstack.Server, isKnown
 	isCurrent := func(l *listing) bool { return l.isDone && (isCaughtUp || !l.started.Before(q.Since)) }
 
 	if q.id == "" {
-		l := inv.findListingLocked(q.Freshness, func(l *listing) bool { return isCurrent(l) && l.scope.covers(q.key) })
+		l := inv.findListingLocked(q.Freshness, func(l *listing) bool { return isCurrent(l) && l.filter.covers(q.key) })
 		if l == nil {
 			return nil, false, nil
 		}
@@ -67,16 +66,19 @@ func (inv *Inventory) answerLocked(q serverQuery) (_ []openstack.Server, isKnown
 func (inv *Inventory) answerKnown(lookups []*lookup) []*lookup {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	return slices.DeleteFunc(lookups, func(l *lookup) bool {
+	var unanswered []*lookup
+	for _, l := range lookups {
 		servers, isKnown, err := inv.answerLocked(l.Query)
 		if isKnown {
 			l.Finish(servers, err)
+		} else {
+			unanswered = append(unanswered, l)
 		}
-		return isKnown
-	})
+	}
+	return unanswered
 }
 
-// serveServers serves a round. A few lookups ask for just what they need, so a
+// serveServers serves a batch. A few lookups ask for just what they need, so a
 // lone Node never waits for a long list. Many share listings.
 func (inv *Inventory) serveServers(lookups []*lookup) {
 	lookups = inv.answerKnown(lookups)
@@ -87,8 +89,8 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 	var joining, rereading []*lookup
 	for _, l := range lookups {
 		var shared *listing
-		if len(lookups) > few {
-			shared = inv.findListingLocked(l.Query.Freshness, func(other *listing) bool { return other.scope.covers(l.Query.key) })
+		if len(lookups) > maxDirectLookups {
+			shared = inv.findListingLocked(l.Query.Freshness, func(other *listing) bool { return other.filter.covers(l.Query.key) })
 		}
 		switch {
 		case shared != nil:
@@ -100,16 +102,18 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 		}
 	}
 
-	start := func(group []*lookup, scopeOf func([]string) scope) {
-		if len(group) <= few {
-			group, scopeOf = inv.showByID(group), tightScope
+	start := func(group []*lookup, filterOf func([]string) nameFilter) {
+		if len(group) <= maxDirectLookups {
+			group = inv.showByID(group)
+			filterOf = tightFilter
 		}
 		if len(group) > 0 {
-			shares[inv.startListingLocked(scopeOf(keysOf(group)))] = group
+			started := inv.startListingLocked(filterOf(keysOf(group)))
+			shares[started] = group
 		}
 	}
-	start(joining, familyScope)
-	start(rereading, tightScope)
+	start(joining, familyFilter)
+	start(rereading, tightFilter)
 	for shared, group := range shares {
 		go inv.serveFrom(shared, group)
 	}
@@ -117,12 +121,15 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 
 // showByID starts a read for each lookup by ID, and returns the others.
 func (inv *Inventory) showByID(lookups []*lookup) []*lookup {
-	return slices.DeleteFunc(lookups, func(l *lookup) bool {
-		if l.Query.id != "" {
+	var byName []*lookup
+	for _, l := range lookups {
+		if l.Query.id == "" {
+			byName = append(byName, l)
+		} else {
 			go inv.show(l)
 		}
-		return l.Query.id != ""
-	})
+	}
+	return byName
 }
 
 func (inv *Inventory) show(l *lookup) {

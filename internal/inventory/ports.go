@@ -6,9 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
+
+// concurrentPortReads limits the requests of one batch, since Neutron has few
+// workers and all its users share them.
+const concurrentPortReads = 8
 
 // Ports is what Neutron knows of a server.
 type Ports struct {
@@ -33,7 +40,9 @@ type portLookup = coalesce.Call[portQuery, Ports]
 func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Time) (Ports, error) {
 	inv.mu.Lock()
 	r := inv.store.use(serverID)
-	ports, isKnown, ahead := r.ports, r.hasPortsSince(since), r.takePortsAhead(since)
+	ports := r.ports
+	isKnown := r.hasPortsSince(since)
+	ahead := r.takePortsAhead(since)
 	inv.mu.Unlock()
 	switch {
 	case isKnown:
@@ -49,21 +58,24 @@ func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Tim
 func (inv *Inventory) ReadPortsAhead(serverID string, f Freshness) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	r, rounds := inv.store.use(serverID), inv.guessedPortLookups
+	r := inv.store.use(serverID)
+	batcher := inv.guessedPortLookups
 	if r.hasPortsSince(f.Since) || r.portsAhead != nil && !r.portsAheadAt.Before(f.Since) {
 		return
 	}
 	if _, isKnown, _ := inv.answerLocked(serverQuery{Freshness: f, id: serverID}); isKnown {
-		rounds = inv.portLookups
+		batcher = inv.portLookups
 	}
-	r.portsAheadAt, r.portsAhead = time.Now(), rounds.Start(portQuery{serverID})
+	r.portsAheadAt = time.Now()
+	r.portsAhead = batcher.Start(portQuery{serverID})
 }
 
 func (r *record) hasPortsSince(since time.Time) bool {
 	return !r.portsReadAt.IsZero() && !r.portsReadAt.Before(since)
 }
 
-// takePortsAhead gives a read to one caller, so that one which hangs is not waited for twice.
+// takePortsAhead returns the read that ReadPortsAhead started, if it is recent enough.
+// Only one caller gets it, so that a read which hangs is not waited for twice.
 func (r *record) takePortsAhead(since time.Time) (ahead *portLookup) {
 	if !r.portsAheadAt.Before(since) {
 		ahead = r.portsAhead
@@ -77,15 +89,15 @@ func (inv *Inventory) servePorts(lookups []*portLookup) {
 	for _, l := range lookups {
 		byServer[l.Query.serverID] = append(byServer[l.Query.serverID], l)
 	}
-	// Neutron's workers are few, and everyone's.
-	slots := make(chan struct{}, 8)
+	var group errgroup.Group
+	group.SetLimit(concurrentPortReads)
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(byServer)), openstack.MaxIDsPerQuery) {
-		slots <- struct{}{}
-		go func() {
-			defer func() { <-slots }()
+		group.Go(func() error {
 			inv.readPorts(ids, byServer)
-		}()
+			return nil
+		})
 	}
+	_ = group.Wait() // Each error has gone to its lookups.
 }
 
 func (inv *Inventory) readPorts(serverIDs []string, lookups map[string][]*portLookup) {
@@ -93,8 +105,10 @@ func (inv *Inventory) readPorts(serverIDs []string, lookups map[string][]*portLo
 	finish := func(id string, ports Ports, err error) {
 		inv.mu.Lock()
 		defer inv.mu.Unlock()
-		if r := inv.store.use(id); err == nil && !started.Before(r.portsReadAt) {
-			r.ports, r.portsReadAt = ports, started
+		r := inv.store.use(id)
+		if err == nil && !started.Before(r.portsReadAt) {
+			r.ports = ports
+			r.portsReadAt = started
 		}
 		for _, l := range lookups[id] {
 			l.Finish(ports.clone(), err)
@@ -116,7 +130,8 @@ func (inv *Inventory) readPorts(serverIDs []string, lookups map[string][]*portLo
 			finish(id, Ports{Attached: attached[id]}, err)
 			continue
 		}
-		trunked, wanted = append(trunked, id), append(wanted, subportIDs[id]...)
+		trunked = append(trunked, id)
+		wanted = append(wanted, subportIDs[id]...)
 	}
 	addresses, err := inv.readSubports(wanted)
 	for _, id := range trunked {
@@ -131,22 +146,20 @@ func (inv *Inventory) readPorts(serverIDs []string, lookups map[string][]*portLo
 // readSubports returns the addresses of each subport. One that is gone is left
 // out, but a failed read is an error: it must not take addresses off a Node.
 func (inv *Inventory) readSubports(ids []string) (map[string][]openstack.Address, error) {
-	var (
-		subports   []openstack.Port
-		networkIDs []string
-	)
+	var subports []openstack.Port
+	networkIDs := sets.New[string]()
 	for chunk := range slices.Chunk(ids, openstack.MaxIDsPerQuery) {
 		found, err := inv.cloud.Ports(inv.ctx, chunk)
 		if err != nil {
 			return nil, err
 		}
 		for _, port := range found {
-			subports, networkIDs = append(subports, port), append(networkIDs, port.NetworkID)
+			subports = append(subports, port)
+			networkIDs.Insert(port.NetworkID)
 		}
 	}
-	slices.Sort(networkIDs)
 	names := map[string]string{}
-	for chunk := range slices.Chunk(slices.Compact(networkIDs), openstack.MaxIDsPerQuery) {
+	for chunk := range slices.Chunk(sets.List(networkIDs), openstack.MaxIDsPerQuery) {
 		found, err := inv.cloud.NetworkNames(inv.ctx, chunk)
 		if err != nil {
 			return nil, err

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -19,7 +21,7 @@ type record struct {
 	readAt time.Time
 	// absentAt is when Nova last failed to show the server.
 	absentAt time.Time
-	// deniedAt is when it last said so of this ID, and did not merely leave it off a list.
+	// deniedAt is when Nova last answered 404 for this ID, which says more than a list that lacks it.
 	deniedAt time.Time
 	usedAt   time.Time
 
@@ -30,8 +32,8 @@ type record struct {
 	portsAheadAt time.Time
 }
 
-// isVisible reports whether the latest word on the server is a record of it.
-// The record of a deletion stands, as Nova denies deleted servers by ID.
+// isVisible reports whether Nova's latest answer showed the server. A server that was
+// shown as deleted stays visible, since a read by ID answers 404 for any deleted server.
 func (r *record) isVisible() bool {
 	return !r.readAt.IsZero() && (!r.absentAt.After(r.readAt) || r.server.Status == openstack.Deleted)
 }
@@ -41,11 +43,11 @@ type store struct {
 	records map[string]*record
 	byKey   map[string][]*record
 	// changed are the IDs of the servers that may now call for other labels.
-	changed map[string]bool
+	changed sets.Set[string]
 }
 
 func newStore() store {
-	return store{records: map[string]*record{}, byKey: map[string][]*record{}, changed: map[string]bool{}}
+	return store{records: map[string]*record{}, byKey: map[string][]*record{}, changed: sets.New[string]()}
 }
 
 // use returns the record of an ID, which is empty if nothing is known.
@@ -75,21 +77,28 @@ func (s store) put(readAt time.Time, servers ...openstack.Server) {
 				s.byKey[key] = append(s.byKey[key], r)
 			}
 		}
-		if old := r.server; !r.isVisible() || old.Status != server.Status ||
-			old.HostID != server.HostID || old.Zone != server.Zone || old.FlavorID != server.FlavorID {
-			s.changed[server.ID] = true
+		if !r.isVisible() || differsInStateOrPlace(r.server, server) {
+			s.changed.Insert(server.ID)
 		}
-		r.server, r.readAt = server, readAt
+		r.server = server
+		r.readAt = readAt
 	}
 }
 
+func differsInStateOrPlace(a, b openstack.Server) bool {
+	return a.Status != b.Status || a.HostID != b.HostID || a.Zone != b.Zone || a.FlavorID != b.FlavorID
+}
+
+// putAbsence notes that Nova did not show a server to a read that began at readAt.
 func (s store) putAbsence(readAt time.Time, id string) {
-	if r := s.use(id); readAt.After(r.absentAt) {
-		if r.isVisible() {
-			s.changed[id] = true
-		}
-		r.absentAt = readAt
+	r := s.use(id)
+	if !readAt.After(r.absentAt) {
+		return
 	}
+	if r.isVisible() {
+		s.changed.Insert(id)
+	}
+	r.absentAt = readAt
 }
 
 func (s store) unindex(r *record) {
@@ -119,7 +128,7 @@ func (s store) prune() {
 		if time.Since(r.usedAt) > retention {
 			s.unindex(r)
 			delete(s.records, id)
-			delete(s.changed, id)
+			s.changed.Delete(id)
 		}
 	}
 }

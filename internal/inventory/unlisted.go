@@ -15,7 +15,8 @@ const (
 	// absent server has appeared. Without it, a handful of Nodes that have no
 	// server would list the whole project at every retry.
 	absenceMemory = 5 * time.Minute
-	spotChecks    = 2
+	// spotChecks is how many of the servers that a whole listing lacks are read by ID.
+	spotChecks = 2
 )
 
 // serveUnlisted serves lookups by ID that were not found under the Node's name:
@@ -51,17 +52,17 @@ func (inv *Inventory) serveUnlisted(lookups []*lookup) {
 // wholeListingLocked returns a listing of the whole project, or nil if reading
 // the servers one by one is cheaper.
 func (inv *Inventory) wholeListingLocked(lookups []*lookup) *listing {
-	if len(lookups) <= few {
+	if len(lookups) <= maxDirectLookups {
 		return nil
 	}
 	strictest := Freshness{
 		Since:      latestSince(lookups),
 		MustReread: slices.ContainsFunc(lookups, func(l *lookup) bool { return l.Query.MustReread }),
 	}
-	if l := inv.findListingLocked(strictest, func(l *listing) bool { return l.scope.isEverything() }); l != nil {
+	if l := inv.findListingLocked(strictest, func(l *listing) bool { return l.filter.isEverything() }); l != nil {
 		return l
 	}
-	return inv.startListingLocked(scope{})
+	return inv.startListingLocked(nameFilter{})
 }
 
 func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
@@ -83,7 +84,7 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 		inv.serveServers(lookups)
 	case isIncomplete:
 		// A few at a time, so that other requests get their share of the rate limit.
-		inv.showAll(lookups, few, inv.showUnlessKnown)
+		inv.showAll(lookups, maxDirectLookups, inv.showUnlessKnown)
 	case err != nil:
 		coalesce.FinishAll(lookups, err)
 	default:
@@ -101,9 +102,9 @@ func (inv *Inventory) serveFromWhole(whole *listing, lookups []*lookup) {
 // that an administrator can still read; a read by ID tells these from absence.
 func (inv *Inventory) spotCheck(whole *listing, lookups []*lookup) (rest []*lookup, isIncomplete bool, err error) {
 	inv.mu.Lock()
-	isVouchedFor := whole.isVouchedFor
+	isSpotChecked := whole.isSpotChecked
 	inv.mu.Unlock()
-	if isVouchedFor || len(lookups) == 0 {
+	if isSpotChecked || len(lookups) == 0 {
 		return lookups, false, nil
 	}
 
@@ -118,11 +119,11 @@ func (inv *Inventory) spotCheck(whole *listing, lookups []*lookup) (rest []*look
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	whole.isVouchedFor = !isIncomplete && err == nil
+	whole.isSpotChecked = !isIncomplete && err == nil
 	return lookups[len(sample):], isIncomplete, err
 }
 
-// showUnlessKnown spares a read that another round has made while this one waited.
+// showUnlessKnown spares a read that another batch has made while this one waited.
 func (inv *Inventory) showUnlessKnown(l *lookup) {
 	if len(inv.answerKnown([]*lookup{l})) > 0 {
 		inv.show(l)
@@ -133,7 +134,10 @@ func (inv *Inventory) showAll(lookups []*lookup, atATime int, show func(*lookup)
 	var group errgroup.Group
 	group.SetLimit(atATime)
 	for _, l := range lookups {
-		group.Go(func() error { show(l); return nil })
+		group.Go(func() error {
+			show(l)
+			return nil
+		})
 	}
 	_ = group.Wait() // Each error has gone to its lookup.
 }
