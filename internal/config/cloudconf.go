@@ -17,7 +17,8 @@ func (s *settings) readCloudConf(text []byte, r *report) {
 	)
 	for _, st := range parseStatements(s.file, text, r) {
 		if st.key == "" {
-			current, followsSecret = s.open(sections, st, r), false
+			current = s.open(sections, st, r)
+			followsSecret = false
 			continue
 		}
 		if current == nil {
@@ -47,14 +48,15 @@ func (s *settings) open(sections []section, header statement, r *report) *sectio
 		r.warn(header.at, "unknown section [%.40s] is ignored; the nearest known one is [%s]", header.section, name)
 		return nil
 	}
-	switch sec := &sections[i]; {
+	sec := &sections[i]
+	switch {
 	case sec.name == volumeSection:
 		return nil
 	case sec.name == classSection:
 		if s.classes[header.subsection] == nil {
 			s.classes[header.subsection] = &LoadBalancerNetworks{}
 		}
-		return &section{classSection, s.classes[header.subsection].keys()}
+		return &section{name: classSection, keys: s.classes[header.subsection].keys()}
 	case header.subsection != "":
 		r.warn(header.at, "[%s] takes no subsection, so this section is ignored", sec.name)
 		return nil
@@ -130,7 +132,8 @@ func nearest(name string, known []string) (best string, isClose bool) {
 			distance = min(distance, 3)
 		}
 		if least < 0 || distance < least {
-			best, least = candidate, distance
+			best = candidate
+			least = distance
 		}
 	}
 	return best, least <= 2

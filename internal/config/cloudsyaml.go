@@ -19,7 +19,8 @@ func isCloudsYAML(text []byte) bool {
 	}
 	// A continued value in a cloud.conf can hold anything.
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && line[0] != ';' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' && line[0] != ';' {
 			return line[0] != '['
 		}
 	}
@@ -34,9 +35,11 @@ func (s *settings) readCloudsYAML(text []byte, r *report) {
 		return
 	}
 	g := &s.global
-	g.connection, g.login, g.trustID = e.connection, e.withDefaultDomain(), e.trustID
+	g.connection = e.connection
+	g.login = e.withDefaultDomain()
+	g.trustID = e.trustID
 	if e.verify.value == "false" {
-		g.tlsInsecure = setting{"true", e.verify.at}
+		g.tlsInsecure = setting{value: "true", at: e.verify.at}
 	}
 }
 
@@ -117,7 +120,8 @@ func resolveEntry(path string, text []byte, name string, dirs []string, r *repor
 	}
 	secure := readOverlay(search(dirs, "secure"), r, "clouds")
 	if !slices.Contains(names, name) && !slices.Contains(secure.names(), name) {
-		switch at := (Position{File: path}); {
+		at := Position{File: path}
+		switch {
 		case len(names) == 0:
 			r.fail(at, `there is no entry under "clouds:"`)
 		case name == "":
@@ -153,7 +157,8 @@ func readOverlay(path string, r *report, keys ...string) cloudsFile {
 	}
 	for _, key := range keys {
 		errorsBefore := len(r.errors)
-		if file = parseCloudsFile(path, text, key, r); len(file.names()) > 0 || len(r.errors) > errorsBefore {
+		file = parseCloudsFile(path, text, key, r)
+		if len(file.names()) > 0 || len(r.errors) > errorsBefore {
 			break
 		}
 	}

@@ -2,7 +2,7 @@ package config
 
 import "strings"
 
-// ref prefers the ID, so that naming something both ways is no error.
+// ref returns a reference by ID or else by name, so that giving both is no error.
 func ref(id, name setting) Ref {
 	if id.isSet() {
 		return Ref{ID: id.value}
@@ -18,7 +18,8 @@ func (l *login) namesAppCred() bool { return l.appCredID.isSet() || l.appCredNam
 
 // resolveCredentials picks the login method, in OCCM's order of precedence.
 func (s *settings) resolveCredentials(r *report) Credentials {
-	switch g := &s.global; {
+	g := &s.global
+	switch {
 	case g.trustID.isSet():
 		return s.trustLogin(r)
 	case g.token.isSet():
@@ -81,7 +82,8 @@ func (s *settings) appCredLogin(r *report) Credentials {
 	return c
 }
 
-// user identifies the user whom the setting at neededAt calls for.
+// user returns the user of a login. If there is none, it reports that at neededAt,
+// the setting that chose this kind of login.
 func (s *settings) user(id setting, neededAt Position, r *report) (user, domain Ref) {
 	g := &s.global
 	if id.isSet() {
@@ -104,7 +106,8 @@ func (s *settings) user(id setting, neededAt Position, r *report) (user, domain 
 // needDomain reports a missing domain. Keystone v2 has none, and a URL with no
 // version could lead to either.
 func (g *global) needDomain(at Position, message string, r *report) {
-	switch url := strings.TrimSuffix(g.authURL.value, "/"); {
+	url := strings.TrimSuffix(g.authURL.value, "/")
+	switch {
 	case strings.HasSuffix(url, "/v2.0"):
 	case strings.HasSuffix(url, "/v3"):
 		r.fail(at, "%s", message)
@@ -117,8 +120,15 @@ func (g *global) needDomain(at Position, message string, r *report) {
 // OCCM ignores the project-* keys, so they never overrule a key that it reads.
 func (g *global) scope(r *report) (scope Scope, isFallback bool) {
 	p := g.tenant
-	if tenant, alias := ref(p.id, p.name), ref(g.project.id, g.project.name); tenant.IsZero() && !alias.IsZero() {
-		p = project{g.project.id, g.project.name, p.domainID.or(g.project.domainID), p.domainName.or(g.project.domainName)}
+	hasTenantKeys := !ref(p.id, p.name).IsZero()
+	hasProjectKeys := !ref(g.project.id, g.project.name).IsZero()
+	if hasProjectKeys && !hasTenantKeys {
+		p = project{
+			id:         g.project.id,
+			name:       g.project.name,
+			domainID:   p.domainID.or(g.project.domainID),
+			domainName: p.domainName.or(g.project.domainName),
+		}
 		isFallback = ref(g.domainID, g.domainName).IsZero()
 		if !ref(p.domainID, p.domainName).IsZero() {
 			return g.projectScope(p, r), isFallback
@@ -132,9 +142,11 @@ func (g *global) scope(r *report) (scope Scope, isFallback bool) {
 		!strings.EqualFold(p.domainName.value, g.domainID.value) {
 		r.warnOfLogin(p.domainName.at, "domain-id overrules the project's domain name; set tenant-domain-id if they are different domains")
 	}
-	p.domainID, p.domainName = p.domainID.or(g.domainID), p.domainName.or(g.domainName)
+	p.domainID = p.domainID.or(g.domainID)
+	p.domainName = p.domainName.or(g.domainName)
 	if ref(p.domainID, p.domainName).IsZero() {
-		p.domainID, p.domainName = g.project.domainID, g.project.domainName
+		p.domainID = g.project.domainID
+		p.domainName = g.project.domainName
 	}
 	g.warnOfOverruledAliases(p, r)
 	return g.projectScope(p, r), isFallback

@@ -9,7 +9,8 @@ import (
 
 func TestLoginMethods(t *testing.T) {
 	isolate(t)
-	id, name := func(s string) Ref { return Ref{ID: s} }, func(s string) Ref { return Ref{Name: s} }
+	id := func(s string) Ref { return Ref{ID: s} }
+	name := func(s string) Ref { return Ref{Name: s} }
 	password := func(user, domain Ref, scope Scope) Credentials {
 		return Credentials{Method: Password, Secret: "pw", User: user, UserDomain: domain, Scope: scope}
 	}

@@ -79,7 +79,8 @@ func FuzzProblemsArePrintable(f *testing.F) {
 		if err != nil {
 			return
 		}
-		s, r := newSettings("f"), &report{}
+		s := newSettings("f")
+		r := &report{}
 		if isCloudsYAML(text) {
 			file := parseCloudsFile("f", text, "clouds", r)
 			for _, name := range file.names() {

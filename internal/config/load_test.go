@@ -39,7 +39,10 @@ func TestInstallersFilesLoadWithoutWarnings(t *testing.T) {
 		"magnum.conf": {Credentials{Method: Password, Secret: "password1", User: Ref{ID: "u1"}, Scope: Scope{TrustID: "t1"}}, func(c *Config) {
 			assert.Equal(t, time.Minute, c.LoadBalancer.MonitorDelay)
 		}},
-		"rke1.conf": {with(func(c *Credentials) { c.Secret, c.Scope = "password1", Scope{TrustID: "t1"} }), func(c *Config) {
+		"rke1.conf": {with(func(c *Credentials) {
+			c.Secret = "password1"
+			c.Scope = Scope{TrustID: "t1"}
+		}), func(c *Config) {
 			assert.Equal(t, time.Minute, c.Cloud.RequestTimeout, "0 means the default")
 		}},
 		"rke2.conf": {appCred, func(c *Config) { assert.Equal(t, "amphora", c.LoadBalancer.Provider) }},
@@ -47,7 +50,11 @@ func TestInstallersFilesLoadWithoutWarnings(t *testing.T) {
 			assert.Equal(t, map[string]*LoadBalancerNetworks{"internet": {FloatingSubnetID: "fs1"}, "Private": {}}, c.LoadBalancerClasses)
 			assert.Equal(t, "r1", c.Route.RouterID)
 		}},
-		"cinder-csi.conf": {with(func(c *Credentials) { c.Secret, c.UserDomain, c.Scope = "password1", Ref{Name: "ldap"}, team }), func(c *Config) {
+		"cinder-csi.conf": {with(func(c *Credentials) {
+			c.Secret = "password1"
+			c.UserDomain = Ref{Name: "ldap"}
+			c.Scope = team
+		}), func(c *Config) {
 			assert.Equal(t, "public", c.Cloud.EndpointType)
 		}},
 		"clouds.yaml": {byName, func(c *Config) { assert.Equal(t, "RegionOne", c.Cloud.Region) }},

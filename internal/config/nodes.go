@@ -75,10 +75,11 @@ func selector(dst *labels.Selector) field {
 		if err != nil || s.isBare {
 			return errors.New(`must be a label selector, such as "node.example.com/bare-metal" or "pool in (edge, gpu)"`)
 		}
-		// To Kubernetes, an empty selector means everything.
-		if *dst = parsed; parsed.Empty() {
-			*dst = nil
+		// An empty value must select no Node, but to Kubernetes an empty selector means all.
+		if parsed.Empty() {
+			parsed = nil
 		}
+		*dst = parsed
 		return nil
 	})
 }

@@ -19,7 +19,7 @@ type Source struct {
 // NewSource returns the Source of a cloud.conf or a clouds.yaml.
 func NewSource(path string) *Source { return &Source{path: path} }
 
-// Load is the function of that name, and remembers what it read.
+// Load reads the configuration, and remembers the files that it read for HasChanged.
 func (s *Source) Load() (*Config, error) {
 	r := &report{files: digests{}}
 	cfg := load(s.path, r)

@@ -59,14 +59,16 @@ func parseStatements(file string, text []byte, r *report) []statement {
 		switch {
 		case length == 0 || first[0] == '#' || first[0] == ';':
 		case first[0] == '[':
-			header, hasHeader = parseHeader(at, first, r), true
+			header = parseHeader(at, first, r)
+			hasHeader = true
 			if header.section != "" {
 				statements = append(statements, header)
 			}
 		default:
 			s := statement{at: at, section: header.section, subsection: header.subsection}
 			var err error
-			switch length, err = s.parseAssignment(first, text); {
+			length, err = s.parseAssignment(first, text)
+			switch {
 			case err != nil:
 				r.fail(at, "%v", err)
 			case !hasHeader:
@@ -83,7 +85,8 @@ func parseStatements(file string, text []byte, r *report) []statement {
 }
 
 func checkEncoding(file string, text []byte, r *report) bool {
-	number, isValid := 0, true
+	number := 0
+	isValid := true
 	for line := range bytes.Lines(text) {
 		number++
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {

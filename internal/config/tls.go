@@ -16,8 +16,9 @@ func (g *global) resolveTLS(r *report) TLS {
 	}
 }
 
-// skipsVerification accepts only the spelling that OCCM does. Any other has
-// always left verification on, and must not turn it off on an upgrade.
+// skipsVerification reports whether tls-insecure is on. As in OCCM, only the exact
+// text "true" counts. Any other spelling has always left verification on, and must
+// not turn it off on an upgrade.
 func (g *global) skipsVerification(r *report) bool {
 	s := g.tlsInsecure
 	if s.value == "true" {
@@ -31,11 +32,13 @@ func (g *global) skipsVerification(r *report) bool {
 }
 
 func (g *global) rootCAs(r *report) *x509.CertPool {
-	source, pem := g.caContents, []byte(g.caContents.value)
+	source := g.caContents
+	pem := []byte(g.caContents.value)
 	if g.caFile.isSet() {
 		var ok bool
 		source = g.caFile
-		if pem, ok = readPEM("CA", source, r); !ok {
+		pem, ok = readPEM("CA", source, r)
+		if !ok {
 			return nil
 		}
 	}
@@ -72,7 +75,8 @@ func (g *global) clientCertificates(r *report) []tls.Certificate {
 	return []tls.Certificate{pair}
 }
 
-// readPEM leaves the path out of its error: people paste the key itself there.
+// readPEM reads the file that a setting names. Its error leaves out the path,
+// because people paste the key itself there.
 func readPEM(what string, path setting, r *report) ([]byte, bool) {
 	pem, err := r.files.read(path.value)
 	if err != nil {

@@ -33,7 +33,10 @@ func (f *fence) close(ctx context.Context) (map[types.NamespacedName]string, err
 	f.mu.Unlock()
 
 	drained := make(chan struct{})
-	go func() { f.inFlight.Wait(); close(drained) }()
+	go func() {
+		f.inFlight.Wait()
+		close(drained)
+	}()
 	select {
 	case <-drained:
 		return holders, nil
@@ -57,6 +60,7 @@ func (f *fence) pass(req *http.Request) bool {
 	return true
 }
 
+// leaseIn returns the Lease that a request writes, or nil.
 func leaseIn(req *http.Request) *coordinationv1.Lease {
 	if req.GetBody == nil || !strings.Contains(req.URL.Path, "/apis/"+coordinationv1.GroupName+"/") {
 		return nil
@@ -74,8 +78,11 @@ func leaseIn(req *http.Request) *coordinationv1.Lease {
 	return lease
 }
 
-func (f *fence) wrap(next http.RoundTripper) http.RoundTripper { return fenced{f, next} }
+func (f *fence) wrap(next http.RoundTripper) http.RoundTripper {
+	return fenced{fence: f, next: next}
+}
 
+// fenced is a transport whose writes must pass the fence.
 type fenced struct {
 	fence *fence
 	next  http.RoundTripper

@@ -51,7 +51,8 @@ func TestHandOver(t *testing.T) {
 				api := fake.NewSimpleClientset(&coordinationv1.Lease{
 					ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "lock"}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &c.holder},
 				})
-				f, server := newFence(), &slowServer{delay: c.writeTakes}
+				f := newFence()
+				server := &slowServer{delay: c.writeTakes}
 				rt := f.wrap(f.wrap(server))
 				go send(t.Context(), rt, http.MethodPut, "/apis/coordination.k8s.io/v1/namespaces/ns/leases/lock",
 					`{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"namespace": "ns", "name": "lock"}, "spec": {"holderIdentity": "us"}}`)

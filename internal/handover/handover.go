@@ -24,7 +24,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// timeout is within the 10 s after which the election, unable to renew, exits.
+// timeout bounds the handover. The election cannot renew through the closed fence,
+// and ends the process after 10 s of that.
 const timeout = 5 * time.Second
 
 // OnSignal arranges for SIGTERM or SIGINT to stop all writes, end the returned
@@ -37,7 +38,7 @@ func OnSignal(cfg *appconfig.Config) (context.Context, transport.WrapperFunc, er
 	}
 	f := newFence()
 	cfg.Kubeconfig.Wrap(f.wrap)
-	cfg.ClientBuilder = fencedClients{cfg.ClientBuilder, f}
+	cfg.ClientBuilder = fencedClients{ControllerClientBuilder: cfg.ClientBuilder, fence: f}
 
 	signalled, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	ctx, stopControllers := context.WithCancel(context.Background())
@@ -62,20 +63,26 @@ func handOver(f *fence, stopControllers func(), client kubernetes.Interface) err
 		return fmt.Errorf("waiting for writes to end: %w", err)
 	}
 	for name, holder := range leases {
-		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return release(ctx, client, name, holder) }); err != nil {
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return release(ctx, client, name, holder) })
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// release gives up a Lease, unless another process holds it by now.
 func release(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, holder string) error {
 	api := client.CoordinationV1().Leases(name.Namespace)
 	lease, err := api.Get(ctx, name.Name, metav1.GetOptions{})
-	if err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity != holder {
+	if err != nil {
 		return err
 	}
-	lease.Spec.HolderIdentity, lease.Spec.LeaseDurationSeconds = new(""), new(int32(1))
+	if lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity != holder {
+		return nil
+	}
+	lease.Spec.HolderIdentity = new("")
+	lease.Spec.LeaseDurationSeconds = new(int32(1))
 	if _, err := api.Update(ctx, lease, metav1.UpdateOptions{}); err != nil {
 		return err
 	}

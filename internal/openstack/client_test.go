@@ -335,7 +335,10 @@ func TestUserAgent(t *testing.T) {
 
 func TestLists(t *testing.T) {
 	run(t, "are read to the last page", func(f *fixture) {
-		f.cloud.Configure(func(s *simcloud.Settings) { s.PageSize, s.NeutronPageSize = 2, 1 })
+		f.cloud.Configure(func(s *simcloud.Settings) {
+			s.PageSize = 2
+			s.NeutronPageSize = 1
+		})
 		ids := []string{f.server.ID}
 		for _, name := range []string{"b", "c", "d"} {
 			ids = append(ids, f.cloud.Boot(simcloud.Server{Name: name}).ID)

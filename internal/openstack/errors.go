@@ -68,7 +68,7 @@ func Is(err error, kind Kind) bool {
 	return ok && e.Kind == kind
 }
 
-// classify replaces an SDK error, whose text can quote a whole answer.
+// classify turns an SDK error into an Error. The SDK's text is not kept, since it can quote a whole answer.
 func (c *Client) classify(ctx context.Context, svc service, endpoint string, err error, token string) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -101,20 +101,25 @@ func (c *Client) classifyAnswer(svc service, who string, answer gophercloud.ErrU
 	name, message := parseFault(svc, answer.Body)
 	e.Type = name
 	isLoginFault := svc == keystone && name != "" && (status == http.StatusBadRequest || status == http.StatusNotFound)
+	isClientError := status < 500 && status != http.StatusTooManyRequests
+	canReject := svc != nova && svc != keystone
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden && name != "", isLoginFault:
-		e.Kind, e.Hints = Refused, c.cfg.Credentials.Hints
+		e.Kind = Refused
+		e.Hints = c.cfg.Credentials.Hints
 	case status == http.StatusNotFound && deniesObject(svc, name, message):
 		e.Kind = NotFound
-	case svc == neutron && status == http.StatusPreconditionFailed, svc == octavia && status == http.StatusConflict && isLocked.MatchString(message):
+	case svc == neutron && status == http.StatusPreconditionFailed:
 		e.Kind = Busy
-	case svc != nova && svc != keystone && name != "" && (status < 500 && status != http.StatusTooManyRequests || status == http.StatusNotImplemented):
+	case svc == octavia && status == http.StatusConflict && isLocked.MatchString(message):
+		e.Kind = Busy
+	case canReject && name != "" && (isClientError || status == http.StatusNotImplemented):
 		e.Kind = Rejected
-	case name == "" && status < 500 && status != http.StatusTooManyRequests:
+	case name == "" && isClientError:
 		e.Message += ", but not in the API's format; a proxy or a wrong URL is the usual cause"
 	}
 	// Keystone's schema errors quote the request, re-escaped past recognition.
-	quotesLogin := svc == keystone && e.Kind != Refused || svc == keystone && status == http.StatusBadRequest
+	quotesLogin := svc == keystone && (e.Kind != Refused || status == http.StatusBadRequest)
 	if message != "" && !quotesLogin {
 		e.Message += ": " + clean(message)
 	}
@@ -180,7 +185,8 @@ func describeCertificate(failure *tls.CertificateVerificationError) string {
 	return "is not accepted: " + failure.Err.Error()
 }
 
-// describeFault leaves out what differs between tries, such as local ports.
+// describeFault puts a network fault in words. It leaves out what differs between
+// tries, such as local ports.
 func (c *Client) describeFault(err error, p purpose) string {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return fmt.Sprintf("the name %q does not resolve", dns.Name)
@@ -196,7 +202,7 @@ func (c *Client) describeFault(err error, p purpose) string {
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		if p.isWrite {
-			return fmt.Sprintf("timed out after %s", writePatience*c.cfg.RequestTimeout)
+			return fmt.Sprintf("timed out after %s", writeTimeoutFactor*c.cfg.RequestTimeout)
 		}
 		return fmt.Sprintf("timed out after %s", c.cfg.RequestTimeout)
 	}

@@ -21,8 +21,8 @@ type loginResult struct {
 	at      time.Time
 }
 
-// session returns the current login, or makes one if there is none or if the
-// current one is stale, the session that the caller was just turned away with.
+// session returns the current login, and makes one if there is none. stale is nil, or
+// a session that has just failed the caller; if it is still current, it is replaced.
 func (c *Client) session(ctx context.Context, stale *session) (*session, error) {
 	if last := c.usableLogin(stale); last != nil {
 		return last.session, last.err
@@ -33,7 +33,7 @@ func (c *Client) session(ctx context.Context, stale *session) (*session, error) 
 		}
 		before := c.latestLogin.Load()
 		s, err := c.login(context.WithoutCancel(ctx))
-		result := &loginResult{s, err, time.Now()}
+		result := &loginResult{session: s, err: err, at: time.Now()}
 		switch {
 		case err == nil:
 			c.latestLogin.Store(result)
@@ -122,7 +122,8 @@ func authOptions(creds config.Credentials, scope config.Scope) gophercloud.AuthO
 			DomainName:  scope.Domain.Name,
 		},
 	}
-	switch secret := string(creds.Secret); creds.Method {
+	secret := string(creds.Secret)
+	switch creds.Method {
 	case config.Password:
 		opts.Password = secret
 	case config.Token:

@@ -109,16 +109,18 @@ var (
 // Retag adds tags and then removes some, one at a time so that others' stay.
 func (c *Client) Retag(ctx context.Context, kind Taggable, id string, add, remove []string) error {
 	for _, tag := range add {
-		if err := c.write(ctx, kind.metric+"_create", neutron, func(ctx context.Context, client sdkClient) error {
+		err := c.write(ctx, kind.metric+"_create", neutron, func(ctx context.Context, client sdkClient) error {
 			return attributestags.Add(ctx, client, kind.collection, id, tag).Err
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
 	for _, tag := range remove {
-		if err := c.remove(ctx, kind.metric+"_delete", neutron, func(ctx context.Context, client sdkClient) error {
+		err := c.remove(ctx, kind.metric+"_delete", neutron, func(ctx context.Context, client sdkClient) error {
 			return attributestags.Delete(ctx, client, kind.collection, id, tag).Err
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}

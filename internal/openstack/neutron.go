@@ -26,7 +26,8 @@ type Port struct {
 
 // Clone returns a copy that shares no memory with p.
 func (p Port) Clone() Port {
-	p.IPs, p.SubportIDs = slices.Clone(p.IPs), slices.Clone(p.SubportIDs)
+	p.IPs = slices.Clone(p.IPs)
+	p.SubportIDs = slices.Clone(p.SubportIDs)
 	return p
 }
 

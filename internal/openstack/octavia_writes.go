@@ -10,8 +10,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 )
 
-// Each of these locks the whole load balancer until Octavia has carried it out.
-// Meanwhile any other is Busy.
+// Each write in this file locks the whole load balancer until Octavia has carried
+// it out. Meanwhile any other write to it fails as Busy.
 
 type sdkClient = *gophercloud.ServiceClient
 

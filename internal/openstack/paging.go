@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // list reads every page of a Neutron or Octavia collection, which is named for
@@ -19,7 +20,8 @@ import (
 func list[T any](ctx context.Context, c *Client, metric string, r read) (all []T, err error) {
 	defer observe(metric, time.Now(), &err)
 	collection := strings.ReplaceAll(path.Base(r.path), "-", "_")
-	if r.query = maps.Clone(r.query); r.query == nil {
+	r.query = maps.Clone(r.query)
+	if r.query == nil {
 		r.query = url.Values{}
 	}
 	err = paginate(r.service, r.query, func() (string, error) {
@@ -56,13 +58,9 @@ func list[T any](ctx context.Context, c *Client, metric string, r read) (all []T
 // listAny lists the objects that have any of some values of a filter. With no
 // values it asks nothing, as the service would list everything.
 func listAny[T any](ctx context.Context, c *Client, metric string, r read, filter string, values []string) (all []T, err error) {
-	values = slices.Compact(slices.Sorted(slices.Values(values)))
+	values = sets.List(sets.New(values...))
 	for len(values) > 0 {
-		// A request line may have 8 KiB.
-		count := 0
-		for size := 0; count < len(values) && size < 6000; count++ {
-			size += len(filter) + len(url.QueryEscape(values[count])) + 2
-		}
+		count := valuesPerRequest(filter, values)
 		chunk := r
 		chunk.query = url.Values{filter: values[:count]}
 		if filter == "tags-any" {
@@ -73,25 +71,40 @@ func listAny[T any](ctx context.Context, c *Client, metric string, r read, filte
 		if err != nil {
 			return nil, err
 		}
-		all, values = append(all, found...), values[count:]
+		all = append(all, found...)
+		values = values[count:]
 	}
 	return all, nil
+}
+
+// valuesPerRequest returns how many of the first values fit in one request line,
+// which may have 8 KiB. It leaves room for the path and the other filters.
+func valuesPerRequest(filter string, values []string) int {
+	const maxSize = 6000
+	size := 0
+	for i, value := range values {
+		size += len("&"+filter+"=") + len(url.QueryEscape(value))
+		if size >= maxSize {
+			return i + 1
+		}
+	}
+	return len(values)
 }
 
 // paginate calls fetch until it returns no marker, setting each marker in
 // query. The "next" link itself is not followed: behind a proxy it often names
 // a host that is unreachable, or that should not see the token.
 func paginate(svc service, query url.Values, fetch func() (marker string, err error)) error {
-	seen := map[string]bool{}
+	seen := sets.New[string]()
 	for {
 		marker, err := fetch()
 		if err != nil || marker == "" {
 			return err
 		}
-		if seen[marker] {
+		if seen.Has(marker) {
 			return malformed(svc, "the next page")
 		}
-		seen[marker] = true
+		seen.Insert(marker)
 		query.Set("marker", marker)
 	}
 }
@@ -100,8 +113,8 @@ func hasNext(links []gophercloud.Link) bool {
 	return slices.ContainsFunc(links, func(link gophercloud.Link) bool { return link.Rel == "next" })
 }
 
-// malformed is a successful answer with the wrong content, which must never
-// pass for an empty one.
+// malformed returns the error for a successful answer with the wrong content, which
+// must never pass for an empty one.
 func malformed(svc service, expected string) error {
 	return &Error{Kind: Unreachable, Message: fmt.Sprintf(
 		"%s answered with something other than %s; a proxy or a wrong URL in the catalog is the usual cause", svc.name, expected)}

@@ -105,10 +105,14 @@ func (c *Client) EditPort(ctx context.Context, id string, edit func(PortSettings
 	})
 }
 
-// untilUncontended repeats a read and a revision-checked write a few times.
+const maxContendedTries = 8
+
+// untilUncontended repeats a read and a revision-checked write while someone else
+// changes the object in between, up to maxContendedTries times.
 func untilUncontended(ctx context.Context, attempt func() error) error {
 	for tries := 1; ; tries++ {
-		if err := attempt(); !Is(err, Busy) || tries == 8 {
+		err := attempt()
+		if !Is(err, Busy) || tries == maxContendedTries {
 			return err
 		}
 		if err := coalesce.Sleep(ctx, rand.N(time.Duration(tries)*200*time.Millisecond)); err != nil { //nolint:gosec // Jitter needs no secrecy.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -22,7 +23,8 @@ type read struct {
 // sender makes one request through the SDK.
 type sender func(context.Context, *gophercloud.ServiceClient) error
 
-// send runs a sender. After a 401 it logs in again, once.
+// send runs a sender. If a new token or catalog could cure its error, as after a
+// 401, it logs in again and repeats it once.
 func (c *Client) send(ctx context.Context, svc service, p purpose, fn sender) error {
 	try := func(s *session) error {
 		base, err := s.endpoint(svc)
@@ -30,7 +32,8 @@ func (c *Client) send(ctx context.Context, svc service, p purpose, fn sender) er
 			return err
 		}
 		ctx := context.WithValue(ctx, purposeKey{}, p)
-		if err := fn(ctx, &gophercloud.ServiceClient{ProviderClient: s.provider, Type: svc.catalogType, Endpoint: base}); err != nil {
+		client := &gophercloud.ServiceClient{ProviderClient: s.provider, Type: svc.catalogType, Endpoint: base}
+		if err := fn(ctx, client); err != nil {
 			return c.classify(ctx, svc, base, err, s.provider.Token())
 		}
 		return nil
@@ -40,10 +43,18 @@ func (c *Client) send(ctx context.Context, svc service, p purpose, fn sender) er
 		return err
 	}
 	err = try(s)
-	if cause, ok := errors.AsType[*Error](err); !ok || !s.isOutdatedBy(cause, p) {
+	cause, ok := errors.AsType[*Error](err)
+	if !ok {
 		return err
 	}
-	if s, err = c.session(ctx, s); err != nil {
+	if cause.Status == http.StatusUnauthorized {
+		s.isRevoked.Store(true)
+	}
+	if !s.isOutdatedBy(cause, p) {
+		return err
+	}
+	s, err = c.session(ctx, s)
+	if err != nil {
 		return err
 	}
 	return try(s)
@@ -89,10 +100,11 @@ func (c *Client) write(ctx context.Context, metric string, svc service, fn sende
 
 // remove is write for a deletion, which has worked if the object is gone.
 func (c *Client) remove(ctx context.Context, metric string, svc service, fn sender) error {
-	if err := c.write(ctx, metric, svc, fn); !Is(err, NotFound) {
-		return err
+	err := c.write(ctx, metric, svc, fn)
+	if Is(err, NotFound) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // create is write for a request that answers with an object.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/extraroutes"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Router reads one router.
@@ -13,22 +14,23 @@ func (c *Client) Router(ctx context.Context, id string) (routers.Router, error) 
 	return show[routers.Router](ctx, c, "router_get", neutron, "routers", "router", id)
 }
 
-// AddRoutes takes the extension extraroute-atomic.
+// AddRoutes adds routes to a router. It needs the extension extraroute-atomic.
 func (c *Client) AddRoutes(ctx context.Context, routerID string, routes []routers.Route) error {
 	return c.write(ctx, "router_update", neutron, func(ctx context.Context, client sdkClient) error {
 		return extraroutes.Add(ctx, client, routerID, extraroutes.Opts{Routes: &routes}).Err
 	})
 }
 
-// RemoveRoutes takes the extension extraroute-atomic. A route must be spelt as Neutron has it.
+// RemoveRoutes removes routes from a router. It needs the extension extraroute-atomic.
+// A route must be spelt as Neutron has it.
 func (c *Client) RemoveRoutes(ctx context.Context, routerID string, routes []routers.Route) error {
 	return c.write(ctx, "router_update", neutron, func(ctx context.Context, client sdkClient) error {
 		return extraroutes.Remove(ctx, client, routerID, extraroutes.Opts{Routes: &routes}).Err
 	})
 }
 
-// EditRoutes does without that extension. It writes the whole list, and starts
-// over if someone else got in between.
+// EditRoutes adds and removes routes on a Neutron without extraroute-atomic. It writes
+// the whole list, and starts over if someone else got in between.
 func (c *Client) EditRoutes(ctx context.Context, routerID string, add, remove []routers.Route) error {
 	return untilUncontended(ctx, func() error {
 		router, err := c.Router(ctx, routerID)
@@ -38,7 +40,10 @@ func (c *Client) EditRoutes(ctx context.Context, routerID string, add, remove []
 		if router.Routes == nil {
 			return malformed(neutron, "a router with a list of routes")
 		}
-		routes := append(slices.DeleteFunc(router.Routes, func(r routers.Route) bool { return slices.Contains(remove, r) || slices.Contains(add, r) }), add...)
+		// A route to add is dropped first too, so that it is not listed twice.
+		dropped := sets.New(remove...).Insert(add...)
+		routes := slices.DeleteFunc(router.Routes, dropped.Has)
+		routes = append(routes, add...)
 		return c.write(ctx, "router_update", neutron, func(ctx context.Context, client sdkClient) error {
 			return routers.Update(ctx, client, routerID, routers.UpdateOpts{Routes: &routes, RevisionNumber: &router.RevisionNumber}).Err
 		})

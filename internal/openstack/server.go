@@ -51,7 +51,8 @@ type Address struct {
 
 // Clone returns a copy that shares no memory with s.
 func (s Server) Clone() Server {
-	s.AccessIPs, s.Addresses = slices.Clone(s.AccessIPs), slices.Clone(s.Addresses)
+	s.AccessIPs = slices.Clone(s.AccessIPs)
+	s.Addresses = slices.Clone(s.Addresses)
 	return s
 }
 

@@ -87,7 +87,8 @@ func (s *session) readV3(result tokens3.CreateResult) error {
 	if err != nil || project == nil {
 		return err
 	}
-	s.ProjectID, s.projectName = project.ID, project.Name
+	s.ProjectID = project.ID
+	s.projectName = project.Name
 	roles, _ := result.ExtractRoles() // They are only ever shown.
 	for _, role := range roles {
 		s.roles = append(s.roles, role.Name)
@@ -98,7 +99,7 @@ func (s *session) readV3(result tokens3.CreateResult) error {
 	}
 	for _, entry := range catalog.Entries {
 		for _, e := range entry.Endpoints {
-			s.catalog = append(s.catalog, endpoint{entry.Type, e.Interface, e.Region, e.RegionID, e.URL})
+			s.catalog = append(s.catalog, endpoint{catalogType: entry.Type, endpointType: e.Interface, region: e.Region, regionID: e.RegionID, url: e.URL})
 		}
 	}
 	return nil
@@ -109,7 +110,8 @@ func (s *session) readV2(result tokens2.CreateResult) error {
 	if err != nil {
 		return err
 	}
-	s.ProjectID, s.projectName = token.Tenant.ID, token.Tenant.Name
+	s.ProjectID = token.Tenant.ID
+	s.projectName = token.Tenant.Name
 	catalog, err := result.ExtractServiceCatalog()
 	if err != nil {
 		return err
@@ -117,20 +119,22 @@ func (s *session) readV2(result tokens2.CreateResult) error {
 	for _, entry := range catalog.Entries {
 		for _, e := range entry.Endpoints {
 			s.catalog = append(s.catalog,
-				endpoint{entry.Type, "public", e.Region, "", e.PublicURL},
-				endpoint{entry.Type, "internal", e.Region, "", e.InternalURL},
-				endpoint{entry.Type, "admin", e.Region, "", e.AdminURL})
+				endpoint{catalogType: entry.Type, endpointType: "public", region: e.Region, url: e.PublicURL},
+				endpoint{catalogType: entry.Type, endpointType: "internal", region: e.Region, url: e.InternalURL},
+				endpoint{catalogType: entry.Type, endpointType: "admin", region: e.Region, url: e.AdminURL})
 		}
 	}
 	return nil
 }
 
 // isOutdatedBy reports whether a new token, or the catalog that comes with it,
-// could cure an error. An endpoint that has moved never says that a token expired.
+// could cure an error. An old catalog counts, because an endpoint that has moved
+// gives no 401 to prompt a new login.
 func (s *session) isOutdatedBy(e *Error, p purpose) bool {
-	switch age, failedAt := time.Since(s.started), s.renewalFailedAt.Load(); {
+	age := time.Since(s.started)
+	failedAt := s.renewalFailedAt.Load()
+	switch {
 	case e.Status == http.StatusUnauthorized:
-		s.isRevoked.Store(true)
 		return true
 	case failedAt != nil && time.Since(*failedAt) < loginPause:
 		return false
@@ -142,7 +146,8 @@ func (s *session) isOutdatedBy(e *Error, p purpose) bool {
 	}
 }
 
-// find prefers the session's region, and insists on it if it was configured.
+// find returns a service's endpoint in the session's region. Unless the region is
+// fixed, one in another region will do.
 func (s *session) find(svc service) (endpoint, bool) {
 	var elsewhere endpoint
 	for _, e := range s.catalog {
@@ -164,7 +169,8 @@ func (s *session) endpoint(svc service) (string, error) {
 		return "", s.noEndpoint(svc)
 	}
 	base := gophercloud.NormalizeURL(e.url)
-	switch root := versionSuffix.ReplaceAllString(base, "/"); svc {
+	root := versionSuffix.ReplaceAllString(base, "/")
+	switch svc {
 	case neutron, octavia:
 		return root + "v2.0/", nil
 	case barbican:

@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// writePatience is how many times as long as a read a write may take. One
+	// writeTimeoutFactor is how many times as long as a read a write may take. One
 	// that is given up on may still be carried out.
-	writePatience = 3
+	writeTimeoutFactor = 3
 
 	maxTries   = 3
 	firstRetry = 200 * time.Millisecond
@@ -72,7 +72,7 @@ type transport struct {
 
 	mu sync.Mutex
 	// pausedUntil holds each Retry-After, which binds every caller in its lane.
-	pausedUntil map[route]time.Time
+	pausedUntil map[laneHost]time.Time
 }
 
 // lane keeps the many calls of load balancers and routes from delaying a Node's.
@@ -83,12 +83,14 @@ const (
 	networkLane
 )
 
-type route struct {
+// laneHost is what one Retry-After applies to.
+type laneHost struct {
 	lane lane
 	host string
 }
 
-// purpose travels in a request's context. A login has none, and so is a Node's read.
+// purpose tells the transport how to treat a request, and travels in its context.
+// A login has none, and so counts as a read in nodeLane.
 type purpose struct {
 	lane    lane
 	isWrite bool
@@ -102,7 +104,7 @@ func newTransport(next http.RoundTripper, guardWrites func(http.RoundTripper) ht
 		nextForWrites: next,
 		timeout:       timeout,
 		limiters:      [...]*rate.Limiter{nodeLane: rate.NewLimiter(20, 50), networkLane: rate.NewLimiter(40, 200)},
-		pausedUntil:   map[route]time.Time{},
+		pausedUntil:   map[laneHost]time.Time{},
 	}
 	if guardWrites != nil {
 		t.nextForWrites = guardWrites(next)
@@ -112,16 +114,18 @@ func newTransport(next http.RoundTripper, guardWrites func(http.RoundTripper) ht
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	p, _ := req.Context().Value(purposeKey{}).(purpose)
-	to := route{p.lane, req.URL.Host}
+	to := laneHost{lane: p.lane, host: req.URL.Host}
 	if err := t.admit(req, to); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
 		return nil, err
 	}
-	next, timeout := t.next, t.timeout
+	next := t.next
+	timeout := t.timeout
 	if p.isWrite {
-		next, timeout = t.nextForWrites, writePatience*timeout
+		next = t.nextForWrites
+		timeout = writeTimeoutFactor * timeout
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), timeout)
 	start := time.Now()
@@ -141,7 +145,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (t *transport) admit(req *http.Request, to route) error {
+// admit waits until a request may be sent, or returns why it may not.
+func (t *transport) admit(req *http.Request, to laneHost) error {
 	if redirect := req.Response; redirect != nil {
 		// The SDK drops the token from a redirect, but a login's body would follow it.
 		from := redirect.Request.URL
@@ -162,7 +167,7 @@ func (t *transport) admit(req *http.Request, to route) error {
 	return coalesce.Sleep(req.Context(), remaining)
 }
 
-func (t *transport) pause(to route, d time.Duration) {
+func (t *transport) pause(to laneHost, d time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if until := time.Now().Add(d); until.After(t.pausedUntil[to]) {
@@ -209,7 +214,8 @@ func isWorthRetrying(method string, err error) bool {
 	}
 	// Of the rest, only a connection that broke midway is likely to work at once.
 	op, isNetwork := errors.AsType[*net.OpError](err)
-	return isNetwork && op.Op == "read" && !op.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	wasReset := isNetwork && op.Op == "read" && !op.Timeout()
+	return wasReset || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 type cancelOnClose struct {

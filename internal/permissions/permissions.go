@@ -28,10 +28,11 @@ func (p Permission) String() string {
 	return text
 }
 
-// Setup is the flags that the needs depend on.
+// Setup holds the flags that decide which permissions are needed.
 type Setup struct {
 	Leases []types.NamespacedName
-	// UsesServiceAccounts leaves the writes to accounts that Kubernetes gives their rights.
+	// UsesServiceAccounts is --use-service-account-credentials. Each controller then
+	// writes under an account of its own, whose rights Kubernetes provides.
 	UsesServiceAccounts bool
 }
 
@@ -39,7 +40,8 @@ type Setup struct {
 func Needed(setup Setup) []Permission {
 	var needed []Permission
 	add := func(p Permission, verbs ...string) {
-		for _, p.Verb = range verbs {
+		for _, verb := range verbs {
+			p.Verb = verb
 			if !slices.Contains(needed, p) {
 				needed = append(needed, p)
 			}
@@ -68,7 +70,7 @@ func Needed(setup Setup) []Permission {
 }
 
 // Missing returns the permissions that a user lacks. With no user, it asks about
-// the client itself, which anyone may.
+// the client itself, which takes no permission.
 func Missing(ctx context.Context, client kubernetes.Interface, user string, needed []Permission) ([]Permission, error) {
 	var missing []Permission
 	for _, p := range needed {

@@ -19,16 +19,18 @@ type QuorumRisk struct {
 	Of int `json:"of"`
 }
 
-// QuorumRisks assumes that each control-plane Node runs an etcd member.
+// QuorumRisks returns the hypervisors that hold half of the control plane or more.
+// It assumes that each control-plane Node runs an etcd member.
 func QuorumRisks(nodes []Node) []QuorumRisk {
-	controlPlane, byHost := where(nodes, func(n Node) bool { return n.IsControlPlane }), map[host][]Node{}
+	controlPlane := where(nodes, func(n Node) bool { return n.IsControlPlane })
+	byHost := map[host][]Node{}
 	for _, n := range controlPlane {
 		byHost[n.host] = append(byHost[n.host], n)
 	}
 	risks := []QuorumRisk{}
 	for h, lost := range byHost {
 		if h.id != "" && 2*(len(controlPlane)-len(lost)) <= len(controlPlane) {
-			risks = append(risks, QuorumRisk{h.id, names(lost), len(controlPlane)})
+			risks = append(risks, QuorumRisk{Hypervisor: h.id, Nodes: names(lost), Of: len(controlPlane)})
 		}
 	}
 	slices.SortFunc(risks, func(a, b QuorumRisk) int { return cmp.Compare(a.Hypervisor, b.Hypervisor) })
@@ -79,11 +81,13 @@ func (w *Workloads) Add(pod *v1.Pod) {
 	if owner == nil || slices.Contains([]string{"DaemonSet", "Node", "Job"}, owner.Kind) || pod.Spec.NodeName == "" || hasEnded {
 		return
 	}
-	name := workloadName{pod.Namespace, owner.Kind, owner.Name}
+	name := workloadName{namespace: pod.Namespace, kind: owner.Kind, name: owner.Name}
 	if deployment, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
-		name.kind, name.name = "Deployment", deployment
+		name.kind = "Deployment"
+		name.name = deployment
 	}
-	node, seen := w.nodes[pod.Spec.NodeName], w.byName[name]
+	node := w.nodes[pod.Spec.NodeName]
+	seen := w.byName[name]
 	if seen == nil {
 		seen = &workload{first: node, labels: maps.Clone(pod.Labels)}
 		delete(seen.labels, appsv1.DefaultDeploymentUniqueLabelKey)
@@ -95,16 +99,27 @@ func (w *Workloads) Add(pod *v1.Pod) {
 	maps.DeleteFunc(seen.labels, func(key, value string) bool { return pod.Labels[key] != value })
 }
 
-// Risks returns those with the most replicas first.
+// Risks returns the workloads that are on one hypervisor, those with the most replicas first.
 func (w *Workloads) Risks() []WorkloadRisk {
 	risks := []WorkloadRisk{}
 	for name, seen := range w.byName {
-		if seen.replicas > 1 && !seen.mayBeSpread {
-			risks = append(risks, WorkloadRisk{name.namespace, name.kind, name.name, seen.replicas, seen.first.host.id, v1.TopologySpreadConstraint{
-				MaxSkew: 1, TopologyKey: seen.first.hostKey, WhenUnsatisfiable: v1.DoNotSchedule,
-				NodeTaintsPolicy: new(v1.NodeInclusionPolicyHonor), LabelSelector: &metav1.LabelSelector{MatchLabels: seen.labels},
-			}})
+		if seen.replicas < 2 || seen.mayBeSpread {
+			continue
 		}
+		risks = append(risks, WorkloadRisk{
+			Namespace:  name.namespace,
+			Kind:       name.kind,
+			Name:       name.name,
+			Replicas:   seen.replicas,
+			Hypervisor: seen.first.host.id,
+			Constraint: v1.TopologySpreadConstraint{
+				MaxSkew:           1,
+				TopologyKey:       seen.first.hostKey,
+				WhenUnsatisfiable: v1.DoNotSchedule,
+				NodeTaintsPolicy:  new(v1.NodeInclusionPolicyHonor),
+				LabelSelector:     &metav1.LabelSelector{MatchLabels: seen.labels},
+			},
+		})
 	}
 	slices.SortFunc(risks, func(a, b WorkloadRisk) int {
 		return cmp.Or(b.Replicas-a.Replicas, cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))

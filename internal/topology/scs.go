@@ -16,13 +16,13 @@ type Distribution struct {
 // Spread is how some Nodes are placed.
 type Spread struct {
 	Nodes []string
-	// Zones have their region before them.
+	// Zones are written as "region/zone".
 	Zones []string
 	// SpansMachines is true only if the labels show two Nodes to be on different ones.
 	SpansMachines bool
 }
 
-// DistributionOf takes the result of NodesOf.
+// DistributionOf says how Nodes are spread. They must be sorted, as NodesOf returns them.
 func DistributionOf(nodes []Node) Distribution {
 	d := Distribution{
 		Unlabelled:   map[string][]string{},
@@ -30,7 +30,8 @@ func DistributionOf(nodes []Node) Distribution {
 		Workers:      spreadOf(where(nodes, func(n Node) bool { return !n.IsControlPlane })),
 	}
 	for key, value := range map[string]func(Node) string{
-		v1.LabelTopologyRegion: func(n Node) string { return n.region }, v1.LabelTopologyZone: func(n Node) string { return n.zone },
+		v1.LabelTopologyRegion: func(n Node) string { return n.region },
+		v1.LabelTopologyZone:   func(n Node) string { return n.zone },
 	} {
 		if lacking := where(nodes, func(n Node) bool { return value(n) == "" }); len(lacking) > 0 {
 			d.Unlabelled[key] = names(lacking)
@@ -40,8 +41,12 @@ func DistributionOf(nodes []Node) Distribution {
 }
 
 func spreadOf(nodes []Node) Spread {
-	s := Spread{Nodes: names(nodes), Zones: distinct(where(nodes, func(n Node) bool { return n.zone != "" }), func(n Node) string { return n.region + "/" + n.zone })}
-	// One of each place is enough to compare.
+	inZones := where(nodes, func(n Node) bool { return n.zone != "" })
+	s := Spread{
+		Nodes: names(nodes),
+		Zones: distinct(inZones, func(n Node) string { return n.region + "/" + n.zone }),
+	}
+	// It is enough to compare one Node of each place.
 	places := slices.CompactFunc(slices.Clone(nodes), func(a, b Node) bool {
 		return a.host == b.host && a.novaRegion == b.novaRegion && a.novaZone == b.novaZone
 	})
@@ -51,7 +56,8 @@ func spreadOf(nodes []Node) Spread {
 	return s
 }
 
-// areApart trusts host IDs within a project, and otherwise that a machine is in one zone.
+// areApart reports whether two Nodes are known to be on different machines. Host IDs
+// decide within one project. Otherwise the zones do, as a machine is in only one.
 func areApart(a, b Node) bool {
 	differ := func(x, y string) bool { return x != "" && y != "" && x != y }
 	if differ(a.novaRegion, b.novaRegion) {

@@ -79,11 +79,15 @@ func TestWorkloads(t *testing.T) {
 	}
 	plain := func(*v1.Pod) {}
 	kind := func(kind string) func(*v1.Pod) {
-		return func(pod *v1.Pod) { pod.OwnerReferences[0].Kind, pod.Labels["pod-name"] = kind, pod.Name }
+		return func(pod *v1.Pod) {
+			pod.OwnerReferences[0].Kind = kind
+			pod.Labels["pod-name"] = pod.Name
+		}
 	}
 	add("together", plain, "a", "b", "")
 	add("together", func(pod *v1.Pod) {
-		pod.OwnerReferences[0].Name, pod.Labels["pod-template-hash"] = "together-next", "next"
+		pod.OwnerReferences[0].Name = "together-next"
+		pod.Labels["pod-template-hash"] = "next"
 	}, "a")
 	add("together", func(pod *v1.Pod) { pod.Status.Phase = v1.PodFailed }, "far")
 	add("together", func(pod *v1.Pod) { pod.DeletionTimestamp = new(metav1.Now()) }, "far")

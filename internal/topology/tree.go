@@ -20,7 +20,8 @@ type Node struct {
 	IsControlPlane bool   `json:"controlPlane"`
 
 	region, zone string
-	// These are not for show: the standard labels schedule pods, and can be set by hand.
+	// novaRegion and novaZone are where Nova has the server. They can differ from the
+	// standard labels above, which can be set by hand.
 	novaRegion, novaZone string
 	host                 host
 	hostKey              string
@@ -64,14 +65,14 @@ type Zone struct {
 	Hypervisors []Hypervisor `json:"hypervisors"`
 }
 
-// Hypervisor has no ID for the Nodes whose host is unknown.
+// Hypervisor is a machine and its Nodes. The Nodes whose host is unknown are under one with no ID.
 type Hypervisor struct {
 	ID      string `json:"id"`
 	Project string `json:"project"`
 	Nodes   []Node `json:"nodes"`
 }
 
-// Tree takes the result of NodesOf.
+// Tree groups Nodes by region, zone and hypervisor. They must be sorted, as NodesOf returns them.
 func Tree(nodes []Node) []Region {
 	regions := []Region{}
 	for _, inRegion := range runs(nodes, func(n Node) string { return n.region }) {
@@ -90,9 +91,11 @@ func Tree(nodes []Node) []Region {
 
 // runs cuts sorted Nodes wherever a key changes.
 func runs[K comparable](nodes []Node, key func(Node) K) (all [][]Node) {
-	for start, i := 0, 1; i <= len(nodes); i++ {
-		if i == len(nodes) || key(nodes[i]) != key(nodes[start]) {
-			all, start = append(all, nodes[start:i]), i
+	start := 0
+	for end := 1; end <= len(nodes); end++ {
+		if end == len(nodes) || key(nodes[end]) != key(nodes[start]) {
+			all = append(all, nodes[start:end])
+			start = end
 		}
 	}
 	return all
@@ -121,7 +124,7 @@ func distinct(nodes []Node, key func(Node) string) []string {
 	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
 }
 
-// Projects returns those that the Nodes are in. Host IDs compare only within one.
+// Projects returns the projects that the Nodes are in. Host IDs can be compared only within one.
 func Projects(nodes []Node) []string {
 	return distinct(nodes, func(n Node) string { return n.host.project })
 }
