@@ -55,7 +55,8 @@ func (r *run) publish(from, count int) (time.Duration, error) {
 // grow times from the registration of more Nodes until every pool has them, and
 // returns the most writes that one pool took.
 func (r *run) grow(prefix string, count int) (_ time.Duration, mostWrites float64, _ error) {
-	writes, members := len(r.cloud.Writes()), len(r.cloud.List("members"))+count*len(r.cloud.List("pools"))
+	writes := len(r.cloud.Writes())
+	members := len(r.cloud.List("members")) + count*len(r.cloud.List("pools"))
 	elapsed, err := r.timeUntil(func() error { return r.register(nodesOf(r.boot(prefix, count), byUUID), nil) }, func() bool {
 		return len(simcloud.Where(r.cloud, "loadbalancers", "provisioning_status", "PENDING_UPDATE")) == 0 && len(r.cloud.List("members")) == members
 	})
@@ -68,7 +69,10 @@ func (r *run) grow(prefix string, count int) (_ time.Duration, mostWrites float6
 }
 
 func (r *run) startWithOctavia() error {
-	r.cloud.Configure(func(s *simcloud.Settings) { s.CreateTime, s.ChangeTime = 10*time.Second, time.Second })
+	r.cloud.Configure(func(s *simcloud.Settings) {
+		s.CreateTime = 10 * time.Second
+		s.ChangeTime = time.Second
+	})
 	return errors.Join(r.reconfigure("[LoadBalancer]\nsubnet-id="+simcloud.SubnetV4ID), r.startIdleController())
 }
 
@@ -111,7 +115,8 @@ func restartWithServices(r *run) ([]figure, error) {
 		return nil, err
 	}
 	r.controller.Stop(syscall.SIGTERM)
-	calls, writes := r.calls(), len(r.cloud.Writes())
+	calls := r.calls()
+	writes := len(r.cloud.Writes())
 	_, err := r.timeUntil(r.startController, func() bool { return strings.Count(r.controller.Log(), "EnsuredLoadBalancer") >= 50 })
 	return []figure{{float64(len(r.cloud.Writes()) - writes), " writes", none}, {r.calls() - calls, " calls", 0}}, err
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -42,17 +43,22 @@ func measure(ctx context.Context, s scenario, binary string) (_ []figure, err er
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
 	defer cancel()
 	r := &run{ctx: ctx, cloud: simcloud.New(), random: rand.New(rand.NewPCG(1, 1))} //nolint:gosec // The same names in every run.
-	r.cloud.Configure(func(s *simcloud.Settings) { s.Latency, s.PerRecord = latency, perRecord })
+	r.cloud.Configure(func(s *simcloud.Settings) {
+		s.Latency = latency
+		s.PerRecord = perRecord
+	})
 	server := httptest.NewServer(r.cloud)
 	defer server.Close()
 
-	if r.cluster, err = cluster.Start(); err != nil {
+	r.cluster, err = cluster.Start()
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.cluster.Stop()) }()
 	defer r.stopController()
 
-	r.options.Binary, r.cloudURL = binary, server.URL
+	r.options.Binary = binary
+	r.cloudURL = server.URL
 	if err := r.reconfigure("[LoadBalancer]\nenabled=false\n"); err != nil {
 		return nil, err
 	}
@@ -69,13 +75,16 @@ func measure(ctx context.Context, s scenario, binary string) (_ []figure, err er
 func (r *run) boot(prefix string, count int) []simcloud.Server {
 	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
 	servers := make([]simcloud.Server, 0, count)
-	for taken := map[string]bool{}; len(servers) < count; {
+	taken := sets.New[string]()
+	for len(servers) < count {
 		suffix := make([]byte, 5)
 		for i := range suffix {
 			suffix[i] = alphabet[r.random.IntN(len(alphabet))]
 		}
-		if name, i := prefix+string(suffix), len(servers); !taken[name] {
-			taken[name] = true
+		name := prefix + string(suffix)
+		if !taken.Has(name) {
+			taken.Insert(name)
+			i := len(servers)
 			servers = append(servers, r.cloud.Boot(simcloud.Server{
 				Name: name, Host: fmt.Sprint("compute", i%50), Zone: fmt.Sprint("az", i%50%3), Updated: time.Now().Add(-time.Minute),
 			}))
@@ -155,7 +164,8 @@ func (r *run) timeUntilAll(count int, isDone func(*v1.Node) bool, act func() err
 	start := time.Now()
 	acted := make(chan error, 1)
 	go func() { acted <- act() }()
-	for done := map[string]bool{}; len(done) < count; {
+	done := sets.New[string]()
+	for len(done) < count {
 		var exited <-chan struct{}
 		if acted == nil && r.controller != nil {
 			exited = r.controller.Exited()
@@ -167,10 +177,11 @@ func (r *run) timeUntilAll(count int, isDone func(*v1.Node) bool, act func() err
 				return 0, fmt.Errorf("the watch ended with %d of %d Nodes done", len(done), count)
 			}
 			if isDone(node) {
-				done[node.Name] = true
+				done.Insert(node.Name)
 			}
 		case err := <-acted:
-			if acted = nil; err != nil {
+			acted = nil
+			if err != nil {
 				return 0, err
 			}
 		case <-exited:

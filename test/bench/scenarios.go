@@ -80,7 +80,10 @@ func massJoin(count, turns int, k kubelet, mostRatio, mostCalls, mostMiB float64
 				return nil, err
 			}
 			peak, err := r.peakMiB()
-			floors, times, calls, memory = append(floors, floor.Seconds()), append(times, elapsed.Seconds()), append(calls, r.calls()-before), append(memory, peak)
+			floors = append(floors, floor.Seconds())
+			times = append(times, elapsed.Seconds())
+			calls = append(calls, r.calls()-before)
+			memory = append(memory, peak)
 			r.controller.Stop(syscall.SIGTERM)
 			r.controller = nil
 			if err := errors.Join(err, r.removeNodes()); err != nil {
@@ -113,9 +116,12 @@ func (r *run) floor(servers []simcloud.Server, k kubelet) (time.Duration, error)
 		node.ManagedFields = nil
 		node.Spec.ProviderID = "openstack:///" + s.ID
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == cloudapi.TaintExternalCloudProvider })
-		node.Labels[v1.LabelTopologyZone], node.Labels[v1.LabelFailureDomainBetaZone] = s.Zone, s.Zone
-		node.Labels[v1.LabelTopologyRegion], node.Labels[v1.LabelFailureDomainBetaRegion] = simcloud.Region, simcloud.Region
-		node.Labels[v1.LabelInstanceTypeStable], node.Labels[v1.LabelInstanceType] = s.Flavor.Name, s.Flavor.Name
+		node.Labels[v1.LabelTopologyZone] = s.Zone
+		node.Labels[v1.LabelFailureDomainBetaZone] = s.Zone
+		node.Labels[v1.LabelTopologyRegion] = simcloud.Region
+		node.Labels[v1.LabelFailureDomainBetaRegion] = simcloud.Region
+		node.Labels[v1.LabelInstanceTypeStable] = s.Flavor.Name
+		node.Labels[v1.LabelInstanceType] = s.Flavor.Name
 		node.Labels[cluster.HostIDLabel] = s.HostID()
 		if _, err := api.Update(r.ctx, node, metav1.UpdateOptions{}); err != nil {
 			return err
@@ -154,7 +160,8 @@ func loneJoin(k kubelet) func(*run) ([]figure, error) {
 			if err != nil {
 				return nil, err
 			}
-			times, calls = append(times, elapsed.Seconds()), append(calls, r.calls()-before)
+			times = append(times, elapsed.Seconds())
+			calls = append(calls, r.calls()-before)
 			if err := r.sleep(1500 * time.Millisecond); err != nil {
 				return nil, err
 			}
@@ -214,7 +221,8 @@ func idle(r *run) ([]figure, error) {
 	if err := r.sleep(time.Minute); err != nil {
 		return nil, err
 	}
-	calls, ports := r.calls(), r.cloud.Count("/ports")
+	calls := r.calls()
+	ports := r.cloud.Count("/ports")
 	if err := r.sleep(period); err != nil {
 		return nil, err
 	}

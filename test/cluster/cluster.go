@@ -47,14 +47,16 @@ func Start(options ...func(*envtest.APIServer)) (*Cluster, error) {
 	}
 	useExisting := false // Whatever USE_EXISTING_CLUSTER says: tests delete Nodes.
 	c := &Cluster{env: &envtest.Environment{UseExistingCluster: &useExisting}}
-	c.env.ControlPlaneStartTimeout, c.env.ControlPlaneStopTimeout = startTimeout, startTimeout
+	c.env.ControlPlaneStartTimeout = startTimeout
+	c.env.ControlPlaneStopTimeout = startTimeout
 	c.env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	for _, option := range options {
 		option(c.env.ControlPlane.GetAPIServer())
 	}
 
 	var err error
-	if c.Dir, err = os.MkdirTemp("", "openstack-ccm-"); err != nil {
+	c.Dir, err = os.MkdirTemp("", "openstack-ccm-")
+	if err != nil {
 		return nil, err
 	}
 	if err := c.start(); err != nil {
@@ -64,11 +66,14 @@ func Start(options ...func(*envtest.APIServer)) (*Cluster, error) {
 }
 
 func (c *Cluster) start() (err error) {
-	if c.Config, err = c.env.Start(); err != nil {
+	c.Config, err = c.env.Start()
+	if err != nil {
 		return err
 	}
-	c.Config.QPS, c.Config.ContentType = -1, "application/vnd.kubernetes.protobuf"
-	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
+	c.Config.QPS = -1
+	c.Config.ContentType = "application/vnd.kubernetes.protobuf"
+	c.Client, err = kubernetes.NewForConfig(c.Config)
+	if err != nil {
 		return err
 	}
 	c.Kubeconfig, err = c.WriteFile("kubeconfig", string(c.env.KubeConfig))

@@ -41,7 +41,8 @@ type ControllerOptions struct {
 func (c *Cluster) StartController(opts ControllerOptions) (*Process, error) {
 	if opts.Binary == "" {
 		var err error
-		if opts.Binary, err = Binary(); err != nil {
+		opts.Binary, err = Binary()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -74,7 +74,10 @@ func ControlPlane(n *v1.Node) { Label("node-role.kubernetes.io/control-plane", "
 
 // PodCIDRs sets what kube-controller-manager allocates.
 func PodCIDRs(cidrs ...string) NodeOption {
-	return func(n *v1.Node) { n.Spec.PodCIDR, n.Spec.PodCIDRs = cidrs[0], cidrs }
+	return func(n *v1.Node) {
+		n.Spec.PodCIDR = cidrs[0]
+		n.Spec.PodCIDRs = cidrs
+	}
 }
 
 // IsRouted reports whether the route controller has declared a Node's network available.
@@ -90,7 +93,8 @@ func Untainted(n *v1.Node) { n.Spec.Taints = nil }
 // Ready is a Node whose kubelet is healthy.
 func Ready(n *v1.Node) {
 	ready := readiness(n)
-	ready.Status, ready.LastHeartbeatTime = v1.ConditionTrue, metav1.Now()
+	ready.Status = v1.ConditionTrue
+	ready.LastHeartbeatTime = metav1.Now()
 }
 
 func readiness(n *v1.Node) *v1.NodeCondition {
@@ -100,7 +104,8 @@ func readiness(n *v1.Node) *v1.NodeCondition {
 // NotReady is a Node whose kubelet has just been given up on.
 func NotReady(n *v1.Node) {
 	ready := readiness(n)
-	ready.Status, ready.LastTransitionTime = v1.ConditionUnknown, metav1.Now()
+	ready.Status = v1.ConditionUnknown
+	ready.LastTransitionTime = metav1.Now()
 }
 
 // HasTaint reports whether a Node has a taint with the key.

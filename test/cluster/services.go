@@ -63,7 +63,8 @@ func Internal(s *v1.Service) { With(InternalAnnotation, "true")(s) }
 
 // Local sets the traffic policy, with health port 32000.
 func Local(s *v1.Service) {
-	s.Spec.ExternalTrafficPolicy, s.Spec.HealthCheckNodePort = v1.ServiceExternalTrafficPolicyLocal, 32000
+	s.Spec.ExternalTrafficPolicy = v1.ServiceExternalTrafficPolicyLocal
+	s.Spec.HealthCheckNodePort = 32000
 }
 
 // Sticky sets session affinity.
@@ -80,7 +81,8 @@ func At(ip string) ServiceOption { return func(s *v1.Service) { s.Spec.LoadBalan
 // Families sets the IP families.
 func Families(families ...v1.IPFamily) ServiceOption {
 	return func(s *v1.Service) {
-		s.Spec.IPFamilies, s.Spec.IPFamilyPolicy = families, new(v1.IPFamilyPolicyPreferDualStack)
+		s.Spec.IPFamilies = families
+		s.Spec.IPFamilyPolicy = new(v1.IPFamilyPolicyPreferDualStack)
 	}
 }
 

@@ -32,7 +32,8 @@ func Command(tool string, args ...string) *exec.Cmd {
 // Output runs a command to its end. An error holds what it printed.
 func Output(cmd *exec.Cmd, input string) (string, error) {
 	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("%s: %w\n%s%s", cmd, err, output, &stderr)
@@ -49,7 +50,9 @@ func Operate(kubeconfig string, args ...string) (stdout, stderr string, exitCode
 	var out, errOut bytes.Buffer
 	cmd := Command(binary, args...)
 	cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, "OS_") || strings.HasPrefix(v, "KUBERNETES_") })
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, "KUBECONFIG="+cmp.Or(kubeconfig, os.DevNull)), &out, &errOut
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+cmp.Or(kubeconfig, os.DevNull))
+	cmd.Stdout = &out
+	cmd.Stderr = &errOut
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return "", "", 0, err
 	}

@@ -170,7 +170,9 @@ func verify(t *testing.T, c cloud, prefix string) {
 	authURL, password, _ := c.account()
 	demo := sessionOf(t, login(t, authURL, passwordOf("demo", password)+scopeOf("demo")))
 	other := sessionOf(t, login(t, authURL, passwordOf("other", password)+scopeOf("other")))
-	one, ten, dotted := c.boot(prefix+"-1"), c.boot(prefix+"-10"), c.boot(strings.ToUpper(prefix)+"_1.example")
+	one := c.boot(prefix + "-1")
+	ten := c.boot(prefix + "-10")
+	dotted := c.boot(strings.ToUpper(prefix) + "_1.example")
 
 	t.Run("Keystone", func(t *testing.T) { verifyKeystone(t, c, demo) })
 	t.Run("name filter", func(t *testing.T) {
@@ -205,7 +207,8 @@ func verify(t *testing.T, c cloud, prefix string) {
 	})
 	t.Run("flavors", func(t *testing.T) {
 		id := c.bootWithDeletedFlavor("flavored", prefix+" flavor")
-		old, recent := demo.show(t, id, "").Flavor, demo.show(t, id, "2.47").Flavor
+		old := demo.show(t, id, "").Flavor
+		recent := demo.show(t, id, "2.47").Flavor
 		assert.Empty(t, old.OriginalName)
 		assert.Equal(t, "itemNotFound", fault(t, demo.get(t, demo.nova+"/flavors/"+old.ID, ""), http.StatusNotFound))
 		assert.Equal(t, prefix+" flavor", recent.OriginalName)

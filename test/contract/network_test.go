@@ -64,7 +64,8 @@ const nobody = "00000000-0000-0000-0000-000000000000"
 
 func verifyOctavia(t *testing.T, demo, other session, nets networks, tag string) {
 	t.Helper()
-	lbaas, neutron := api{t, demo.token, demo.octavia + "/v2.0/lbaas/"}, api{t, demo.token, demo.neutron + "/v2.0/"}
+	lbaas := api{t, demo.token, demo.octavia + "/v2.0/lbaas/"}
+	neutron := api{t, demo.token, demo.neutron + "/v2.0/"}
 	assert.Contains(t, api{t, demo.token, demo.octavia}.ids("/", "versions"), "v2.26")
 	assert.Equal(t, "Load Balancer "+nobody+" not found.", lbaas.octaviaFault(404, http.MethodGet, "loadbalancers/"+nobody, ""))
 	assert.NotContains(t, lbaas.try(http.MethodGet, "nothing/"+nobody, "").body, nobody+" not found")

@@ -18,7 +18,8 @@ const root = "../.."
 // files returns the content of those that match a pattern, by path.
 func files(t *testing.T, pattern string) map[string]string {
 	t.Helper()
-	found, isWanted := map[string]string{}, regexp.MustCompile(pattern).MatchString
+	found := map[string]string{}
+	isWanted := regexp.MustCompile(pattern).MatchString
 	require.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !isWanted(path) || strings.HasSuffix(path, "_test.go") {
 			return err

@@ -31,12 +31,14 @@ func assertDescribes(t *testing.T, node *v1.Node, server servers.Server, instanc
 
 func TestLabInitializesNodes(t *testing.T) {
 	cloud := lab.Connect(t)
-	name, flavorName := lab.Name("e2e"), lab.Name("deleted")
+	name := lab.Name("e2e")
+	flavorName := lab.Name("deleted")
 	plain := cloud.Boot(servers.CreateOpts{Name: strings.ToUpper(name) + "_Plain"})[0]
 	unrelated := cloud.BootWithDeletedFlavor(lab.Name("tf-pool"), flavorName)
 	wired := cloud.BootWired(name + "-wired")
 	cloud.AddFloatingIP(wired)
-	twin1, twin2 := cloud.Boot(servers.CreateOpts{Name: name + "-twin"})[0], cloud.Boot(servers.CreateOpts{Name: name + "-twin"})[0]
+	twin1 := cloud.Boot(servers.CreateOpts{Name: name + "-twin"})[0]
+	twin2 := cloud.Boot(servers.CreateOpts{Name: name + "-twin"})[0]
 
 	global := "[Global]\nauth-url=" + strings.TrimSuffix(cloud.AuthURL, "/v3") + "\n"
 	for method, content := range map[string]string{

@@ -71,7 +71,10 @@ func (j *joined) follows(s servers.Server, status, instanceType string) {
 
 func TestLabLabelsFollowAndNodesGo(t *testing.T) {
 	j := join(t, 4)
-	moving, shelved, deleted, deletedMeanwhile := j.servers[0], j.servers[1], j.servers[2], j.servers[3]
+	moving := j.servers[0]
+	shelved := j.servers[1]
+	deleted := j.servers[2]
+	deletedMeanwhile := j.servers[3]
 
 	// Within az1, and then across zones.
 	for _, host := range []string{"compute1", "compute2", "compute3"} {

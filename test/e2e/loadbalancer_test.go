@@ -106,7 +106,9 @@ func TestLabLoadBalancerChangesSharingAndDrift(t *testing.T) {
 	j.Change("web", cluster.Without("proxy-protocol"), with("default-tls-container-ref", j.cloud.StoreCertificate()), with("x-forwarded-for", "true"))
 	j.serves("web", "80 TERMINATED_HTTPS>HTTP "+j.members("30080/32000")+" HTTP sticky xff")
 	j.Change("web", cluster.Without("x-forwarded-for"), with("lb-method", "LEAST_CONNECTIONS"), func(s *v1.Service) {
-		s.Spec.SessionAffinity, s.Spec.ExternalTrafficPolicy, s.Spec.HealthCheckNodePort = v1.ServiceAffinityNone, v1.ServiceExternalTrafficPolicyCluster, 0
+		s.Spec.SessionAffinity = v1.ServiceAffinityNone
+		s.Spec.ExternalTrafficPolicy = v1.ServiceExternalTrafficPolicyCluster
+		s.Spec.HealthCheckNodePort = 0
 	})
 	web := "80 TERMINATED_HTTPS>HTTP " + j.members("30080") + " LEAST_CONNECTIONS"
 	j.serves("web", web)
@@ -142,7 +144,8 @@ func TestLabLoadBalancerChangesSharingAndDrift(t *testing.T) {
 func (j *joined) leave(service *v1.Service, inTreeName string) (id, address string) {
 	legacy := occm.Load()
 	pick := func(objects []object, fields ...string) object {
-		picked, o := object{}, objects[slices.IndexFunc(objects, func(o object) bool { return strings.HasSuffix(fmt.Sprint(o["name"]), "_web") })]
+		picked := object{}
+		o := objects[slices.IndexFunc(objects, func(o object) bool { return strings.HasSuffix(fmt.Sprint(o["name"]), "_web") })]
 		for _, field := range fields {
 			picked[field] = o[field]
 		}
@@ -152,13 +155,16 @@ func (j *joined) leave(service *v1.Service, inTreeName string) (id, address stri
 		}
 		return picked
 	}
-	lb, pool := pick(legacy.LoadBalancers, "name", "description", "tags"), pick(legacy.Pools, "name", "protocol", "lb_algorithm")
+	lb := pick(legacy.LoadBalancers, "name", "description", "tags")
+	pool := pick(legacy.Pools, "name", "protocol", "lb_algorithm")
 	listener := pick(legacy.Listeners, "name", "tags", "protocol", "insert_headers", "connection_limit", "allowed_cidrs")
 	pool["members"] = []object{{
 		"name": j.servers[0].Name, "address": j.Node(j.servers[0].Name).Status.Addresses[0].Address, "protocol_port": service.Spec.Ports[0].NodePort,
 	}}
-	listener["protocol_port"], listener["default_pool"] = service.Spec.Ports[0].Port, pool
-	lb["vip_subnet_id"], lb["listeners"] = lab.Setting(j.T.T, "SUBNET_V4_ID"), []object{listener}
+	listener["protocol_port"] = service.Spec.Ports[0].Port
+	listener["default_pool"] = pool
+	lb["vip_subnet_id"] = lab.Setting(j.T.T, "SUBNET_V4_ID")
+	lb["listeners"] = []object{listener}
 	lb = j.cloud.Send(http.MethodPost, "loadbalancers", object{"loadbalancer": lb})["loadbalancer"].(object)
 
 	ip := object{"floating_network_id": lab.Setting(j.T.T, "PUBLIC_NETWORK_ID"), "port_id": lb["vip_port_id"]}
@@ -177,7 +183,8 @@ func TestLabAdoptionBesideAClusterOfTheSameName(t *testing.T) {
 	before := simcloud.Leftovers(j.cloud)
 	j.controller.Stop(syscall.SIGTERM)
 	asOCCMHadIt := []cluster.ServiceOption{with("x-forwarded-for", "true"), with("connection-limit", "500")}
-	ids, addresses := map[string]string{}, map[string]string{}
+	ids := map[string]string{}
+	addresses := map[string]string{}
 	ids["web"], addresses["web"] = j.leave(j.Expose("web", asOCCMHadIt...), "")
 	old := j.Expose("old", append(asOCCMHadIt, cluster.Ports("81"))...)
 	ids["old"], addresses["old"] = j.leave(old, ("a" + strings.ReplaceAll(string(old.UID), "-", ""))[:32])

@@ -23,7 +23,9 @@ import (
 func TestLabRoutes(t *testing.T) {
 	j := &joined{T: cluster.ForTest(t), cloud: lab.Connect(t)}
 	booted := j.cloud.Boot(servers.CreateOpts{Name: lab.Name("routed"), Max: 3})
-	living, dying, stranger := booted[0], booted[1], booted[2]
+	living := booted[0]
+	dying := booted[1]
+	stranger := booted[2]
 	portOf := func(s servers.Server) object { return simcloud.Where(j.cloud, "ports", "device_id", s.ID)[0] }
 	ipsOf := func(s servers.Server) []string {
 		return slices.Sorted(slices.Values(simcloud.Texts(portOf(s), "fixed_ips", "ip_address")))
@@ -57,7 +59,8 @@ func TestLabRoutes(t *testing.T) {
 	}
 
 	// One as OCCM left it, one that leads nowhere, and one of another cluster's.
-	adopted, foreign := "10.244.1.0/24 via "+ipsOf(living)[0], "10.244.9.0/24 via "+ipsOf(stranger)[0]
+	adopted := "10.244.1.0/24 via " + ipsOf(living)[0]
+	foreign := "10.244.9.0/24 via " + ipsOf(stranger)[0]
 	setRoutes(adopted, "10.244.2.0/24 via 10.0.15.250", foreign)
 	setPairs(living, "10.0.15.1", "10.244.1.0/24")
 	j.Register(living.Name, cluster.Ready, cluster.PodCIDRs("10.244.1.0/24", "fd00:0:0:1::/64"))

@@ -33,7 +33,8 @@ func TestTheFirstVersionWithoutTheTaintHasAllLabels(t *testing.T) {
 		servers[s.Name] = s
 		how := []cluster.NodeOption{cluster.SystemUUID(s.ID), cluster.ProviderID("openstack:///" + s.ID), cluster.NodeIP(s.IP()), cluster.Ready}
 		w.Register(s.Name, how[i%len(how)], func(n *v1.Node) {
-			n.Spec.Taints, n.Status.Images = append(n.Spec.Taints, foreignTaint), []v1.ContainerImage{image}
+			n.Spec.Taints = append(n.Spec.Taints, foreignTaint)
+			n.Status.Images = []v1.ContainerImage{image}
 		})
 	}
 	for i := range 20 {
@@ -101,7 +102,9 @@ clouds:
 func TestStuckNodesSayWhyAndRecover(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	twin1, twin2, wired := w.boot("twin"), w.boot("twin"), w.boot("wired")
+	twin1 := w.boot("twin")
+	twin2 := w.boot("twin")
+	wired := w.boot("wired")
 	w.Register("missing")
 	w.Register("twin")
 	w.Register("wired", cluster.SystemUUID(wired.ID), cluster.NodeIP("192.0.2.1"))

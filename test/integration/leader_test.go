@@ -37,7 +37,8 @@ func TestSIGTERMHandsTheLeaseOver(t *testing.T) {
 	join("a")
 	holder := w.leaseHolder()
 
-	quitter, standby := start("quitter"), start("standby")
+	quitter := start("quitter")
+	standby := start("standby")
 	w.AwaitLog(quitter, "ttempting to acquire leader lease")
 	w.AwaitLog(standby, "ttempting to acquire leader lease")
 	assert.Zero(t, quitter.Stop(syscall.SIGTERM))

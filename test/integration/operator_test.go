@@ -162,7 +162,9 @@ func TestDoctorExplainsEachNodeAndService(t *testing.T) {
 	known := func(s simcloud.Server, options ...cluster.NodeOption) {
 		w.Register(s.Name, append(options, cluster.Untainted, cluster.ProviderID("openstack:///"+s.ID))...)
 	}
-	twin, other, protected := w.boot("twin"), w.boot("twin"), w.boot("protected")
+	twin := w.boot("twin")
+	other := w.boot("twin")
+	protected := w.boot("protected")
 	w.Register("twin")
 	w.Register("unmatched")
 	w.Register(w.boot("waiting").Name)

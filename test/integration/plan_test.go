@@ -30,8 +30,11 @@ func (w *world) prepareSwap() {
 	legacy := occm.Load()
 	for _, service := range legacy.Services {
 		// The API server chooses these, and OCCM named the group after the UID.
-		recordedUID, status := string(service.UID), service.Status
-		service.UID, service.Spec.ClusterIP, service.Spec.ClusterIPs = "", "", nil
+		recordedUID := string(service.UID)
+		status := service.Status
+		service.UID = ""
+		service.Spec.ClusterIP = ""
+		service.Spec.ClusterIPs = nil
 		if service.Name == "web" {
 			cluster.With("connection-limit", "600")(service)
 			cluster.From("192.0.2.0/24")(service)
@@ -59,7 +62,8 @@ func (w *world) prepareSwap() {
 
 	// These are in no pool, so the order in which the controller gets to things does not matter.
 	excluded := cluster.Label(v1.LabelNodeExcludeBalancers, "true")
-	dead, stopped := w.boot("dead"), w.boot("stopped")
+	dead := w.boot("dead")
+	stopped := w.boot("stopped")
 	w.Register(w.boot("joining").Name, excluded, cluster.Ready)
 	for _, s := range []simcloud.Server{dead, stopped} {
 		w.Register(s.Name, excluded, cluster.Untainted, cluster.ProviderID("openstack:///"+s.ID), cluster.InternalIPs(s.IP()))
@@ -85,7 +89,8 @@ func nodeChanges(before, after *v1.Node) (changes []string) {
 	}
 	note(cluster.IsWaiting(before) && !cluster.IsWaiting(after), "remove the taint node.cloudprovider.kubernetes.io/uninitialized")
 	note(cluster.IsShutDown(after), "add the taint node.cloudprovider.kubernetes.io/shutdown")
-	from, to := strings.Join(cluster.Addresses(before), ", "), strings.Join(cluster.Addresses(after), ", ")
+	from := strings.Join(cluster.Addresses(before), ", ")
+	to := strings.Join(cluster.Addresses(after), ", ")
 	note(from != to, "change the addresses from [%s] to [%s]", from, to)
 	return changes
 }
@@ -99,7 +104,8 @@ func TestPlanPredictsWhatTheControllerDoes(t *testing.T) {
 	planArgs := []string{"plan", "--cloud-config", w.configure(swapConfig), swapCIDR}
 	var predicted, disruptive, done []string
 	for _, c := range w.report(0, planArgs...).Changes {
-		if predicted = append(predicted, c.Object+": "+c.What); c.Disruptive {
+		predicted = append(predicted, c.Object+": "+c.What)
+		if c.Disruptive {
 			disruptive = append(disruptive, c.Object+": "+c.What)
 		}
 	}
@@ -120,7 +126,8 @@ func TestPlanPredictsWhatTheControllerDoes(t *testing.T) {
 		}
 		return byName
 	}
-	before, controller := nodes(), w.start(swapConfig, swapCIDR, "--v=2")
+	before := nodes()
+	controller := w.start(swapConfig, swapCIDR, "--v=2")
 	w.Service("new")
 	w.AwaitDeletion("dead")
 	w.Node("stopped", cluster.IsShutDown)

@@ -44,7 +44,11 @@ func TestEveryKindOfWriteUnderEachRole(t *testing.T) {
 
 // writesEverything is run under the list of controllers that OCCM's chart passes.
 func (w *world) writesEverything(args []string) {
-	moving, stopping, dying, protected, old := w.boot("moving"), w.boot("stopping"), w.boot("dying"), w.boot("protected"), w.boot("old")
+	moving := w.boot("moving")
+	stopping := w.boot("stopping")
+	dying := w.boot("dying")
+	protected := w.boot("protected")
+	old := w.boot("old")
 	w.Register("moving", cluster.Ready, cluster.PodCIDRs("10.244.1.0/24"))
 	w.Expose("web")
 	w.Register("stopping")

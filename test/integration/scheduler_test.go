@@ -29,7 +29,11 @@ func TestTheSchedulerSpreadsTheExampleOverHypervisors(t *testing.T) {
 	// The scheduler prefers the roomy Nodes, which all share compute1.
 	hostOf := map[string]string{}
 	for i, host := range []string{"compute1", "compute1", "compute1", "compute2", "compute3"} {
-		name, cpus := fmt.Sprint("node-", i), map[bool]string{true: "64", false: "200m"}[host == "compute1"]
+		name := fmt.Sprint("node-", i)
+		cpus := "200m"
+		if host == "compute1" {
+			cpus = "64"
+		}
 		hostOf[w.cloud.Boot(simcloud.Server{Name: name, Host: host}).Name] = host
 		w.Register(name, cluster.Ready, func(n *v1.Node) {
 			n.Status.Allocatable = v1.ResourceList{v1.ResourceCPU: resource.MustParse(cpus), v1.ResourceMemory: resource.MustParse("8Gi"), v1.ResourcePods: resource.MustParse("10")}

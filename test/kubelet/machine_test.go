@@ -40,7 +40,8 @@ func startMachine(t *testing.T) machine {
 	require.NoError(t, err)
 
 	m := machine{image: os.Getenv("IMAGE"), T: cluster.ForTest(t, func(server *envtest.APIServer) {
-		server.Address, server.Port = serviceIP, "443"
+		server.Address = serviceIP
+		server.Port = "443"
 		server.Configure().Set("bind-address", "0.0.0.0").Set("service-cluster-ip-range", "10.96.0.0/24").Disable("disable-admission-plugins")
 	})}
 	// The rest of the machine does without that address, so that the test can take it away.

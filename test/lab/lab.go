@@ -96,7 +96,8 @@ func Name(prefix string) string { return prefix + "-" + rand.String(5) }
 // returns it once it is active. With opts.Max set, it starts that many.
 func (l *Lab) Boot(opts servers.CreateOpts) []servers.Server {
 	l.t.Helper()
-	opts.ImageRef, opts.Min = Setting(l.t, "IMAGE_ID"), opts.Max
+	opts.ImageRef = Setting(l.t, "IMAGE_ID")
+	opts.Min = opts.Max
 	if opts.FlavorRef == "" {
 		opts.FlavorRef = "1"
 	}
@@ -132,7 +133,8 @@ func (l *Lab) Await(id, status string) servers.Server {
 	l.t.Helper()
 	var server *servers.Server
 	l.Poll(func(ctx context.Context) (_ bool, err error) {
-		if server, err = servers.Get(ctx, l.Nova, id).Extract(); err != nil {
+		server, err = servers.Get(ctx, l.Nova, id).Extract()
+		if err != nil {
 			return false, err
 		}
 		if server.Status == "ERROR" {

@@ -46,7 +46,8 @@ func (l *Lab) List(table string) (objects []simcloud.Object) {
 	if table == "members" {
 		for _, pool := range l.List("pools") {
 			for _, member := range l.List("pools/" + simcloud.Text(pool, "id") + "/members") {
-				member["pool_id"], objects = pool["id"], append(objects, member)
+				member["pool_id"] = pool["id"]
+				objects = append(objects, member)
 			}
 		}
 		return objects

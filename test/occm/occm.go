@@ -79,7 +79,8 @@ func (l *Legacy) Install(cloud *simcloud.Cloud) {
 }
 
 func (l *Legacy) installPort(cloud *simcloud.Cloud, port simcloud.Object) {
-	id, device := simcloud.Text(port, "id"), simcloud.Text(port, "device_id")
+	id := simcloud.Text(port, "id")
+	device := simcloud.Text(port, "device_id")
 	if port["device_owner"] == "Octavia" {
 		cloud.Put("ports", port)
 	}

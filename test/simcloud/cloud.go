@@ -193,7 +193,8 @@ func (c *Cloud) Boot(s Server) Server {
 		s.Ports = []Port{{Network: "private", IPs: []string{ip.String()}}}
 	}
 	c.namePorts(s.Ports)
-	c.servers, c.byID[s.ID] = append(c.servers, &s), &s
+	c.servers = append(c.servers, &s)
+	c.byID[s.ID] = &s
 	return s.clone()
 }
 
@@ -214,14 +215,16 @@ func (c *Cloud) namePorts(ports []Port) {
 }
 
 func (s Server) clone() Server {
-	s.Metadata, s.Ports = maps.Clone(s.Metadata), clonePorts(s.Ports)
+	s.Metadata = maps.Clone(s.Metadata)
+	s.Ports = clonePorts(s.Ports)
 	return s
 }
 
 func clonePorts(ports []Port) []Port {
 	ports = slices.Clone(ports)
 	for i := range ports {
-		ports[i].IPs, ports[i].Subports = slices.Clone(ports[i].IPs), clonePorts(ports[i].Subports)
+		ports[i].IPs = slices.Clone(ports[i].IPs)
+		ports[i].Subports = clonePorts(ports[i].Subports)
 	}
 	return ports
 }
@@ -247,7 +250,11 @@ func (c *Cloud) Rewire(id string, change func([]Port) []Port) {
 
 // Migrate moves a server, or brings a shelved one back, and returns it.
 func (c *Cloud) Migrate(id, host, zone string) Server {
-	return c.Update(id, func(s *Server) { s.Status, s.Host, s.Zone = "ACTIVE", host, zone })
+	return c.Update(id, func(s *Server) {
+		s.Status = "ACTIVE"
+		s.Host = host
+		s.Zone = zone
+	})
 }
 
 // Stop powers a server off.
@@ -255,12 +262,19 @@ func (c *Cloud) Stop(id string) { c.Update(id, func(s *Server) { s.Status = "SHU
 
 // Shelve takes a server off its host.
 func (c *Cloud) Shelve(id string) {
-	c.Update(id, func(s *Server) { s.Status, s.Host, s.Zone = "SHELVED_OFFLOADED", "", "" })
+	c.Update(id, func(s *Server) {
+		s.Status = "SHELVED_OFFLOADED"
+		s.Host = ""
+		s.Zone = ""
+	})
 }
 
 // Delete deletes a server, leaving its record in the change feed.
 func (c *Cloud) Delete(id string) {
-	c.Update(id, func(s *Server) { s.Status, s.Ports = "DELETED", nil })
+	c.Update(id, func(s *Server) {
+		s.Status = "DELETED"
+		s.Ports = nil
+	})
 }
 
 // Purge removes every trace of a server, as archiving deleted rows does.

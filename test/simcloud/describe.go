@@ -19,7 +19,9 @@ func Where(cloud Lister, table, field string, value any) []Object {
 // Describe returns a sorted line for each listener of a load balancer, such as
 // "80 TCP>PROXY [10.0.0.10:30080] HTTP". What is at its default is left out.
 func Describe(cloud Lister, loadBalancerID string) (lines []string) {
-	pools, members, monitors := cloud.List("pools"), cloud.List("members"), cloud.List("healthmonitors")
+	pools := cloud.List("pools")
+	members := cloud.List("members")
+	monitors := cloud.List("healthmonitors")
 	for _, l := range Where(cloud, "listeners", "loadbalancer_id", loadBalancerID) {
 		words := []string{fmt.Sprint(l["protocol_port"], " ", l["protocol"])}
 		if i := slices.IndexFunc(pools, func(p Object) bool { return p["id"] == l["default_pool_id"] }); i >= 0 {

@@ -59,10 +59,12 @@ func (c *Cloud) faultFor(r Request) *Fault {
 		if !strings.Contains(r.Path, f.Path) || f.Method != "" && f.Method != r.Method || f.OnlyWrites && !r.IsWrite() {
 			continue
 		}
-		if f.After--; f.After >= 0 {
+		f.After--
+		if f.After >= 0 {
 			continue
 		}
-		if f.Times--; f.Times == 0 {
+		f.Times--
+		if f.Times == 0 {
 			c.removeFault(f)
 		}
 		return f

@@ -173,7 +173,8 @@ func (c *Cloud) route(r *request) answer {
 	if document, isDiscovery := c.versions(service, r); isDiscovery {
 		return ok(document, 0)
 	}
-	if r.projectID = c.tokens[r.Header.Get("X-Auth-Token")]; r.projectID == "" {
+	r.projectID = c.tokens[r.Header.Get("X-Auth-Token")]
+	if r.projectID == "" {
 		return unauthorized
 	}
 	if isEmptyRegion {

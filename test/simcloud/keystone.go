@@ -92,7 +92,8 @@ func (c *Cloud) keystone(r *request) answer {
 
 // authenticate returns the project of the token, which is empty if it has none.
 func (c *Cloud) authenticate(login loginRequest) (projectID string, refusal answer) {
-	identity, scope := login.Auth.Identity, login.Auth.Scope
+	identity := login.Auth.Identity
+	scope := login.Auth.Scope
 	if cred := identity.AppCred; cred != nil {
 		switch {
 		case cred.ID != "" && cred.ID != AppCredID:
@@ -104,9 +105,11 @@ func (c *Cloud) authenticate(login loginRequest) (projectID string, refusal answ
 	}
 
 	var own string
-	switch password := identity.Password; {
+	password := identity.Password
+	switch {
 	case identity.Token != nil:
-		if own = c.tokens[identity.Token.ID]; own == "" {
+		own = c.tokens[identity.Token.ID]
+		if own == "" {
 			return "", failure(http.StatusNotFound, "error", "Could not recognize Fernet token")
 		}
 	case password == nil || password.User.Password != c.settings.Password:
@@ -164,7 +167,8 @@ func (c *Cloud) catalog(r *request, endpoints func(url string) []object) []objec
 
 // versions serves the discovery documents, which need no token.
 func (c *Cloud) versions(service string, r *request) (object, bool) {
-	switch path := strings.TrimSuffix(r.path, "/"); {
+	path := strings.TrimSuffix(r.path, "/")
+	switch {
 	case service == "network" && path == "":
 		links := []object{{"rel": "self", "href": r.base + "/network/v2.0/"}}
 		return object{"versions": []object{{"id": "v2.0", "status": "CURRENT", "links": links}}}, true

@@ -96,7 +96,8 @@ func (c *Cloud) writablePort(id string) object {
 }
 
 func (c *Cloud) renderPort(port Port, projectID, deviceID, owner string) object {
-	network, fixed := NetworkID(port.Network), []any{}
+	network := NetworkID(port.Network)
+	fixed := []any{}
 	for _, ip := range port.IPs {
 		subnetID := "sub" + network
 		if subnet := c.subnetHolding(network, ip); subnet != nil {

@@ -37,7 +37,10 @@ func (c *Cloud) lacks(name string) bool {
 func (c *Cloud) neutron(r *request) answer {
 	c.finishDueWork()
 	parts := strings.SplitN(strings.TrimPrefix(r.path, "v2.0/")+"///", "/", 5)
-	table, id, action, tag := parts[0], parts[1], parts[2], parts[3]
+	table := parts[0]
+	id := parts[1]
+	action := parts[2]
+	tag := parts[3]
 	kind, isKnown := neutronKinds[table]
 	if table == "extensions" {
 		var found []object
@@ -130,7 +133,8 @@ func matches(o object, filter string, values []string) bool {
 	var have []string
 	switch filter {
 	case "tags-any":
-		have, values = Texts(o, "tags"), strings.Split(values[0], ",")
+		have = Texts(o, "tags")
+		values = strings.Split(values[0], ",")
 	case "security_groups":
 		have = Texts(o, filter)
 	case "fixed_ips":
@@ -146,7 +150,8 @@ func matches(o object, filter string, values []string) bool {
 // listResources filters, pages and trims a list as Neutron does.
 func (c *Cloud) listResources(r *request, table string) answer {
 	filters := []string{"id", "name", "project_id", "device_id", "network_id", "status", "fixed_ips", "security_groups", "tags-any", "router:external", "object_id"}
-	items, query := c.visible(r, table), r.URL.Query()
+	items := c.visible(r, table)
+	query := r.URL.Query()
 	for name, values := range query {
 		switch {
 		case slices.Contains(filters, name) && !c.lacks(name):

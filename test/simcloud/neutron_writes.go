@@ -62,7 +62,8 @@ func (c *Cloud) prepareFloatingIP(fields object) answer {
 	}
 	for _, subnet := range c.where("subnets", "network_id", fields["floating_network_id"]) {
 		if wanted := Text(fields, "subnet_id"); wanted == "" || wanted == subnet["id"] {
-			if fields["floating_ip_address"] = c.allocate(subnet, asked); fields["floating_ip_address"] != "" {
+			fields["floating_ip_address"] = c.allocate(subnet, asked)
+			if fields["floating_ip_address"] != "" {
 				return answer{}
 			}
 		}
@@ -144,12 +145,15 @@ func (c *Cloud) updateRoutes(router object, action string, fields object) answer
 
 func (c *Cloud) tagResource(r *request, table string, o object, tag string) answer {
 	tags, _ := o["tags"].([]any)
-	hasTag, result := slices.Contains(tags, any(tag)), noContent
+	hasTag := slices.Contains(tags, any(tag))
+	result := noContent
 	if r.Method == http.MethodDelete && !hasTag {
 		return neutronError(http.StatusNotFound, "TagNotFound", fmt.Sprintf("Tag %s could not be found.", tag))
 	}
-	if tags = slices.DeleteFunc(slices.Clone(tags), func(other any) bool { return other == tag }); r.Method == http.MethodPut {
-		tags, result = append(tags, tag), answer{status: http.StatusCreated}
+	tags = slices.DeleteFunc(slices.Clone(tags), func(other any) bool { return other == tag })
+	if r.Method == http.MethodPut {
+		tags = append(tags, tag)
+		result = answer{status: http.StatusCreated}
 	}
 	if table == "ports" {
 		o = c.writablePort(Text(o, "id"))

@@ -29,7 +29,8 @@ func (c *Cloud) nova(r *request) answer {
 		return failure(http.StatusNotAcceptable, "computeFault",
 			fmt.Sprintf("Version 2.%d is not supported by the API. Minimum is 2.1 and maximum is %s.", version, c.maxMicroversion()))
 	}
-	switch collection, id, _ := strings.Cut(strings.TrimPrefix(r.path, "v2.1/"), "/"); {
+	collection, id, _ := strings.Cut(strings.TrimPrefix(r.path, "v2.1/"), "/")
+	switch {
 	case r.Method != http.MethodGet || id == "" || strings.Contains(id, "/"):
 		return noSuchPage
 	case collection == "servers" && id == "detail":
@@ -69,7 +70,8 @@ func (c *Cloud) listServers(r *request, version int) answer {
 	}
 	var since time.Time
 	if query.Has("changes-since") {
-		if since, err = time.Parse(time.RFC3339, query.Get("changes-since")); err != nil {
+		since, err = time.Parse(time.RFC3339, query.Get("changes-since"))
+		if err != nil {
 			return badRequest("Invalid input for query parameters changes-since.")
 		}
 	}
@@ -166,7 +168,8 @@ func renderAddresses(s *Server) json.RawMessage {
 		Type    string `json:"OS-EXT-IPS:type"`
 	}
 	var networks []string
-	fixed, floating := map[string][]entry{}, map[string][]entry{}
+	fixed := map[string][]entry{}
+	floating := map[string][]entry{}
 	for _, port := range s.Ports {
 		if !slices.Contains(networks, port.Network) && s.Status != "BUILD" {
 			networks = append(networks, port.Network)

@@ -66,7 +66,9 @@ func (c *Cloud) octavia(r *request) answer {
 	parts := strings.Split(path+"///", "/")
 	call := &octaviaCall{request: r, table: parts[0], id: parts[1]}
 	if parts[2] == "members" {
-		call.poolID, call.table, call.id = call.id, parts[2], parts[3]
+		call.poolID = call.id
+		call.table = parts[2]
+		call.id = parts[3]
 	}
 	kind := octaviaKinds[call.table]
 	if !isAPI || kind[0] == "" {
@@ -74,14 +76,16 @@ func (c *Cloud) octavia(r *request) answer {
 	}
 	var body map[string]json.RawMessage
 	_ = json.Unmarshal(r.body, &body)
-	_, _ = json.Unmarshal(body[kind[0]], &call.fields), json.Unmarshal(body["members"], &call.members)
+	_ = json.Unmarshal(body[kind[0]], &call.fields)
+	_ = json.Unmarshal(body["members"], &call.members)
 	for field := range call.fields {
 		if fieldsSince[field] > c.settings.OctaviaVersion {
 			return octaviaError(http.StatusBadRequest, "Unknown attribute for argument %s: %s", kind[0], field)
 		}
 	}
 	for _, named := range [][2]string{{"pools", call.poolID}, {call.table, call.id}} {
-		switch o := c.find(named[0], named[1]); {
+		o := c.find(named[0], named[1])
+		switch {
 		case named[1] == "":
 		case o == nil:
 			return octaviaError(http.StatusNotFound, "%s %s not found.", octaviaKinds[named[0]][1], named[1])
@@ -132,9 +136,12 @@ func (c *Cloud) octaviaView(table string, o object) object {
 	}
 	switch table {
 	case "loadbalancers":
-		o["listeners"], o["pools"] = ids("listeners", "loadbalancer_id"), ids("pools", "loadbalancer_id")
+		o["listeners"] = ids("listeners", "loadbalancer_id")
+		o["pools"] = ids("pools", "loadbalancer_id")
 	case "pools":
-		o["listeners"], o["members"], o["healthmonitor_id"] = ids("listeners", "default_pool_id"), ids("members", "pool_id"), nil
+		o["listeners"] = ids("listeners", "default_pool_id")
+		o["members"] = ids("members", "pool_id")
+		o["healthmonitor_id"] = nil
 		if monitors := ids("healthmonitors", "pool_id"); len(monitors) > 0 {
 			o["healthmonitor_id"] = monitors[0]["id"]
 		}

@@ -30,12 +30,15 @@ func (c *Cloud) writeOctavia(call *octaviaCall) answer {
 	if call.table == "loadbalancers" && call.Method == http.MethodPost {
 		return c.createLoadBalancer(call)
 	}
-	lb, isDelete := c.parentOf(call), call.Method == http.MethodDelete
+	lb := c.parentOf(call)
+	isDelete := call.Method == http.MethodDelete
 	if lb == nil {
 		return octaviaError(http.StatusNotFound, "Load Balancer %s not found.", Text(call.fields, "loadbalancer_id"))
 	}
-	id, status := Text(lb, "id"), lb["provisioning_status"]
-	switch isWhole := call.table == "loadbalancers"; {
+	id := Text(lb, "id")
+	status := lb["provisioning_status"]
+	isWhole := call.table == "loadbalancers"
+	switch {
 	case isWhole && isDelete && call.URL.Query().Get("cascade") != "true" && len(c.where("listeners", "loadbalancer_id", id))+len(c.where("pools", "loadbalancer_id", id)) > 0:
 		return octaviaError(http.StatusBadRequest, "Validation failure: Cannot delete Load Balancer %s - it has children", id)
 	case isWhole && isDelete && (status == "ACTIVE" || status == "ERROR"):
@@ -84,7 +87,8 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	}
 	listener := c.find("listeners", Text(after, "listener_id"))
 	delete(after, "listener_id")
-	if o = c.insert(call.table, nil, after); listener != nil {
+	o = c.insert(call.table, nil, after)
+	if listener != nil {
 		listener["default_pool_id"] = o["id"]
 	}
 	c.settleListener(call.table, o)
@@ -96,7 +100,8 @@ func (c *Cloud) settleListener(table string, o object) {
 	if table != "listeners" {
 		return
 	}
-	if o["provisioning_status"] = "ACTIVE"; c.settings.BreaksListeners {
+	o["provisioning_status"] = "ACTIVE"
+	if c.settings.BreaksListeners {
 		o["provisioning_status"] = "ERROR"
 	}
 }

@@ -35,7 +35,9 @@ func (c *Cloud) Restore(s Snapshot) {
 	defer c.mu.Unlock()
 	s = plain(s)
 	c.settings.OctaviaVersion = s.OctaviaVersion
-	c.tables, c.portSettings, c.serial = s.Tables, s.ServerPorts, s.IssuedIDs
+	c.tables = s.Tables
+	c.portSettings = s.ServerPorts
+	c.serial = s.IssuedIDs
 	for _, server := range s.Servers {
 		c.servers = append(c.servers, &server)
 		c.byID[server.ID] = &server

@@ -61,7 +61,8 @@ func (c *Cloud) insert(table string, defaults, fields object) object {
 	if isOctavias(table) {
 		o["created_at"] = strings.TrimSuffix(Text(o, "created_at"), "Z")
 	} else {
-		o["updated_at"], o["revision_number"] = o["created_at"], 1
+		o["updated_at"] = o["created_at"]
+		o["revision_number"] = 1
 	}
 	maps.Copy(o, defaults)
 	maps.Copy(o, fields)
@@ -136,7 +137,8 @@ func (c *Cloud) remove(table, id string) {
 		}
 	case "ports":
 		for _, ip := range c.where("floatingips", "port_id", id) {
-			ip["port_id"], ip["fixed_ip_address"] = nil, nil
+			ip["port_id"] = nil
+			ip["fixed_ip_address"] = nil
 		}
 	case "security-groups":
 		c.drop("security-group-rules", "security_group_id", id)

@@ -123,7 +123,8 @@ func (r *Recorder) renderItems(list any) (rendered []string) {
 }
 
 func (r *Recorder) renderDifference(before, after any) string {
-	had, has := r.renderItems(before), r.renderItems(after)
+	had := r.renderItems(before)
+	has := r.renderItems(after)
 	var changes []string
 	for _, item := range has {
 		if !slices.Contains(had, item) {
