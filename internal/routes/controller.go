@@ -4,7 +4,8 @@
 // The framework's route controller asks for one route at a time (framework.go).
 // Its calls are batched into one reconcile of the whole router (controller.go),
 // which reads the cloud (observe.go), makes a plan (plan.go) and carries it out
-// (apply.go). The rules that permit a removal are all in removal.go.
+// (apply.go). The rules that permit a removal are all in removal.go. The framework
+// then sets each Node's NetworkUnavailable condition, through conditions.go.
 package routes
 
 import (
@@ -24,6 +25,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -46,8 +48,9 @@ type Manager struct {
 	cluster  Cluster
 
 	// Start sets these.
-	reporter  *report.Reporter
-	hasSynced []cache.InformerSynced
+	reporter   *report.Reporter
+	conditions *conditionWriter
+	hasSynced  []cache.InformerSynced
 
 	// batches turns concurrent calls into one reconcile.
 	batches    *coalesce.Batcher[struct{}, Result]
@@ -79,12 +82,15 @@ func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Manager {
 	return m
 }
 
-// Start begins the periodic repair. Call it before the framework's route controller starts.
+// Start begins the periodic repair, and the retries of refused writes.
+// Call it before the framework's route controller starts.
 func (m *Manager) Start(client kubernetes.Interface, hasSynced ...cache.InformerSynced) {
 	registerMetrics()
 	recorder := report.NewRecorder(m.lifetime, client, report.Component)
 	m.reporter = report.NewReporter(client, recorder, failingNodes)
+	m.conditions = newConditionWriter(client.CoreV1().Nodes(), m.cluster.Nodes, m.reporter)
 	m.hasSynced = hasSynced
+	go reconcile.Run(m.lifetime, m.conditions.retries, m.conditions.retry)
 	go wait.Until(m.repairIfDue, repairPeriod/4, m.lifetime.Done())
 }
 
@@ -104,6 +110,7 @@ func (m *Manager) Reconcile(ctx context.Context) (Result, error) {
 	w := writer{client: m.reader.client, routerID: m.cluster.RouterID, hasAtomicRoutes: o.hasAtomicRoutes, refusals: m.refusals}
 	result := w.apply(ctx, p, len(o.routes))
 	m.rememberRoutes(result.podRoutes)
+	m.conditions.noteRoutes(result.podRoutes)
 	m.reportNodes(ctx, result.podRoutes)
 	m.reportForeign(p.foreign)
 	return result, nil
@@ -154,6 +161,7 @@ func (m *Manager) observeAndPlan(ctx context.Context) (*observed, plan, error) {
 
 	m.knownRoutes = o.knownRoutes.Clone()
 	m.rememberRoutes(p.podRoutes)
+	m.conditions.noteRoutes(p.podRoutes)
 	return o, p, nil
 }
 

@@ -20,6 +20,9 @@ const (
 	reasonBlocked    report.Reason = "PodTrafficBlocked"
 )
 
+// writeTheCondition completes "Cannot ..." in the Event of a refused write.
+const writeTheCondition = "write the Node's NetworkUnavailable condition"
+
 // Neutron's names for its faults.
 const (
 	faultRouteLimit    = "RoutesExhausted"

@@ -2,7 +2,6 @@ package routes
 
 import (
 	"context"
-	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	v1 "k8s.io/api/core/v1"
@@ -65,7 +64,5 @@ func (m *Manager) reportOutage(err error) {
 }
 
 func isRouted(node *v1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
-		return c.Type == v1.NodeNetworkUnavailable && c.Status == v1.ConditionFalse
-	})
+	return networkCondition(node).Status == v1.ConditionFalse
 }

@@ -45,6 +45,9 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 		if name == names.ServiceLBController {
 			stock.Constructor = newServiceController
 		}
+		if name == names.NodeRouteController {
+			stock.Constructor = withRoutesClient(stock.Constructor)
+		}
 		all[name] = assemble(stock, starts[name])
 	}
 	// It shares the node controller's service account, which clusters already have.
