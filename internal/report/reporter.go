@@ -68,6 +68,8 @@ type Reporter struct {
 	gauge    *metrics.GaugeVec
 	// pace keeps the recorder's queue, which holds 1,000 Events, from dropping any.
 	pace *rate.Limiter
+	// maxBackoff is the longest wait after a refused write.
+	maxBackoff time.Duration
 
 	mu      sync.Mutex
 	objects map[types.UID]*objectState
@@ -88,8 +90,19 @@ type objectState struct {
 
 // NewReporter returns a Reporter with no Warnings. The gauge has one label.
 func NewReporter(client kubernetes.Interface, recorder record.EventRecorder, gauge *metrics.GaugeVec) *Reporter {
-	return &Reporter{client: client, recorder: recorder, gauge: gauge, pace: rate.NewLimiter(50, 900), objects: map[types.UID]*objectState{}}
+	return &Reporter{
+		client:     client,
+		recorder:   recorder,
+		gauge:      gauge,
+		pace:       rate.NewLimiter(50, 900),
+		maxBackoff: lastWriteRetry,
+		objects:    map[types.UID]*objectState{},
+	}
 }
+
+// SetMaxBackoff sets the longest wait after a refused write, for a caller whose
+// retries come later than it asks for them. Call it before the first write.
+func (r *Reporter) SetMaxBackoff(limit time.Duration) { r.maxBackoff = limit }
 
 // Announce records a Normal Event. Call it once the thing has happened.
 func (r *Reporter) Announce(object Object, reason, message string) {

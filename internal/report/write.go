@@ -58,6 +58,18 @@ func (r *Reporter) PatchService(ctx context.Context, service *v1.Service, what s
 	return patch(ctx, r, r.client.CoreV1().Services(service.Namespace).Patch, service, what, edit, "status")
 }
 
+// TouchNode sets an annotation to the time, so that whoever watches the Node looks at it
+// again. It only prompts another write, so its success does not end that write's back-off.
+func (r *Reporter) TouchNode(ctx context.Context, node *v1.Node, what, annotation string) error {
+	return r.attempt(node, what, func() error {
+		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+		defer cancel()
+		body := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, annotation, time.Now().UTC().Format(time.RFC3339Nano))
+		_, err := r.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{})
+		return err
+	})
+}
+
 // patchFunc is the Patch method of a typed client.
 type patchFunc[T Object] func(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
 
@@ -103,15 +115,20 @@ func mergePatch(object, edited Object) ([]byte, error) {
 // and will bring the object's next version. Any other failure becomes the object's
 // Warning and a *RefusedError, which further writes get too until its back-off ends.
 func (r *Reporter) Write(object Object, what string, send func() error) error {
+	err := r.attempt(object, what, send)
+	if err == nil {
+		r.ClearRefusal(object.GetUID())
+	}
+	return err
+}
+
+// attempt is Write, except that a success leaves an earlier refusal in place.
+func (r *Reporter) attempt(object Object, what string, send func() error) error {
 	if held := r.Refusal(object.GetUID()); held != nil && held.RetryAfter > 0 {
 		return held
 	}
 	err := send()
-	if err == nil {
-		r.ClearRefusal(object.GetUID())
-		return nil
-	}
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, context.Canceled) {
+	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) || errors.Is(err, context.Canceled) {
 		return err
 	}
 
@@ -120,7 +137,7 @@ func (r *Reporter) Write(object Object, what string, send func() error) error {
 	next := &refusal{cause: fmt.Errorf("cannot %s: %w", what, err), warning: WarningOf("Cannot "+what, problem), delay: firstWriteRetry}
 	r.update(object.GetUID(), object, func(s *objectState) {
 		if s.refusal != nil {
-			next.delay = min(2*s.refusal.delay, lastWriteRetry)
+			next.delay = min(2*s.refusal.delay, r.maxBackoff)
 		}
 		next.retryAt = time.Now().Add(next.delay)
 		s.refusal = next
