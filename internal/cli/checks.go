@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -38,6 +39,14 @@ func (c *checks) pass(name, format string, args ...any) { c.add(passed, name, ""
 
 func (c *checks) report(s status, name, object string, p *report.Problem) {
 	*c = append(*c, check{Name: name, Object: object, Status: s, Reason: p.Reason, Message: p.Cause, Remedy: p.Remedy})
+}
+
+func (c *checks) reportFinding(name, object string, finding preview.Finding) {
+	if finding.IsFailure {
+		c.report(failed, name, object, finding.Problem)
+	} else {
+		c.report(warning, name, object, finding.Problem)
+	}
 }
 
 func (c checks) count(s status) int {

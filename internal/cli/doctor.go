@@ -1,31 +1,23 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	corelisters "k8s.io/client-go/listers/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/permissions"
-	"github.com/openstack-ccm/openstack-ccm/internal/proof"
+	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
-	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
-
-const isItRunning = "Check that the controller is running, with this cloud config, and read its log"
 
 type doctor struct {
 	*session
@@ -109,9 +101,12 @@ func (d *doctor) run(ctx context.Context) error {
 		d.checks.add(failed, "cluster", "Use a kubeconfig that may list Nodes and Services", "%v", err)
 		return nil
 	}
-	forecasts := d.forecastNodes(ctx, snap)
-	d.checkNodes(forecasts, d.unrouted(ctx, snap))
-	d.checkServices(ctx, snap, nodesAfter(forecasts))
+	nodes, err := d.previewNodes(ctx, snap)
+	if err != nil {
+		return err
+	}
+	d.checkNodes(nodes, preview.MissingRoutes(ctx, snap.clouds, snap.nodes, snap.serviceLister))
+	d.checkServices(ctx, snap, preview.Remaining(nodes))
 	return nil
 }
 
@@ -138,9 +133,9 @@ func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interfa
 	case len(missing) == 0:
 		d.checks.pass("permissions", "%s has all that the controller needs", d.user)
 	case len(missingWithAccounts) > 0:
-		d.checks.add(failed, "permissions", remedy, "%s may not %s", d.user, some(names))
+		d.checks.add(failed, "permissions", remedy, "%s may not %s", d.user, preview.JoinFirstFew(names))
 	default:
-		d.checks.add(warning, "permissions", "Unless the controller runs with --use-service-account-credentials, apply the RBAC of this release", "%s may not %s", d.user, some(names))
+		d.checks.add(warning, "permissions", "Unless the controller runs with --use-service-account-credentials, apply the RBAC of this release", "%s may not %s", d.user, preview.JoinFirstFew(names))
 	}
 }
 
@@ -161,50 +156,23 @@ func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, na
 	}
 }
 
-// unrouted returns why, for each Node that the route controller has failed.
-func (d *doctor) unrouted(ctx context.Context, snap *snapshot) map[string]*report.Problem {
-	causes, routerID := map[string]*report.Problem{}, snap.resolver.Config.Route.RouterID
-	for _, node := range snap.nodes {
-		if slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Reason == "NoRouteCreated" }) && routerID != "" {
-			causes[node.Name] = &report.Problem{Cause: "its pods have no route, so it is tainted network-unavailable", Remedy: "Its Events have Neutron's answer, such as a limit: kubectl describe node"}
+func (d *doctor) checkNodes(nodes []*preview.Node, missingRoutes map[string]*report.Problem) {
+	inOrder := 0
+	for _, node := range nodes {
+		name := node.Before.Name
+		findings := node.Findings()
+		if problem := missingRoutes[name]; problem != nil {
+			findings = append(findings, preview.Finding{Problem: problem, IsFailure: true})
+		}
+		if finding, isOverdue := node.Overdue(); isOverdue {
+			findings = append(findings, finding)
+		}
+		for _, finding := range findings {
+			d.checks.reportFinding("node", name, finding)
+		}
+		if len(findings) == 0 {
+			inOrder++
 		}
 	}
-	if len(causes) > 0 {
-		cluster := routes.Cluster{RouterID: routerID, Nodes: corelisters.NewNodeLister(indexerOf(snap.nodes)), Services: snap.serviceLister}
-		preview, _ := routes.New(ctx, snap.clouds, cluster).Preview(ctx) // The router has a check of its own.
-		for name := range causes {
-			causes[name] = cmp.Or(preview.Failures[name], causes[name])
-		}
-	}
-	return causes
-}
-
-func (d *doctor) checkNodes(forecasts []*nodeForecast, unrouted map[string]*report.Problem) {
-	fine := 0
-	for _, f := range forecasts {
-		before := len(d.checks)
-		f.report(&d.checks)
-		if cause := unrouted[f.before.Name]; cause != nil {
-			d.checks.report(failed, "node", f.before.Name, cause)
-		}
-		behind := func(s status, format string, args ...any) {
-			d.checks.report(s, "node", f.before.Name, &report.Problem{Cause: fmt.Sprintf(format, args...), Remedy: isItRunning})
-		}
-		switch added, changed := f.labelChanges(); {
-		case f.fate == proof.Gone:
-			behind(warning, "its server has been deleted, and the Node is still there")
-		case nodeinfo.IsUninitialized(f.before) && !nodeinfo.IsUninitialized(f.after) && time.Since(f.before.CreationTimestamp.Time) < 30*time.Second:
-			behind(warning, "it has just joined, and can be initialized as %s", f.after.Spec.ProviderID)
-		case nodeinfo.IsUninitialized(f.before) && !nodeinfo.IsUninitialized(f.after):
-			behind(failed, "it is still tainted, though it can be initialized as %s", f.after.Spec.ProviderID)
-		case len(changed) > 0:
-			behind(failed, "it is mislabelled, and the controller would change %s", some(changed))
-		case len(added) > 0:
-			behind(warning, "it lacks %s", some(added))
-		}
-		if len(d.checks) == before {
-			fine++
-		}
-	}
-	d.checks.pass("node", "%d of %s in order", fine, count(len(forecasts), "Node"))
+	d.checks.pass("node", "%d of %s in order", inOrder, count(len(nodes), "Node"))
 }

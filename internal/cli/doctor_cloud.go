@@ -11,8 +11,9 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
@@ -56,7 +57,7 @@ func (d *doctor) checkCloud(ctx context.Context, cfg *config.Config) *openstack.
 		return nil
 	}
 	if err := d.ask(ctx, "Asking Nova and Neutron", cloud.Check); err != nil {
-		d.checks.report(failed, "catalog", "", resolve.Explain(err))
+		d.checks.report(failed, "catalog", "", match.Explain(err))
 		return nil
 	}
 	d.checks.pass("catalog", "Nova and Neutron answer at their %s endpoints", cfg.Cloud.EndpointType)
@@ -87,7 +88,7 @@ func (d *doctor) checkName(ctx context.Context, keystone *url.URL) bool {
 		d.checks.add(failed, "dns", "Correct auth-url. In a pod, use dnsPolicy: Default, since the cluster's DNS waits for this controller", "%s does not resolve: %v", host, err)
 		return false
 	}
-	d.checks.pass("dns", "%s is %s", host, some(addresses))
+	d.checks.pass("dns", "%s is %s", host, preview.JoinFirstFew(addresses))
 	return true
 }
 
@@ -96,7 +97,7 @@ func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *u
 	err := d.ask(ctx, "Logging in", func(ctx context.Context) (err error) { roles, err = cloud.Roles(ctx); return err })
 	switch cause, _ := errors.AsType[*openstack.Error](err); {
 	case openstack.Is(err, openstack.Untrusted):
-		d.checks.report(failed, "tls", "", resolve.Explain(err))
+		d.checks.report(failed, "tls", "", match.Explain(err))
 		return false
 	case keystone.Scheme != "https":
 		d.checks.add(warning, "tls", "Use an https auth-url", "the credentials go to %s unencrypted", keystone.Host)
@@ -106,7 +107,7 @@ func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *u
 		d.checks.pass("tls", "the certificate of %s is trusted", keystone.Host)
 	}
 	if err != nil {
-		d.checks.report(failed, "login", "", resolve.Explain(err))
+		d.checks.report(failed, "login", "", match.Explain(err))
 		return false
 	}
 	location, _ := cloud.Location(ctx) // It is logged in.

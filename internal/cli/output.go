@@ -95,15 +95,6 @@ func count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// some joins the first few of a list.
-func some(items []string) string {
-	const most = 5
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}
-
 // progress says what is being done, once that has taken a while.
 type progress struct {
 	stage      atomic.Pointer[string]
@@ -137,6 +128,15 @@ func startProgress(out io.Writer) *progress {
 }
 
 func (p *progress) set(format string, args ...any) { p.stage.Store(new(fmt.Sprintf(format, args...))) }
+
+// checking is a preview.Progress.
+func (p *progress) checking(what string, done, total int) {
+	if done == 0 {
+		p.set("Checking %s", what)
+		return
+	}
+	p.set("Checking %s: %d of %d", what, done, total)
+}
 
 func (p *progress) stop() {
 	close(p.quit)

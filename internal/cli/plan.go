@@ -2,20 +2,16 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
-	cloudapi "k8s.io/cloud-provider/api"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
-	"github.com/openstack-ccm/openstack-ccm/internal/proof"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
@@ -80,7 +76,7 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 	s.progress.set("Logging in")
 	cloud := newCloud(cfg)
 	if err := cloud.Check(ctx); err != nil {
-		return nil, resolve.Explain(err)
+		return nil, match.Explain(err)
 	}
 	snap, err := s.takeSnapshot(ctx, client, cfg, cloud)
 	if err != nil {
@@ -91,14 +87,14 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 	for _, problem := range cfg.Warnings {
 		p.Checks.add(warning, "file", "", "%s", problem)
 	}
-	forecasts := s.forecastNodes(ctx, snap)
-	var leaving []*v1.Node
-	for _, f := range forecasts {
-		if p.addNode(f); f.fate == proof.Gone {
-			leaving = append(leaving, f.before)
-		}
+	previews, err := s.previewNodes(ctx, snap)
+	if err != nil {
+		return nil, err
 	}
-	nodes := nodesAfter(forecasts)
+	for _, node := range previews {
+		p.addNode(node)
+	}
+	nodes := preview.Remaining(previews)
 	if cfg.LoadBalancer.Enabled {
 		p.addServices(ctx, s, snap, clusterName, nodes)
 	}
@@ -107,50 +103,18 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 		p.Checks.add(warning, "routes", "Give --cluster-cidr", "router-id is set, and routes are not planned")
 	case id != "":
 		s.progress.set("Checking routes")
-		p.addRoutes(ctx, id, routes.New(ctx, snap.clouds, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}), leaving)
+		p.addRoutes(ctx, id, routes.New(ctx, snap.clouds, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}), preview.Deleted(previews))
 	}
 	return p, nil
 }
 
-func addressesOf(node *v1.Node) string {
-	var all []string
-	for _, a := range node.Status.Addresses {
-		all = append(all, string(a.Type)+" "+a.Address)
+func (p *plan) addNode(node *preview.Node) {
+	name := node.Before.Name
+	for _, finding := range node.Findings() {
+		p.Checks.reportFinding("node", name, finding)
 	}
-	return "[" + strings.Join(all, ", ") + "]"
-}
-
-func (p *plan) addNode(f *nodeForecast) {
-	add := func(isDisruptive bool, format string, args ...any) {
-		p.Changes = append(p.Changes, change{"Node", f.before.Name, fmt.Sprintf(format, args...), isDisruptive})
-	}
-	f.report(&p.Checks)
-	if f.before.Spec.ProviderID != f.after.Spec.ProviderID {
-		add(false, "set the provider ID to %s", f.after.Spec.ProviderID)
-	}
-	added, changed := f.labelChanges()
-	for _, label := range added {
-		add(false, "add the label %s", label)
-	}
-	for _, label := range changed {
-		add(true, "change the label %s", label)
-	}
-	if nodeinfo.IsUninitialized(f.before) && !nodeinfo.IsUninitialized(f.after) {
-		add(false, "remove the taint %s", cloudapi.TaintExternalCloudProvider)
-	}
-	if !resolve.HasAddresses(f.before, f.after.Status.Addresses) {
-		// To gain one that does not come first is harmless.
-		had, has := nodeinfo.IPs(f.before, v1.NodeInternalIP), nodeinfo.IPs(f.after, v1.NodeInternalIP)
-		isLoss := slices.ContainsFunc(f.before.Status.Addresses, func(a v1.NodeAddress) bool { return !slices.Contains(f.after.Status.Addresses, a) })
-		add(isLoss || len(had) > 0 && had[0] != has[0], "change the addresses from %s to %s", addressesOf(f.before), addressesOf(f.after))
-	}
-	switch {
-	case f.fate == proof.Gone:
-		add(true, "delete the Node, whose server has been deleted")
-	case f.doubt != nil && f.doubt.Cause == proof.CauseGracePeriod && !proof.IsProtected(f.before):
-		add(true, "delete the Node, if Nova still has no word of its server after the grace period")
-	case f.fate == proof.ShutDown && !nodeinfo.HasTaint(f.before, cloudapi.TaintNodeShutdown):
-		add(false, "add the taint %s", cloudapi.TaintNodeShutdown)
+	for _, c := range node.Changes() {
+		p.Changes = append(p.Changes, change{Kind: "Node", Object: name, What: c.What, IsDisruptive: c.IsDisruptive})
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/spf13/pflag"
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/topology"
 )
 
@@ -74,12 +74,7 @@ func (s *session) topology(ctx context.Context, isCheck, showsAll bool) (result,
 
 	p := &placement{Regions: topology.Tree(nodes), QuorumRisks: topology.QuorumRisks(nodes), Checks: caveats(nodes), nodes: len(nodes), showsAll: showsAll}
 	workloads := topology.NewWorkloads(nodes)
-	err = listAll(ctx, s, "pods", client.CoreV1().Pods("").List, func(page *v1.PodList) int {
-		for i := range page.Items {
-			workloads.Add(&page.Items[i])
-		}
-		return len(page.Items)
-	})
+	err = listEach(ctx, s, "pods", client.CoreV1().Pods("").List, workloads.Add)
 	if apierrors.IsForbidden(err) {
 		p.Checks.add(skipped, "workloads", "Use a kubeconfig that may list pods in all namespaces", "pods may not be listed, so workloads are not checked")
 	} else if err != nil {
@@ -95,7 +90,7 @@ func caveats(nodes []topology.Node) checks {
 		c.add(warning, "projects", "", "the Nodes are in %d projects. Host IDs compare only within one, so two of these hypervisors may be the same machine", len(projects))
 	}
 	if unplaced := topology.Unplaced(nodes); len(unplaced) > 0 {
-		c.add(warning, "hosts", "Run doctor, if they are OpenStack servers", "the hypervisor is unknown for %s: %s", count(len(unplaced), "Node"), some(unplaced))
+		c.add(warning, "hosts", "Run doctor, if they are OpenStack servers", "the hypervisor is unknown for %s: %s", count(len(unplaced), "Node"), preview.JoinFirstFew(unplaced))
 	}
 	return c
 }
@@ -103,7 +98,7 @@ func caveats(nodes []topology.Node) checks {
 func judge(nodes []topology.Node) verdict {
 	d, c := topology.DistributionOf(nodes), checks{}
 	for _, key := range slices.Sorted(maps.Keys(d.Unlabelled)) {
-		c.add(failed, "labels", "Run doctor", "%s is missing from %s: %s", key, count(len(d.Unlabelled[key]), "Node"), some(d.Unlabelled[key]))
+		c.add(failed, "labels", "Run doctor", "%s is missing from %s: %s", key, count(len(d.Unlabelled[key]), "Node"), preview.JoinFirstFew(d.Unlabelled[key]))
 	}
 	if len(c) == 0 && len(nodes) > 0 {
 		c.pass("labels", "every Node has a region and a zone")
@@ -118,7 +113,7 @@ func judge(nodes []topology.Node) verdict {
 		c.add(failed, "machines", "Run three control-plane Nodes, in a server group with anti-affinity", "the control plane is the single Node %s", d.ControlPlane.Nodes[0])
 	default:
 		c.add(failed, "machines", "Put them in a server group with anti-affinity, and check that they have host labels",
-			"nothing shows that %s are on more than one physical machine", some(d.ControlPlane.Nodes))
+			"nothing shows that %s are on more than one physical machine", preview.JoinFirstFew(d.ControlPlane.Nodes))
 	}
 	for _, group := range []struct {
 		name   string

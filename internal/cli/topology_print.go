@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/topology"
 )
 
@@ -91,7 +92,7 @@ func (p *placement) printRisks(out *printer) {
 	}
 	out.line("If one hypervisor fails:")
 	for _, r := range p.QuorumRisks {
-		out.tagged(red, "  ! ", "%s takes the control plane's quorum: it holds %d of %d (%s)", shortID(r.Hypervisor), len(r.Nodes), r.Of, some(r.Nodes))
+		out.tagged(red, "  ! ", "%s takes the control plane's quorum: it holds %d of %d (%s)", shortID(r.Hypervisor), len(r.Nodes), r.Of, preview.JoinFirstFew(r.Nodes))
 	}
 	for i, r := range p.WorkloadRisks {
 		if i == mostWorkloads && !p.showsAll {

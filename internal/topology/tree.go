@@ -8,7 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 )
 
 // SCSHostLabel is the Sovereign Cloud Stack's key for the host ID.
@@ -37,13 +37,13 @@ func NodesOf(nodes []*v1.Node) []Node {
 		labels := node.Labels
 		_, isControlPlane := labels["node-role.kubernetes.io/control-plane"]
 		_, isMaster := labels["node-role.kubernetes.io/master"]
-		n := Node{Name: node.Name, IsControlPlane: isControlPlane || isMaster, region: labels[v1.LabelTopologyRegion], zone: labels[v1.LabelTopologyZone], hostKey: resolve.HostIDLabel}
+		n := Node{Name: node.Name, IsControlPlane: isControlPlane || isMaster, region: labels[v1.LabelTopologyRegion], zone: labels[v1.LabelTopologyZone], hostKey: nodeinfo.HostIDLabel}
 		if labels[n.hostKey] == "" {
 			n.hostKey = SCSHostLabel
 		}
-		n.novaRegion, n.novaZone = cmp.Or(labels[resolve.RegionLabel], n.region), cmp.Or(labels[resolve.ZoneLabel], n.zone)
+		n.novaRegion, n.novaZone = cmp.Or(labels[nodeinfo.RegionLabel], n.region), cmp.Or(labels[nodeinfo.ZoneLabel], n.zone)
 		if id := labels[n.hostKey]; id != "" {
-			n.host = host{n.novaRegion, labels[resolve.ProjectLabel], id}
+			n.host = host{n.novaRegion, labels[nodeinfo.ProjectLabel], id}
 		}
 		placed[i] = n
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 	v1 "k8s.io/api/core/v1"
@@ -16,8 +15,8 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/resolve"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
 )
@@ -42,7 +41,7 @@ type Cloud struct {
 	// Start sets these.
 	lifetime  context.Context //nolint:containedctx // The framework never ends its controllers' contexts, so this does.
 	clouds    *cloud.Set
-	resolver  func() *resolve.Resolver
+	matcher   *match.Matcher
 	instances *instances.Instances
 
 	// Their controllers set these, if the configuration turns them on.
@@ -76,31 +75,26 @@ func New(options Options) (*Cloud, error) {
 // guardWrites, unless it is nil, wraps the requests that change something in the cloud.
 func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFactory, guardWrites transport.WrapperFunc) error {
 	nodes := factory.Core().V1().Nodes()
-	if err := nodes.Informer().SetTransform(slim); err != nil {
+	if err := nodes.Informer().SetTransform(trimNode); err != nil {
 		return fmt.Errorf("setting up the Node cache: %w", err)
 	}
-	holders, err := resolve.NewHolders(nodes.Informer().GetIndexer())
+	matcher, err := match.NewMatcher(nodes.Informer().GetIndexer())
 	if err != nil {
 		return err
 	}
 	c.lifetime = ctx
 	c.clouds = cloud.Watch(ctx, c.source, c.initial, openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport, GuardWrites: guardWrites})
-	var current atomic.Pointer[resolve.Resolver]
-	use := func(scope *cloud.Scope) {
-		current.Store(&resolve.Resolver{Scope: scope, Holders: holders, IsRegional: resolve.WantsRegionalIDs()})
-	}
-	c.clouds.OnReload(use)
-	use(c.clouds.Default())
-	c.resolver = current.Load
-	c.instances = instances.New(c.clouds, c.resolver, nodes)
+	c.matcher = matcher
+	c.instances = instances.New(c.clouds, matcher, nodes)
 	return nil
 }
 
-// slim drops the bulk of a cached Node. Nothing reads these fields, and the API
+// trimNode drops the bulk of a cached Node. Nothing reads these fields, and the API
 // server keeps both when an update leaves them out.
-func slim(obj any) (any, error) {
+func trimNode(obj any) (any, error) {
 	if node, ok := obj.(*v1.Node); ok {
-		node.ManagedFields, node.Status.Images = nil, nil
+		node.ManagedFields = nil
+		node.Status.Images = nil
 	}
 	return obj, nil
 }

@@ -12,8 +12,6 @@ import (
 	"k8s.io/cloud-provider/names"
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
-
-	"github.com/openstack-ccm/openstack-ccm/internal/nodelabels"
 )
 
 // LabelController is the name, in --controllers, of the one that keeps labels true.
@@ -30,15 +28,10 @@ func ControllerAliases() map[string]string {
 // that it relies on, and our own. They must be given a started *Cloud.
 func Controllers() map[string]app.ControllerInitFuncConstructor {
 	starts := map[string]startFunc{
-		names.CloudNodeController: func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
-			return c.instances.StartInitializing(ctx, client, cfg.ComponentConfig.NodeStatusUpdateFrequency.Duration)
-		},
-		names.CloudNodeLifecycleController: func(ctx context.Context, c *Cloud, _ *appconfig.CompletedConfig, client kubernetes.Interface) error {
-			c.instances.StartLifecycle(ctx, client)
-			return nil
-		},
-		names.ServiceLBController: startLoadBalancers,
-		names.NodeRouteController: startRoutes,
+		names.CloudNodeController:          startInitializing,
+		names.CloudNodeLifecycleController: startLifecycle,
+		names.ServiceLBController:          startLoadBalancers,
+		names.NodeRouteController:          startRoutes,
 	}
 	all := map[string]app.ControllerInitFuncConstructor{}
 	for name, stock := range app.DefaultInitFuncConstructors {
@@ -50,11 +43,9 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 		}
 		all[name] = assemble(stock, starts[name])
 	}
-	// It shares the node controller's service account, which clusters already have.
-	all[LabelController] = assemble(app.ControllerInitFuncConstructor{InitContext: all[names.CloudNodeController].InitContext},
-		func(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
-			return nodelabels.Start(ctx, c.clouds, c.resolver, cfg.SharedInformers.Core().V1().Nodes(), client)
-		})
+	// The label controller shares the node controller's service account, which clusters already have.
+	account := all[names.CloudNodeController].InitContext
+	all[LabelController] = assemble(app.ControllerInitFuncConstructor{InitContext: account}, startLabels)
 	return all
 }
 

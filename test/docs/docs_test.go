@@ -51,7 +51,7 @@ func TestTheManualListsEveryPublicName(t *testing.T) {
 	}{
 		{`(?:\.Reason|\sReason|ReasonWithheld) = "(\w+)"`, pages["docs/troubleshooting.md"], 38},
 		{`\sreason\w+ += "(\w+)"`, reference, 3},
-		{`(?:Cause: |Doubt\{|CauseGracePeriod = )"(\w+)"`, reference, 7},
+		{`\sCause\w+ +Cause = "(\w+)"`, reference, 7},
 		{`Name: +"(\w*openstack_\w+)"`, reference, 15},
 		{`(?:OwnLabelPrefix \+ |Annotation = )"((?:node\.)?[\w./-]+)"`, reference + pages["docs/annotations.md"], 6},
 		{`= prefix \+ "([\w-]+)"`, reference, 7},

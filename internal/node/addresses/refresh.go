@@ -1,0 +1,99 @@
+package addresses
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+)
+
+// refresh is the state of the framework's periodic pass over initialized Nodes. Its
+// first question starts the lookups of all Nodes, so that their reads are batched.
+type refresh struct {
+	lifetime context.Context //nolint:containedctx // The lookups outlast the question that starts them.
+	period   time.Duration
+
+	mu           sync.Mutex
+	lastAnswered time.Time
+	// pending are the lookups that the framework has yet to ask for.
+	pending map[types.UID]*lookup
+}
+
+// lookup has a server's addresses or an error once done is closed.
+type lookup struct {
+	done      chan struct{}
+	addresses []v1.NodeAddress
+	err       error
+}
+
+// Refresh gives the framework the addresses of a Node's server, or nil if the Node has
+// them already. The framework's own comparison sees a change in every dual-stack Node.
+func (c *Controller) Refresh(ctx context.Context, node *v1.Node) ([]v1.NodeAddress, error) {
+	result := c.takeLookup(node)
+	select {
+	case <-result.done:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	c.refresh.mu.Lock()
+	c.refresh.lastAnswered = time.Now()
+	c.refresh.mu.Unlock()
+
+	if result.err != nil {
+		if !hasIP(node) {
+			c.CheckSoon(node) // It cannot wait for the next refresh.
+		}
+		return nil, result.err
+	}
+	wanted, err := diff(node, result.addresses)
+	if wanted == nil {
+		return nil, err
+	}
+	return result.addresses, nil
+}
+
+func hasIP(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Status.Addresses, func(a v1.NodeAddress) bool { return a.Type != v1.NodeHostName })
+}
+
+// takeLookup returns a Node's lookup in this pass.
+func (c *Controller) takeLookup(node *v1.Node) *lookup {
+	r := &c.refresh
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	// The framework rests for a whole period between passes.
+	isNewPass := now.Sub(r.lastAnswered) > r.period*9/10
+	if isNewPass {
+		r.lastAnswered = now
+		r.pending = map[types.UID]*lookup{}
+		for _, other := range reconcile.AllNodes(c.nodes) {
+			if !nodeinfo.IsUninitialized(other) {
+				r.pending[other.UID] = c.startLookup(other, now)
+			}
+		}
+	}
+	result := r.pending[node.UID]
+	if result == nil {
+		return c.startLookup(node, now)
+	}
+	delete(r.pending, node.UID)
+	return result
+}
+
+func (c *Controller) startLookup(node *v1.Node, since time.Time) *lookup {
+	result := &lookup{done: make(chan struct{})}
+	go func() {
+		defer close(result.done)
+		freshness := inventory.Freshness{Since: since, MustReread: true}
+		result.addresses, result.err = c.matcher.CurrentAddresses(c.refresh.lifetime, c.clouds.Default(), node, freshness)
+	}()
+	return result
+}

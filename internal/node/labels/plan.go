@@ -1,0 +1,119 @@
+package labels
+
+import (
+	"context"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// Plan is what to write to one Node.
+type Plan struct {
+	// newProviderID is empty if the Node has one.
+	newProviderID string
+	changes       []change
+	// Unresolved is why a label may still be wrong afterwards, or nil.
+	Unresolved error
+}
+
+func (p Plan) isEmpty() bool { return p.newProviderID == "" && len(p.changes) == 0 }
+
+// Apply makes the changes to a Node in memory.
+func (p Plan) Apply(node *v1.Node) {
+	if p.newProviderID != "" {
+		node.Spec.ProviderID = p.newProviderID
+	}
+	for _, change := range p.changes {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, change.key, change.to)
+	}
+}
+
+// NewPlan returns what the controller would write to an initialized Node.
+func NewPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node) (Plan, error) {
+	return newPlan(ctx, scope, matcher, node, &serverSearch{})
+}
+
+func newPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node, search *serverSearch) (Plan, error) {
+	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
+	defer cancel()
+
+	server, err := findServer(ctx, scope, matcher, node, search)
+	isDeleted := err == nil && server.Status == openstack.Deleted
+	if isDeleted || openstack.Is(err, openstack.NotFound) {
+		if replaced := match.CheckNotReplaced(ctx, scope, node, inventory.Current()); replaced != nil {
+			return Plan{}, replaced
+		}
+		return Plan{}, err
+	}
+	if err != nil {
+		return Plan{}, err
+	}
+
+	// Go on without a flavor that cannot be read, so that it does not hold back the host label.
+	topology, topologyErr := readTopology(ctx, scope, node, server)
+	changes, isZoneWrong := diff(node, topology, scope.Config.Labels)
+	plan := Plan{changes: changes, Unresolved: topologyErr}
+	if node.Spec.ProviderID == "" {
+		plan.newProviderID = matcher.ProviderID(scope, node, server)
+	}
+	if topologyErr == nil && isZoneWrong {
+		plan.Unresolved = zoneMismatch(node, topology.Zone)
+	}
+	return plan, nil
+}
+
+// readTopology is match.TopologyOf, with a second look before the instance type is
+// changed. A deleted flavor's ID can be given to another, so only the flavor's name
+// as the server itself has it shows the label to be wrong.
+func readTopology(ctx context.Context, scope *cloud.Scope, node *v1.Node, server openstack.Server) (match.Topology, error) {
+	topology, err := match.TopologyOf(ctx, scope, server)
+	current := instanceTypeLabel.valueOn(node)
+	if !topology.HasFlavorName || current == "" || current == topology.InstanceType || current == topology.FlavorID {
+		return topology, err
+	}
+	name, err := scope.Inventory.OwnFlavorName(ctx, server)
+	if err == nil && name == "" {
+		return topology, nil // This Nova keeps no name in the server.
+	}
+	return topology.WithFlavorName(name), err
+}
+
+// serverSearch is the search for the server of a Node that has no provider ID.
+// Its failure is remembered for a while, so that not every heartbeat costs a search.
+type serverSearch struct {
+	generation  int64
+	fingerprint string
+	startedAt   time.Time
+	failure     error
+}
+
+func findServer(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node, search *serverSearch) (openstack.Server, error) {
+	if node.Spec.ProviderID != "" {
+		found, err := matcher.Find(ctx, scope, node, inventory.Current())
+		return found.Server, err
+	}
+
+	fingerprint := match.Fingerprint(scope, node)
+	if search.generation != scope.Generation || search.fingerprint != fingerprint || time.Since(search.startedAt) > resyncPeriod/2 {
+		*search = serverSearch{generation: scope.Generation, fingerprint: fingerprint, startedAt: time.Now()}
+	}
+	if search.failure != nil {
+		return openstack.Server{}, search.failure
+	}
+	found, err := matcher.Find(ctx, scope, node, inventory.Freshness{Since: search.startedAt, MustReread: true})
+	if err == nil {
+		err = matcher.Holders.Reserve(node, found)
+	}
+	if !report.IsTransient(err) {
+		search.failure = err
+	}
+	return found.Server, err
+}

@@ -1,0 +1,61 @@
+package lifecycle
+
+import (
+	"errors"
+
+	v1 "k8s.io/api/core/v1"
+	cloudapi "k8s.io/cloud-provider/api"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// WriteForFramework sends the framework's patch that adds or removes a Node's shutdown
+// taint. If that is refused, it reports the refusal and holds back the framework's retries.
+func (c *Controller) WriteForFramework(name string, send func() error) error {
+	node, err := c.nodes.Get(name)
+	if err != nil {
+		return send() // The Node is gone, and the API server will say so.
+	}
+	err = c.taintReporter.Write(node, writeTheTaint, send)
+	if _, isRefused := errors.AsType[*report.RefusedError](err); isRefused {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.refusedTaints[node.UID] = node.Name
+	}
+	return err
+}
+
+// DeleteForFramework is WriteForFramework for the deletion of a Node.
+func (c *Controller) DeleteForFramework(name string, send func() error) error {
+	node, err := c.nodes.Get(name)
+	if err != nil {
+		return send()
+	}
+	err = c.reporter.Write(node, deleteTheNode, send)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.notReady[node.UID] == nil {
+		c.reporter.Forget(node.UID) // A scan dropped the Node while the write was under way.
+	}
+	return err
+}
+
+// endNeedlessRefusalsLocked ends the Warning of each refused taint that no longer has to change.
+func (c *Controller) endNeedlessRefusalsLocked() {
+	for uid, name := range c.refusedTaints {
+		node, err := c.nodes.Get(name)
+		if err != nil || node.UID != uid || !c.isTaintWrongLocked(node) {
+			c.taintReporter.Forget(uid)
+			delete(c.refusedTaints, uid)
+		}
+	}
+}
+
+func (c *Controller) isTaintWrongLocked(node *v1.Node) bool {
+	if nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
+		return readyCondition(node).Status == v1.ConditionTrue
+	}
+	state := c.notReady[node.UID]
+	return state != nil && state.action == MarkShutDown
+}

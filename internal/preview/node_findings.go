@@ -1,0 +1,76 @@
+package preview
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/node/labels"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/lifecycle"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// timeToInitialize is how long a new Node may keep its taint before that is a failure.
+const timeToInitialize = 30 * time.Second
+
+// Findings says why the Node is stuck, and why its deletion is withheld, if either is so.
+func (n *Node) Findings() (findings []Finding) {
+	isWithheld := n.decision.Action == lifecycle.Withhold
+	if isWithheld {
+		findings = append(findings, Finding{Problem: &report.Problem{
+			Reason: lifecycle.ReasonWithheld,
+			Cause:  "it is not ready, and is kept: " + strings.TrimSuffix(n.decision.Message, "."),
+		}})
+	}
+	isAlreadySaid := isWithheld && openstack.Is(n.err, openstack.NotFound)
+	if n.err == nil || n.isDeleted() || isAlreadySaid {
+		return findings
+	}
+
+	problem := match.Explain(n.err)
+	// Neither of these need be a fault. Someone may have chosen the zone, and a Node
+	// that has neither the taint nor a provider ID may be no server at all.
+	hasOtherZone := problem.Reason == labels.ReasonZoneMismatch
+	mayBeForeign := n.After.Spec.ProviderID == "" && !nodeinfo.IsUninitialized(n.Before) && !report.IsTransient(n.err)
+	return append(findings, Finding{Problem: problem, IsFailure: !hasOtherZone && !mayBeForeign})
+}
+
+// Overdue returns the most important change that a running controller should have
+// made to the Node by now, and false if there is none.
+func (n *Node) Overdue() (Finding, bool) {
+	added, changed := n.labelChanges()
+	var (
+		cause     string
+		isFailure bool
+	)
+	switch {
+	case n.isDeleted():
+		cause = "its server has been deleted, and the Node is still there"
+	case n.losesItsTaint() && time.Since(n.Before.CreationTimestamp.Time) < timeToInitialize:
+		cause = "it has just joined, and can be initialized as " + n.After.Spec.ProviderID
+	case n.losesItsTaint():
+		cause = "it is still tainted, though it can be initialized as " + n.After.Spec.ProviderID
+		isFailure = true
+	case len(changed) > 0:
+		cause = "it is mislabelled, and the controller would change " + JoinFirstFew(changed)
+		isFailure = true
+	case len(added) > 0:
+		cause = "it lacks " + JoinFirstFew(added)
+	default:
+		return Finding{}, false
+	}
+	const remedy = "Check that the controller is running, with this cloud config, and read its log"
+	return Finding{Problem: &report.Problem{Cause: cause, Remedy: remedy}, IsFailure: isFailure}, true
+}
+
+// JoinFirstFew joins the start of a list, and says how many items it has left out.
+func JoinFirstFew(items []string) string {
+	const limit = 5
+	if len(items) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+	}
+	return strings.Join(items, ", ")
+}

@@ -1,0 +1,150 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/addresses"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/initialize"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/labels"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/lifecycle"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+const (
+	// maxTries is how often a Node is looked up in a slow cloud. The controllers try for ever.
+	maxTries = 6
+	// assumedNotReadyFor takes a Node past the wait that the lifecycle controller starts with.
+	assumedNotReadyFor = time.Minute
+)
+
+// Node is what the controllers would make of a Node.
+type Node struct {
+	Before, After *v1.Node
+	// err is why the Node cannot be initialized, or be kept true.
+	err      error
+	decision lifecycle.Decision
+}
+
+// Nodes previews all the Nodes of a cluster, which were listed at a time.
+func Nodes(ctx context.Context, scope *cloud.Scope, nodes []*v1.Node, listedAt time.Time, progress Progress) ([]*Node, error) {
+	matcher, err := match.NewMatcher(IndexerOf(nodes))
+	if err != nil {
+		return nil, err
+	}
+	planner := nodePlanner{scope: scope, matcher: matcher, freshness: inventory.Freshness{Since: listedAt}}
+	previews := ForEach(progress, "Nodes", nodes, func(node *v1.Node) *Node { return planner.preview(ctx, node) })
+
+	// The breaker counts missing servers, so it can be asked only once all have been looked up.
+	breaker := lifecycle.NewBreaker(scope, nodes)
+	return ForEach(progress, "Nodes that are not ready", previews, func(n *Node) *Node {
+		if lifecycle.NeedsDecision(scope, n.After) {
+			evidence := lifecycle.NewEvidence(scope, listedAt.Add(-assumedNotReadyFor))
+			n.decision = evidence.Decide(ctx, n.After, breaker)
+		}
+		return n
+	}), nil
+}
+
+// Remaining returns the Nodes that load balancers and routes would come to follow.
+func Remaining(previews []*Node) corelisters.NodeLister {
+	var nodes []*v1.Node
+	for _, n := range previews {
+		if !n.isDeleted() {
+			nodes = append(nodes, n.After)
+		}
+	}
+	return corelisters.NewNodeLister(IndexerOf(nodes))
+}
+
+// Deleted returns the Nodes that would be deleted.
+func Deleted(previews []*Node) (nodes []*v1.Node) {
+	for _, n := range previews {
+		if n.isDeleted() {
+			nodes = append(nodes, n.Before)
+		}
+	}
+	return nodes
+}
+
+func (n *Node) isDeleted() bool { return n.decision.Action == lifecycle.Delete }
+
+func (n *Node) losesItsTaint() bool {
+	return nodeinfo.IsUninitialized(n.Before) && !nodeinfo.IsUninitialized(n.After)
+}
+
+// nodePlanner applies the plans of the Node controllers to Nodes in memory.
+type nodePlanner struct {
+	scope     *cloud.Scope
+	matcher   *match.Matcher
+	freshness inventory.Freshness
+}
+
+func (p nodePlanner) preview(ctx context.Context, node *v1.Node) *Node {
+	n := &Node{Before: node, After: node.DeepCopy()}
+	for range maxTries {
+		n.err = p.applyAll(ctx, n.After)
+		if !errors.Is(n.err, context.DeadlineExceeded) {
+			break
+		}
+	}
+	return n
+}
+
+// applyAll goes through the controllers in the order in which they get to a Node.
+func (p nodePlanner) applyAll(ctx context.Context, node *v1.Node) error {
+	if nodeinfo.IsUninitialized(node) {
+		if err := p.applyInitialization(ctx, node); err != nil {
+			return err
+		}
+	}
+
+	labelErr := p.applyLabels(ctx, node)
+	if match.IsForeign(labelErr) {
+		return nil
+	}
+	hasNoServer := node.Spec.ProviderID == "" || openstack.Is(labelErr, openstack.NotFound)
+	if hasNoServer || report.IsTransient(labelErr) {
+		return labelErr
+	}
+
+	addressErr := p.applyAddresses(ctx, node)
+	if labelErr != nil {
+		return labelErr
+	}
+	return addressErr
+}
+
+func (p nodePlanner) applyInitialization(ctx context.Context, node *v1.Node) error {
+	description, err := p.matcher.Describe(ctx, p.scope, node, p.freshness)
+	if err != nil {
+		return err
+	}
+	return initialize.Apply(node, initialize.Metadata(node, description, p.scope.Config.Labels))
+}
+
+func (p nodePlanner) applyLabels(ctx context.Context, node *v1.Node) error {
+	plan, err := labels.NewPlan(ctx, p.scope, p.matcher, node)
+	if err != nil {
+		return err
+	}
+	plan.Apply(node)
+	return plan.Unresolved
+}
+
+func (p nodePlanner) applyAddresses(ctx context.Context, node *v1.Node) error {
+	wanted, err := addresses.Plan(ctx, p.scope, p.matcher, node, p.freshness)
+	if wanted != nil {
+		node.Status.Addresses = wanted
+	}
+	return err
+}
