@@ -12,6 +12,8 @@ import (
 	"k8s.io/cloud-provider/names"
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
+
+	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
 )
 
 // LabelController is the name, in --controllers, of the one that keeps labels true.
@@ -33,6 +35,10 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 		names.ServiceLBController:          startLoadBalancers,
 		names.NodeRouteController:          startRoutes,
 	}
+	wraps := map[string]wrapFunc{
+		names.CloudNodeController:          (*instances.Instances).NodeControllerClient,
+		names.CloudNodeLifecycleController: (*instances.Instances).LifecycleControllerClient,
+	}
 	all := map[string]app.ControllerInitFuncConstructor{}
 	for name, stock := range app.DefaultInitFuncConstructors {
 		if name == names.ServiceLBController {
@@ -40,6 +46,9 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 		}
 		if name == names.NodeRouteController {
 			stock.Constructor = withRoutesClient(stock.Constructor)
+		}
+		if wrap := wraps[name]; wrap != nil {
+			stock.Constructor = withWrappedClient(stock.Constructor, wrap)
 		}
 		all[name] = assemble(stock, starts[name])
 	}

@@ -15,8 +15,8 @@ spec:
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: Nodes cannot be initialized.
-            description: "{{`{{ $value }} Nodes keep their taint. See: kubectl get events -A --field-selector reason={{ $labels.reason }}`}}"
+            summary: Nodes cannot be initialized, or the API server refuses writes to them.
+            description: "{{`{{ $value }} Nodes are stuck. See: kubectl get events -A --field-selector reason={{ $labels.reason }}`}}"
         - alert: OpenStackCredentialsRefused
           expr: max by (namespace) (cloudprovider_openstack_credentials_refused{ {{- $ours -}} }) > 0
           for: 5m
@@ -36,6 +36,6 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: Nodes that are not ready are kept for want of proof that their servers are gone.
-            description: "{{`{{ $value }} Nodes, cause {{ $labels.cause }}. See: kubectl get events -A --field-selector reason=NodeDeletionWithheld`}}"
+            summary: Nodes that are not ready are kept for want of proof that their servers are gone, or because their deletion is refused.
+            description: "{{`{{ $value }} Nodes, cause {{ $labels.cause }}. See: kubectl get events -A --field-selector type=Warning,involvedObject.kind=Node`}}"
 {{- end }}
