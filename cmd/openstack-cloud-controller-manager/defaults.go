@@ -25,9 +25,9 @@ func applyDefaults(opts *options.CloudControllerManagerOptions) {
 	opts.Generic.LeaderElection.RetryPeriod.Duration = time.Second
 }
 
-// withLabelController adds our label controller to a --controllers list that
-// names the node controller and was written with no thought of ours, as the one
-// in OCCM's chart was.
+// withLabelController adds the label controller to a --controllers list that names
+// the node controller and does not mention the label controller. The list in OCCM's
+// chart is such a one.
 func withLabelController(controllers []string) []string {
 	aliases := cloudprovider.ControllerAliases()
 	canonical := func(name string) string { return cmp.Or(aliases[name], name) }

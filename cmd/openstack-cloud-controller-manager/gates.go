@@ -18,9 +18,11 @@ type lenientGates struct {
 	ignored []string
 }
 
+// install puts g in the place of the value of --feature-gates.
 func (g *lenientGates) install(flags *pflag.FlagSet) {
 	flag := flags.Lookup("feature-gates")
-	g.Value, flag.Value = flag.Value, g
+	g.Value = flag.Value
+	flag.Value = g
 }
 
 func (g *lenientGates) Set(list string) error {
@@ -31,7 +33,8 @@ func (g *lenientGates) Set(list string) error {
 		name = strings.TrimSpace(name)
 		spec, isKnown := known[featuregate.Feature(name)]
 		on, err := strconv.ParseBool(strings.TrimSpace(value))
-		if err == nil && (!isKnown || spec.LockToDefault && spec.Default != on) {
+		isLockedOtherwise := spec.LockToDefault && spec.Default != on
+		if err == nil && (!isKnown || isLockedOtherwise) {
 			g.ignored = append(g.ignored, name)
 			continue
 		}
@@ -40,7 +43,7 @@ func (g *lenientGates) Set(list string) error {
 	return g.Value.Set(strings.Join(kept, ","))
 }
 
-// logIgnored is separate from Set, which runs before logging is configured.
+// logIgnored warns of the gates that Set left out. Set cannot, since it runs before logging is configured.
 func (g *lenientGates) logIgnored() {
 	if len(g.ignored) > 0 {
 		klog.Warningf("Ignoring feature gates that this controller does not have or cannot change: %q", g.ignored)

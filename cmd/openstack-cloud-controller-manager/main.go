@@ -37,7 +37,7 @@ func main() {
 		err = cli.RunNoErrOutput(cmd)
 	}
 	if err != nil {
-		// Not through the logger, which would fold a list of errors into one line.
+		// Print it directly, since the logger would fold a list of errors into one line.
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
 	}
@@ -83,7 +83,7 @@ func newCommand() (*cobra.Command, error) {
 	// The configuration is checked first, so that a broken one fails at once
 	// and not after the API server has been waited for.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		// The framework would print that of the Kubernetes libraries, which have none.
+		// Print our version. The framework would print that of the Kubernetes libraries, which have none.
 		if asked := cmd.Flags().Lookup("version").Value.String(); asked == "true" || asked == "raw" {
 			fmt.Println(program, version.String())
 			os.Exit(0)
@@ -93,9 +93,10 @@ func newCommand() (*cobra.Command, error) {
 		if provider.Name != cloudprovider.Name {
 			return fmt.Errorf("--cloud-provider must be %s", cloudprovider.Name)
 		}
-		if cloudOptions.ConfigPath = provider.CloudConfigFile; cloudOptions.ConfigPath == "" {
+		if provider.CloudConfigFile == "" {
 			return errors.New("--cloud-config is required: the path of a cloud.conf or a clouds.yaml")
 		}
+		cloudOptions.ConfigPath = provider.CloudConfigFile
 		cloud, err = cloudprovider.New(cloudOptions)
 		return err
 	}

@@ -21,14 +21,15 @@ import (
 // would let the service and route controllers run beside the in-tree ones.
 func useCanonicalNames(migration *managerconfig.LeaderMigrationConfiguration) {
 	aliases := cloudprovider.ControllerAliases()
-	aliases["service-controller"], aliases["route-controller"] = names.ServiceLBController, names.NodeRouteController
+	aliases["service-controller"] = names.ServiceLBController
+	aliases["route-controller"] = names.NodeRouteController
 	for i, leader := range migration.ControllerLeaders {
 		migration.ControllerLeaders[i].Name = cmp.Or(aliases[leader.Name], leader.Name)
 	}
 }
 
-// logMissingPermissions says at start what would otherwise fail months later,
-// when the first Node is to be deleted.
+// logMissingPermissions logs the permissions that the controller lacks. Some would
+// otherwise be missed for months, until the first Node is to be deleted.
 func logMissingPermissions(ctx context.Context, cfg *appconfig.Config) {
 	generic := cfg.ComponentConfig.Generic
 	setup := permissions.Setup{UsesServiceAccounts: cfg.ComponentConfig.KubeCloudShared.UseServiceAccountCredentials}
@@ -40,7 +41,8 @@ func logMissingPermissions(ctx context.Context, cfg *appconfig.Config) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	switch missing, err := permissions.Missing(ctx, cfg.Client, "", permissions.Needed(setup)); {
+	missing, err := permissions.Missing(ctx, cfg.Client, "", permissions.Needed(setup))
+	switch {
 	case err != nil:
 		klog.ErrorS(err, "Cannot check the controller's permissions. If the API server's Service address does not work yet, set KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT")
 	case len(missing) > 0:

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -16,6 +15,8 @@ const (
 	failed  status = "failed"
 	skipped status = "skipped"
 )
+
+var statusColours = map[status]colour{passed: green, warning: yellow, skipped: yellow, failed: red}
 
 // check is one finding. Its JSON is a public interface.
 type check struct {
@@ -50,7 +51,13 @@ func (c *checks) reportFinding(name, object string, finding preview.Finding) {
 }
 
 func (c checks) count(s status) int {
-	return len(slices.DeleteFunc(slices.Clone(c), func(one check) bool { return one.Status != s }))
+	total := 0
+	for _, one := range c {
+		if one.Status == s {
+			total++
+		}
+	}
+	return total
 }
 
 func (c checks) hasFailed() bool { return c.count(failed) > 0 }
@@ -60,8 +67,7 @@ func (c checks) print(p *printer) {
 		if one.Object != "" {
 			one.Message = one.Object + ": " + one.Message
 		}
-		tone := map[status]colour{passed: green, warning: yellow, skipped: yellow, failed: red}[one.Status]
-		p.tagged(tone, fmt.Sprintf("%-8s", one.Status), "%-12s %s", one.Name, one.Message)
+		p.tagged(statusColours[one.Status], fmt.Sprintf("%-8s", one.Status), "%-12s %s", one.Name, one.Message)
 		if one.Remedy != "" {
 			p.line("%21s%s.", "", one.Remedy)
 		}

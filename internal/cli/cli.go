@@ -1,5 +1,5 @@
-// Package cli is the commands for operators. They use the controller's own code,
-// over connections that refuse to write.
+// Package cli has the commands for operators, and prints their results. The commands
+// use the controllers' own code, over connections that refuse to write.
 package cli
 
 import (
@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	"github.com/go-logr/logr"
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 )
 
@@ -25,13 +25,11 @@ const (
 	exitFailed    = 2
 )
 
-type command struct {
-	name, summary, details string
-	// examples are arguments, each after a comment.
-	examples [][2]string
-	// flags declares the command's own, and returns what runs it.
-	flags func(*pflag.FlagSet) func(context.Context, *session) (result, error)
-}
+// errCheckFailed ends a command whose result has been printed, and holds a failure.
+var errCheckFailed = errors.New("a check failed")
+
+// action is the work of a command.
+type action func(context.Context, *session) (result, error)
 
 // result is printed as text or as JSON.
 type result interface {
@@ -39,84 +37,112 @@ type result interface {
 	hasFailed() bool
 }
 
-func commands() []command { return []command{doctorCommand(), topologyCommand(), planCommand()} }
+func commands() []*cobra.Command {
+	return []*cobra.Command{doctorCommand(), topologyCommand(), planCommand()}
+}
 
 // IsCommand reports whether the first argument of the program names a command.
 func IsCommand(name string) bool {
-	return slices.ContainsFunc(commands(), func(c command) bool { return c.name == name })
+	return slices.ContainsFunc(commands(), func(cmd *cobra.Command) bool { return cmd.Name() == name })
 }
 
 // Summary lists the commands, for the program's help.
 func Summary() string {
 	lines := []string{"Commands, which change nothing and have a --help of their own:"}
-	for _, c := range commands() {
-		lines = append(lines, fmt.Sprintf("  %-9s %s", c.name, c.summary))
+	for _, cmd := range commands() {
+		lines = append(lines, fmt.Sprintf("  %-9s %s", cmd.Name(), cmd.Short))
 	}
 	return strings.Join(lines, "\n")
 }
 
 // Main runs the command in args[0], and returns the exit code.
 func Main(program string, args []string) int {
-	klog.SetLogger(logr.Discard()) // The controller's code logs what the result says better.
+	klog.SetLogger(logr.Discard()) // The controllers' log would only repeat the result.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	code, err := run(ctx, program, args, os.Stdout, os.Stderr)
-	if err != nil {
-		// A list of errors in a file keeps its lines.
-		for i, line := range strings.Split(err.Error(), "\n") {
-			if i == 0 {
-				line = "Error: " + line
-			}
-			fmt.Fprintln(os.Stderr, harmless(line))
-		}
-	}
-	return code
+	return run(ctx, program, args, os.Stdout, os.Stderr)
 }
 
-func run(ctx context.Context, program string, args []string, stdout, stderr io.Writer) (int, error) {
-	all := commands()
-	c := all[slices.IndexFunc(all, func(c command) bool { return c.name == args[0] })]
-	s, flags := &session{}, pflag.NewFlagSet(c.name, pflag.ContinueOnError)
-	flags.SortFlags, flags.Usage = false, func() {}
-	action := c.flags(flags)
+func run(ctx context.Context, program string, args []string, stdout, stderr io.Writer) int {
+	// The commands have a root of their own. Under the framework's command they
+	// would inherit its help, which lists every flag of the controller.
+	root := &cobra.Command{Use: program, SilenceErrors: true, SilenceUsage: true}
+	root.AddCommand(commands()...)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetHelpFunc(printHelp)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.Name())
+	})
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitFine
+	}
+	if errors.Is(err, errCheckFailed) {
+		return exitFailed
+	}
+	// Escape each line by itself, so that a list of errors in a file keeps its lines.
+	for line := range strings.SplitSeq("Error: "+err.Error(), "\n") {
+		_, _ = fmt.Fprintln(stderr, escapeUnprintable(line))
+	}
+	return exitCannotRun
+}
+
+// setAction adds the flags that all commands have, and makes a command print the result of an action.
+func setAction(cmd *cobra.Command, act action) {
+	s := &session{}
+	flags := cmd.Flags()
+	flags.SortFlags = false
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig `file`; else $KUBECONFIG, ~/.kube/config, or the pod's own account")
 	flags.StringVar(&s.context, "context", "", "the `name` of a context in the kubeconfig")
 	format := flags.StringP("output", "o", "text", "the `format`: text or json")
 
-	switch err := flags.Parse(args[1:]); {
-	case errors.Is(err, pflag.ErrHelp):
-		_, err := io.WriteString(stdout, c.help(program, flags))
-		return exitFine, err
-	case err != nil:
-		return exitCannotRun, fmt.Errorf("%w; see %s --help", err, c.name)
-	case flags.NArg() > 0:
-		return exitCannotRun, fmt.Errorf("%s takes no arguments, and got %q", c.name, flags.Args())
-	case *format != "text" && *format != "json":
-		return exitCannotRun, fmt.Errorf("--output must be text or json, and is %q", *format)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s takes no arguments, and got %q", cmd.Name(), args)
+		}
+		return nil
 	}
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if *format != "text" && *format != "json" {
+			return fmt.Errorf("--output must be text or json, and is %q", *format)
+		}
+		ctx, cancel := context.WithCancel(cmd.Context())
+		defer cancel()
 
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	s.progress = startProgress(stderr)
-	r, err := action(ctx, s)
-	s.progress.stop()
-	if err = errors.Join(ctx.Err(), err); err == nil {
-		err = write(stdout, *format, r)
+		s.progress = startProgress(cmd.ErrOrStderr())
+		r, err := act(ctx, s)
+		s.progress.stop()
+		if err != nil || ctx.Err() != nil {
+			return errors.Join(ctx.Err(), err)
+		}
+		if err := write(cmd.OutOrStdout(), *format, r); err != nil {
+			return err
+		}
+		if r.hasFailed() {
+			return errCheckFailed
+		}
+		return nil
 	}
-	switch {
-	case err != nil:
-		return exitCannotRun, err
-	case r.hasFailed():
-		return exitFailed, nil
-	}
-	return exitFine, nil
 }
 
-func (c command) help(program string, flags *pflag.FlagSet) string {
-	var examples strings.Builder
-	for _, example := range c.examples {
-		fmt.Fprintf(&examples, "  # %s\n  %s\n", example[0], strings.TrimSpace(program+" "+c.name+" "+example[1]))
-	}
-	return fmt.Sprintf("%s\n%s\n\nExamples:\n%s\nFlags:\n%s\nIt changes nothing. Exit code: 0 if fine or with warnings, 2 if a check failed, 1 if it could not run.\n",
-		c.summary, c.details, &examples, flags.FlagUsagesWrapped(110))
+const helpFormat = `%s
+%s
+
+Examples:
+%s
+
+Flags:
+%s
+It changes nothing. Exit code: 0 if fine or with warnings, 2 if a check failed, 1 if it could not run.
+`
+
+// printHelp prints a command's help. $0 in its examples stands for the program.
+func printHelp(cmd *cobra.Command, _ []string) {
+	const width = 110
+	_ = cmd.Flags().MarkHidden("help") // It fails only if there is no such flag.
+	examples := strings.ReplaceAll(cmd.Example, "$0", cmd.Root().Name())
+	cmd.Printf(helpFormat, cmd.Short, cmd.Long, examples, cmd.Flags().FlagUsagesWrapped(width))
 }

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +21,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
+// doctor is one run of the command, with the values of its flags.
 type doctor struct {
 	*session
 
@@ -38,26 +41,28 @@ func (d diagnosis) print(p *printer) {
 	p.line("%s.", d.Checks.summary())
 }
 
-func doctorCommand() command {
-	return command{
-		name: "doctor", summary: "Say why a Node or a Service is stuck.",
-		details: "It checks the file, the cloud, the controller's permissions and Lease, each Node, and each Service\nthat has no address. Without a cluster, it checks the file and the cloud.",
-		examples: [][2]string{
-			{"Check a file and its credentials, and the current cluster", "--cloud-config cloud.conf"},
-			{"In the controller's pod, through kubectl exec", "--cloud-config /etc/config/cloud.conf"},
-		},
-		flags: func(flags *pflag.FlagSet) func(context.Context, *session) (result, error) {
-			d := &doctor{}
-			cloudFlags(flags, &d.cloudConfig, &d.clusterName)
-			flags.StringVar(&d.user, "controller-user", "system:serviceaccount:kube-system:cloud-controller-manager", "the `user` that the controller acts as")
-			flags.StringVar(&d.lease, "lease", "kube-system/cloud-controller-manager", "the controller's Lease, as `namespace/name`")
-			return func(ctx context.Context, s *session) (result, error) {
-				d.session = s
-				err := d.run(ctx)
-				return diagnosis{d.checks}, err
-			}
-		},
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say why a Node or a Service is stuck.",
+		Long: `It checks the file, the cloud, the controller's permissions and Lease, each Node, and each Service
+that has no address. Without a cluster, it checks the file and the cloud.`,
+		Example: `  # Check a file and its credentials, and the current cluster
+  $0 doctor --cloud-config cloud.conf
+  # In the controller's pod, through kubectl exec
+  $0 doctor --cloud-config /etc/config/cloud.conf`,
 	}
+	d := &doctor{}
+	flags := cmd.Flags()
+	cloudFlags(flags, &d.cloudConfig, &d.clusterName)
+	flags.StringVar(&d.user, "controller-user", "system:serviceaccount:kube-system:cloud-controller-manager", "the `user` that the controller acts as")
+	flags.StringVar(&d.lease, "lease", "kube-system/cloud-controller-manager", "the controller's Lease, as `namespace/name`")
+	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
+		d.session = s
+		err := d.run(ctx)
+		return diagnosis{d.checks}, err
+	})
+	return cmd
 }
 
 func cloudFlags(flags *pflag.FlagSet, cloudConfig, clusterName *string) {
@@ -85,7 +90,8 @@ func (d *doctor) run(ctx context.Context) error {
 	}
 
 	d.progress.set("Asking the API server")
-	if _, err := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(10 * time.Second).DoRaw(ctx); err != nil {
+	_, err = client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(10 * time.Second).DoRaw(ctx)
+	if err != nil {
 		d.checks.add(failed, "cluster", "Check the kubeconfig and its context", "the API server cannot be asked: %v", err)
 		return nil
 	}
@@ -112,14 +118,17 @@ func (d *doctor) run(ctx context.Context) error {
 
 func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interface, lease types.NamespacedName) {
 	user := d.user
-	// In the controller's own pod, it may ask about itself and no one else.
-	if self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil && self.Status.UserInfo.Username == user {
+	// An empty user asks about oneself, which is all that the controller's own pod may do.
+	self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err == nil && self.Status.UserInfo.Username == user {
 		user = ""
 	}
 	setup := permissions.Setup{Leases: []types.NamespacedName{lease}}
 	missing, err := permissions.Missing(ctx, client, user, permissions.Needed(setup))
+	// The controller needs fewer permissions if it runs with --use-service-account-credentials.
 	var missingWithAccounts []permissions.Permission
-	if setup.UsesServiceAccounts = true; err == nil && len(missing) > 0 {
+	if err == nil && len(missing) > 0 {
+		setup.UsesServiceAccounts = true
 		missingWithAccounts, err = permissions.Missing(ctx, client, user, permissions.Needed(setup))
 	}
 	var names []string
@@ -140,20 +149,27 @@ func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interfa
 }
 
 func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) {
-	// It allows for this machine's clock.
+	// The slack allows for a difference between this machine's clock and the leader's.
 	const slack = time.Minute
 	const remedy = "Look at the controller's pods: kubectl -n kube-system describe daemonset openstack-cloud-controller-manager"
 	lease, err := client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
 		d.checks.add(warning, "lease", "Run this as an administrator", "%s cannot be read: %v", name, err)
-	case err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" || lease.Spec.RenewTime == nil || lease.Spec.LeaseDurationSeconds == nil:
+	case err != nil || !hasHolder(lease.Spec):
 		d.checks.add(failed, "lease", remedy, "no controller holds %s", name)
 	case time.Since(lease.Spec.RenewTime.Time) > time.Duration(*lease.Spec.LeaseDurationSeconds)*time.Second+slack:
 		d.checks.add(failed, "lease", remedy, "%s has not renewed %s since %s", *lease.Spec.HolderIdentity, name, lease.Spec.RenewTime.UTC().Format(time.RFC3339))
 	default:
 		d.checks.pass("lease", "%s holds %s", *lease.Spec.HolderIdentity, name)
 	}
+}
+
+func hasHolder(lease coordinationv1.LeaseSpec) bool {
+	if lease.HolderIdentity == nil || *lease.HolderIdentity == "" {
+		return false
+	}
+	return lease.RenewTime != nil && lease.LeaseDurationSeconds != nil
 }
 
 func (d *doctor) checkNodes(nodes []*preview.Node, missingRoutes map[string]*report.Problem) {

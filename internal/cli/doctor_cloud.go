@@ -17,10 +17,10 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
-// patience is how long each question to the cloud may take. Someone is waiting.
-const patience = 20 * time.Second
+// askTimeout is how long each question to the cloud may take. It is short, since someone is waiting.
+const askTimeout = 20 * time.Second
 
-// checkFile returns nil if the file does not load.
+// checkFile loads the cloud config and lists its problems. It returns nil if the file does not load.
 func (d *doctor) checkFile() *config.Config {
 	list := func(s status, problems []config.Problem) {
 		for _, p := range problems {
@@ -38,9 +38,10 @@ func (d *doctor) checkFile() *config.Config {
 	return cfg
 }
 
+// ask shows a stage in the progress line, and puts a question to the cloud with a timeout.
 func (d *doctor) ask(ctx context.Context, stage string, question func(context.Context) error) error {
 	d.progress.set("%s", stage)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	return question(ctx)
 }
@@ -51,9 +52,12 @@ func (d *doctor) checkCloud(ctx context.Context, cfg *config.Config) *openstack.
 		d.checks.add(skipped, "login", "", "the cloud cannot be checked without the file")
 		return nil
 	}
-	keystone, _ := url.Parse(cfg.Cloud.AuthURL) // The file would not have loaded.
+	keystone, _ := url.Parse(cfg.Cloud.AuthURL) // Loading the file has checked it.
 	cloud := newCloud(cfg)
-	if !d.checkName(ctx, keystone) || !d.checkLogin(ctx, cfg, keystone, cloud) {
+	if !d.checkDNS(ctx, keystone) {
+		return nil
+	}
+	if !d.checkLogin(ctx, cfg, keystone, cloud) {
 		return nil
 	}
 	if err := d.ask(ctx, "Asking Nova and Neutron", cloud.Check); err != nil {
@@ -64,27 +68,37 @@ func (d *doctor) checkCloud(ctx context.Context, cfg *config.Config) *openstack.
 	if cfg.LoadBalancer.Enabled {
 		d.checkOctavia(ctx, cloud)
 	}
-	if id := cfg.Route.RouterID; id != "" {
-		if err := d.ask(ctx, "Reading the router", func(ctx context.Context) error { _, err := cloud.Router(ctx, id); return err }); err != nil {
-			d.checks.report(failed, "router", "", routes.Explain(err))
-		} else {
-			d.checks.pass("router", "%s can be read", id)
-		}
+	if cfg.Route.RouterID != "" {
+		d.checkRouter(ctx, cloud, cfg.Route.RouterID)
 	}
 	return cloud
 }
 
-func (d *doctor) checkName(ctx context.Context, keystone *url.URL) bool {
+func (d *doctor) checkRouter(ctx context.Context, cloud *openstack.Client, id string) {
+	err := d.ask(ctx, "Reading the router", func(ctx context.Context) error {
+		_, err := cloud.Router(ctx, id)
+		return err
+	})
+	if err != nil {
+		d.checks.report(failed, "router", "", routes.Explain(err))
+		return
+	}
+	d.checks.pass("router", "%s can be read", id)
+}
+
+// checkDNS reports whether Keystone's host name resolves, or is left to a proxy.
+func (d *doctor) checkDNS(ctx context.Context, keystone *url.URL) bool {
 	host := keystone.Hostname()
 	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: keystone}); proxy != nil {
 		d.checks.add(skipped, "dns", "", "the proxy at %s resolves %s", proxy.Host, host)
 		return true
 	}
 	var addresses []string
-	if err := d.ask(ctx, "Resolving "+host, func(ctx context.Context) (err error) {
+	err := d.ask(ctx, "Resolving "+host, func(ctx context.Context) (err error) {
 		addresses, err = net.DefaultResolver.LookupHost(ctx, host)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		d.checks.add(failed, "dns", "Correct auth-url. In a pod, use dnsPolicy: Default, since the cluster's DNS waits for this controller", "%s does not resolve: %v", host, err)
 		return false
 	}
@@ -92,10 +106,16 @@ func (d *doctor) checkName(ctx context.Context, keystone *url.URL) bool {
 	return true
 }
 
+// checkLogin checks TLS and the credentials, and reports whether the login worked.
 func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *url.URL, cloud *openstack.Client) bool {
 	var roles []string
-	err := d.ask(ctx, "Logging in", func(ctx context.Context) (err error) { roles, err = cloud.Roles(ctx); return err })
-	switch cause, _ := errors.AsType[*openstack.Error](err); {
+	err := d.ask(ctx, "Logging in", func(ctx context.Context) (err error) {
+		roles, err = cloud.Roles(ctx)
+		return err
+	})
+	cause, isFromCloud := errors.AsType[*openstack.Error](err)
+	hasAnswered := err == nil || (isFromCloud && cause.Status != 0)
+	switch {
 	case openstack.Is(err, openstack.Untrusted):
 		d.checks.report(failed, "tls", "", match.Explain(err))
 		return false
@@ -103,14 +123,14 @@ func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *u
 		d.checks.add(warning, "tls", "Use an https auth-url", "the credentials go to %s unencrypted", keystone.Host)
 	case cfg.Cloud.TLS.InsecureSkipVerify:
 		d.checks.add(warning, "tls", "Set ca-file in place of tls-insecure", "the certificate of %s is not verified", keystone.Host)
-	case err == nil || cause != nil && cause.Status != 0:
+	case hasAnswered:
 		d.checks.pass("tls", "the certificate of %s is trusted", keystone.Host)
 	}
 	if err != nil {
 		d.checks.report(failed, "login", "", match.Explain(err))
 		return false
 	}
-	location, _ := cloud.Location(ctx) // It is logged in.
+	location, _ := cloud.Location(ctx) // It cannot fail after a login.
 	d.checks.pass("login", "the %s opens project %s in region %s", cfg.Cloud.Credentials.Method, location.ProjectID, location.Region)
 	if len(roles) > 0 {
 		d.checks.pass("roles", "%s", strings.Join(roles, ", "))
@@ -118,15 +138,19 @@ func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *u
 	return true
 }
 
-// checkOctavia only warns of its absence, since Nodes do without.
+// checkOctavia checks that Octavia answers. A cloud without it gets only a warning, since Nodes do not need it.
 func (d *doctor) checkOctavia(ctx context.Context, cloud *openstack.Client) {
 	var version int
-	switch err := d.ask(ctx, "Asking Octavia", func(ctx context.Context) (err error) {
-		if version, err = cloud.OctaviaVersion(ctx); err == nil {
-			_, err = cloud.Listeners(ctx, "00000000-0000-0000-0000-000000000000")
+	err := d.ask(ctx, "Asking Octavia", func(ctx context.Context) (err error) {
+		version, err = cloud.OctaviaVersion(ctx)
+		if err != nil {
+			return err
 		}
+		// Anyone may read the version. A list, even an empty one, shows that the user has a role in Octavia.
+		_, err = cloud.Listeners(ctx, "00000000-0000-0000-0000-000000000000")
 		return err
-	}); {
+	})
+	switch {
 	case err == nil:
 		d.checks.pass("catalog", "Octavia answers, at version 2.%d", version)
 	case openstack.Is(err, openstack.NoEndpoint):

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/term"
 )
 
-// harmless spells out whatever a terminal would act on, or would not show.
-func harmless(text string) string {
+// escapeUnprintable spells out the characters that a terminal would act on, or would not show.
+func escapeUnprintable(text string) string {
 	return replaceUnprintable(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
 }
 
@@ -48,20 +48,23 @@ func write(out io.Writer, format string, r result) error {
 	if err != nil {
 		return err
 	}
-	// JSON escapes only the first 32 control characters.
-	_, err = io.WriteString(out, replaceUnprintable(string(encoded)+"\n", func(r rune) (escaped string) {
-		if r == '\n' {
-			return "\n"
-		}
-		for _, unit := range utf16.Encode([]rune{r}) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
-		}
-		return escaped
-	}))
+	// The encoder escapes only the first 32 control characters, so escape the others here.
+	_, err = io.WriteString(out, replaceUnprintable(string(encoded)+"\n", escapeInJSON))
 	return err
 }
 
-// printer is the only way to standard output, and makes every line harmless.
+// escapeInJSON returns a character's JSON escape. It keeps the line breaks of the indentation.
+func escapeInJSON(r rune) (escaped string) {
+	if r == '\n' {
+		return "\n"
+	}
+	for _, unit := range utf16.Encode([]rune{r}) {
+		escaped += fmt.Sprintf(`\u%04x`, unit)
+	}
+	return escaped
+}
+
+// printer is the only way to standard output, and escapes every line.
 type printer struct {
 	out       *bufio.Writer
 	hasColour bool
@@ -76,7 +79,7 @@ const (
 )
 
 func (p *printer) line(format string, args ...any) {
-	_, _ = p.out.WriteString(harmless(fmt.Sprintf(format, args...)) + "\n") // Flush has the error.
+	_, _ = p.out.WriteString(escapeUnprintable(fmt.Sprintf(format, args...)) + "\n") // Flush returns the error.
 }
 
 // tagged starts a line with a word of our own, in colour.
@@ -88,6 +91,7 @@ func (p *printer) tagged(c colour, tag, format string, args ...any) {
 	p.line(format, args...)
 }
 
+// count returns a number with its noun, such as "2 Nodes".
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -104,27 +108,33 @@ type progress struct {
 func startProgress(out io.Writer) *progress {
 	p := &progress{quit: make(chan struct{}), done: make(chan struct{})}
 	p.stage.Store(new(""))
-	go func() {
-		defer close(p.done)
-		// A terminal gets one line that is rewritten, and a log a line for each change.
-		before, after := "", "\n"
-		if isTerminal(out) {
-			before, after = "\r\x1b[K", ""
-			defer func() { _, _ = io.WriteString(out, before) }()
-		}
-		for shown := ""; ; {
-			select {
-			case <-p.quit:
-				return
-			case <-time.After(time.Second):
-			}
-			if stage := *p.stage.Load(); stage != shown {
-				shown = stage
-				_, _ = io.WriteString(out, before+harmless(stage)+"..."+after)
-			}
-		}
-	}()
+	go p.show(out)
 	return p
+}
+
+// show prints the stage once a second if it has changed. A terminal gets one line
+// that is rewritten, and a log gets a line for each change.
+func (p *progress) show(out io.Writer) {
+	defer close(p.done)
+	const eraseLine = "\r\x1b[K"
+	format := "%s...\n"
+	if isTerminal(out) {
+		format = eraseLine + "%s..."
+		defer func() { _, _ = io.WriteString(out, eraseLine) }()
+	}
+	shown := ""
+	for {
+		select {
+		case <-p.quit:
+			return
+		case <-time.After(time.Second):
+		}
+		stage := *p.stage.Load()
+		if stage != shown {
+			shown = stage
+			_, _ = fmt.Fprintf(out, format, escapeUnprintable(stage))
+		}
+	}
 }
 
 func (p *progress) set(format string, args ...any) { p.stage.Store(new(fmt.Sprintf(format, args...))) }

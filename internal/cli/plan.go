@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
@@ -36,23 +36,24 @@ type (
 	}
 )
 
-func planCommand() command {
-	return command{
-		name: "plan", summary: "List what the controller would change, and what Services have left behind.",
-		details: "Run it beside the provider that you have, before you switch. Give it the controller's own values\nof these flags, and its OS_CCM_REGIONAL.",
-		examples: [][2]string{
-			{"See what a switch would do", "--cloud-config cloud.conf --cluster-name prod"},
-			{"With routes, for a script", "--cloud-config cloud.conf --cluster-cidr 10.244.0.0/16 -o json"},
-		},
-		flags: func(flags *pflag.FlagSet) func(context.Context, *session) (result, error) {
-			var cloudConfig, clusterName string
-			cloudFlags(flags, &cloudConfig, &clusterName)
-			cidrs := flags.String("cluster-cidr", "", "the pod `CIDRs` that the controller is given, if it manages routes")
-			return func(ctx context.Context, s *session) (result, error) {
-				return s.plan(ctx, cloudConfig, clusterName, *cidrs)
-			}
-		},
+func planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "List what the controller would change, and what Services have left behind.",
+		Long: `Run it beside the provider that you have, before you switch. Give it the controller's own values
+of these flags, and its OS_CCM_REGIONAL.`,
+		Example: `  # See what a switch would do
+  $0 plan --cloud-config cloud.conf --cluster-name prod
+  # With routes, for a script
+  $0 plan --cloud-config cloud.conf --cluster-cidr 10.244.0.0/16 -o json`,
 	}
+	var cloudConfig, clusterName, cidrs string
+	cloudFlags(cmd.Flags(), &cloudConfig, &clusterName)
+	cmd.Flags().StringVar(&cidrs, "cluster-cidr", "", "the pod `CIDRs` that the controller is given, if it manages routes")
+	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
+		return s.plan(ctx, cloudConfig, clusterName, cidrs)
+	})
+	return cmd
 }
 
 func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList string) (_ *plan, err error) {
@@ -61,7 +62,8 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 	}
 	var cidrs []netip.Prefix
 	if cidrList != "" {
-		if cidrs, err = routes.ParseCIDRs(cidrList); err != nil {
+		cidrs, err = routes.ParseCIDRs(cidrList)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +105,8 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 		p.Checks.add(warning, "routes", "Give --cluster-cidr", "router-id is set, and routes are not planned")
 	case id != "":
 		s.progress.set("Checking routes")
-		p.addRoutes(ctx, id, routes.New(ctx, snap.clouds, routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}), preview.Deleted(previews))
+		cluster := routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}
+		p.addRoutes(ctx, id, routes.New(ctx, snap.clouds, cluster), preview.Deleted(previews))
 	}
 	return p, nil
 }
@@ -119,18 +122,18 @@ func (p *plan) addNode(node *preview.Node) {
 }
 
 func (p *plan) addRoutes(ctx context.Context, routerID string, manager *routes.Manager, leaving []*v1.Node) {
-	preview, err := manager.Preview(ctx, leaving...)
+	planned, err := manager.Preview(ctx, leaving...)
 	if err != nil {
 		p.Checks.report(failed, "routes", "", routes.Explain(err))
 	}
-	for _, c := range preview.Changes {
-		p.Changes = append(p.Changes, change{"Router", routerID, c.What, c.IsDisruptive})
+	for _, c := range planned.Changes {
+		p.Changes = append(p.Changes, change{Kind: "Router", Object: routerID, What: c.What, IsDisruptive: c.IsDisruptive})
 	}
-	for _, r := range preview.Foreign {
+	for _, r := range planned.Foreign {
 		p.Checks.add(warning, "routes", "If another cluster is on this router, give it another range", "the route to %s is in --cluster-cidr and is not shown to be ours, so it stays", r)
 	}
-	for _, name := range slices.Sorted(maps.Keys(preview.Failures)) {
-		p.Checks.report(failed, "routes", name, preview.Failures[name])
+	for _, name := range slices.Sorted(maps.Keys(planned.Failures)) {
+		p.Checks.report(failed, "routes", name, planned.Failures[name])
 	}
 }
 
@@ -159,11 +162,16 @@ func (p *plan) print(out *printer) {
 	if len(p.Orphans) > 0 {
 		out.line("Orphans, whose Service is gone. The controller leaves them; delete them by hand if they are not needed:")
 		for _, o := range p.Orphans {
-			out.line("  %s %s %s%s", o.Kind, o.ID, o.Name, map[bool]string{false: " (by name only, so it may be another cluster's)"}[o.IsMarked])
+			caveat := ""
+			if !o.IsMarked {
+				caveat = " (by name only, so it may be another cluster's)"
+			}
+			out.line("  %s %s %s%s", o.Kind, o.ID, o.Name, caveat)
 		}
 		out.line("")
 	}
-	if p.Checks.print(out); len(p.Checks) > 0 {
+	if len(p.Checks) > 0 {
+		p.Checks.print(out)
 		out.line("")
 	}
 	if len(p.Changes) == 0 {

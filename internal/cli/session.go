@@ -35,7 +35,8 @@ func guard(next http.RoundTripper) http.RoundTripper { return readOnly{next} }
 
 func (t readOnly) RoundTrip(req *http.Request) (*http.Response, error) {
 	questions := []string{"selfsubjectaccessreviews", "subjectaccessreviews", "selfsubjectreviews"}
-	if req.Method == http.MethodGet || req.Method == http.MethodPost && slices.Contains(questions, path.Base(req.URL.Path)) {
+	isQuestion := req.Method == http.MethodPost && slices.Contains(questions, path.Base(req.URL.Path))
+	if req.Method == http.MethodGet || isQuestion {
 		return t.next.RoundTrip(req)
 	}
 	if req.Body != nil {
@@ -47,7 +48,8 @@ func (t readOnly) RoundTrip(req *http.Request) (*http.Response, error) {
 // connect finds the cluster as kubectl does.
 func (s *session) connect() (kubernetes.Interface, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = s.kubeconfig, nil
+	rules.ExplicitPath = s.kubeconfig
+	rules.MigrationRules = nil // They would move an old kubeconfig file.
 	cfg, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: s.context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errNoCluster
@@ -55,11 +57,15 @@ func (s *session) connect() (kubernetes.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.QPS, cfg.Timeout, cfg.ContentType, cfg.WarningHandler = -1, time.Minute, runtime.ContentTypeProtobuf, rest.NoWarnings{}
+	cfg.QPS = -1 // No limit.
+	cfg.Timeout = time.Minute
+	cfg.ContentType = runtime.ContentTypeProtobuf
+	cfg.WarningHandler = rest.NoWarnings{}
 	cfg.Wrap(guard)
 	return kubernetes.NewForConfig(cfg)
 }
 
+// newCloud returns an OpenStack client that refuses to write.
 func newCloud(cfg *config.Config) *openstack.Client {
 	return openstack.NewClient(cfg.Cloud, openstack.Options{GuardWrites: guard})
 }

@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/topology"
 )
 
-// placement's JSON is a public interface, and is never summarized.
+// placement is the result of topology. Its JSON is a public interface, and is never summarized.
 type placement struct {
 	Regions       []topology.Region       `json:"regions"`
 	QuorumRisks   []topology.QuorumRisk   `json:"quorumRisks"`
@@ -26,7 +26,7 @@ type placement struct {
 
 func (*placement) hasFailed() bool { return false }
 
-// verdict's JSON is a public interface.
+// verdict is the result of topology --check. Its JSON is a public interface.
 type verdict struct {
 	Standard string `json:"standard"`
 	// Verdict is passed, failed or incomplete.
@@ -42,20 +42,22 @@ func (v verdict) print(p *printer) {
 	p.line("%s: %s (%s).", v.Standard, v.Verdict, v.Checks.summary())
 }
 
-func topologyCommand() command {
-	return command{
-		name: "topology", summary: "Show which hypervisors the Nodes are on, and what losing one would cost.",
-		details: "It reads only Nodes and pods, and needs no cloud credentials.",
-		examples: [][2]string{
-			{"Show the current cluster", ""},
-			{"In CI: fail unless the cluster meets scs-0214-v2", "--check"},
-		},
-		flags: func(flags *pflag.FlagSet) func(context.Context, *session) (result, error) {
-			isCheck := flags.Bool("check", false, "give the verdict of the Sovereign Cloud Stack standard scs-0214-v2")
-			showsAll := flags.Bool("all", false, "do not summarize a large cluster")
-			return func(ctx context.Context, s *session) (result, error) { return s.topology(ctx, *isCheck, *showsAll) }
-		},
+func topologyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "topology",
+		Short: "Show which hypervisors the Nodes are on, and what losing one would cost.",
+		Long:  "It reads only Nodes and pods, and needs no cloud credentials.",
+		Example: `  # Show the current cluster
+  $0 topology
+  # In CI: fail unless the cluster meets scs-0214-v2
+  $0 topology --check`,
 	}
+	isCheck := cmd.Flags().Bool("check", false, "give the verdict of the Sovereign Cloud Stack standard scs-0214-v2")
+	showsAll := cmd.Flags().Bool("all", false, "do not summarize a large cluster")
+	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
+		return s.topology(ctx, *isCheck, *showsAll)
+	})
+	return cmd
 }
 
 func (s *session) topology(ctx context.Context, isCheck, showsAll bool) (result, error) {
@@ -69,7 +71,7 @@ func (s *session) topology(ctx context.Context, isCheck, showsAll bool) (result,
 	}
 	nodes := topology.NodesOf(listed)
 	if isCheck {
-		return judge(nodes), nil
+		return checkStandard(nodes), nil
 	}
 
 	p := &placement{Regions: topology.Tree(nodes), QuorumRisks: topology.QuorumRisks(nodes), Checks: caveats(nodes), nodes: len(nodes), showsAll: showsAll}
@@ -84,6 +86,7 @@ func (s *session) topology(ctx context.Context, isCheck, showsAll bool) (result,
 	return p, nil
 }
 
+// caveats returns the reasons why the placement may be incomplete or wrong.
 func caveats(nodes []topology.Node) checks {
 	c := checks{}
 	if projects := topology.Projects(nodes); len(projects) > 1 {
@@ -95,8 +98,10 @@ func caveats(nodes []topology.Node) checks {
 	return c
 }
 
-func judge(nodes []topology.Node) verdict {
-	d, c := topology.DistributionOf(nodes), checks{}
+// checkStandard holds the Nodes to the standard scs-0214-v2.
+func checkStandard(nodes []topology.Node) verdict {
+	d := topology.DistributionOf(nodes)
+	c := checks{}
 	for _, key := range slices.Sorted(maps.Keys(d.Unlabelled)) {
 		c.add(failed, "labels", "Run doctor", "%s is missing from %s: %s", key, count(len(d.Unlabelled[key]), "Node"), preview.JoinFirstFew(d.Unlabelled[key]))
 	}
@@ -115,17 +120,8 @@ func judge(nodes []topology.Node) verdict {
 		c.add(failed, "machines", "Put them in a server group with anti-affinity, and check that they have host labels",
 			"nothing shows that %s are on more than one physical machine", preview.JoinFirstFew(d.ControlPlane.Nodes))
 	}
-	for _, group := range []struct {
-		name   string
-		spread topology.Spread
-	}{{"control-plane Nodes", d.ControlPlane}, {"workers", d.Workers}} {
-		switch zones := group.spread.Zones; {
-		case len(zones) == 1:
-			c.add(warning, "zones", "Use several failure domains, if the cloud has them", "the %s are all in zone %s", group.name, zones[0])
-		case len(zones) > 1:
-			c.pass("zones", "the %s are in %d zones", group.name, len(zones))
-		}
-	}
+	checkZones(&c, "control-plane Nodes", d.ControlPlane.Zones)
+	checkZones(&c, "workers", d.Workers.Zones)
 
 	v := verdict{Standard: "scs-0214-v2", Verdict: "passed", Checks: append(c, caveats(nodes)...)}
 	if c.hasFailed() {
@@ -134,4 +130,13 @@ func judge(nodes []topology.Node) verdict {
 		v.Verdict = "incomplete"
 	}
 	return v
+}
+
+func checkZones(c *checks, group string, zones []string) {
+	switch {
+	case len(zones) == 1:
+		c.add(warning, "zones", "Use several failure domains, if the cloud has them", "the %s are all in zone %s", group, zones[0])
+	case len(zones) > 1:
+		c.pass("zones", "the %s are in %d zones", group, len(zones))
+	}
 }

@@ -20,7 +20,7 @@ func shortID(id string) string { return strings.ToValidUTF8(id[:min(len(id), 8)]
 
 func isControlPlane(n topology.Node) bool { return n.IsControlPlane }
 
-// branch returns what comes before item i of n, and before its children.
+// branch returns the lines of the tree that go before item i of n, and before its children.
 func branch(indent string, i, n int) (own, children string) {
 	if i == n-1 {
 		return indent + "└─ ", indent + "   "
@@ -42,7 +42,8 @@ func (p *placement) print(out *printer) {
 			}
 		}
 	}
-	if out.line("%s. * is the control plane.", count(p.nodes, "Node")); isSummary {
+	out.line("%s. * is the control plane.", count(p.nodes, "Node"))
+	if isSummary {
 		out.line("Only its hypervisors are shown; --all shows the rest.")
 	}
 	out.line("")
@@ -56,14 +57,17 @@ func (p *placement) print(out *printer) {
 func printZoneSummary(out *printer, own, indent string, zone topology.Zone) {
 	var nodes, known, fullest int
 	for _, h := range zone.Hypervisors {
-		if nodes += len(h.Nodes); h.ID != "" {
-			known, fullest = known+1, max(fullest, len(h.Nodes))
+		nodes += len(h.Nodes)
+		if h.ID != "" {
+			known++
+			fullest = max(fullest, len(h.Nodes))
 		}
 	}
 	out.line("%s%s: %s, %s, at most %d on one", own, cmp.Or(zone.Name, "(no zone)"), count(nodes, "Node"), count(known, "hypervisor"), fullest)
-	printHypervisors(out, indent, slices.DeleteFunc(slices.Clone(zone.Hypervisors), func(h topology.Hypervisor) bool {
+	withControlPlane := slices.DeleteFunc(slices.Clone(zone.Hypervisors), func(h topology.Hypervisor) bool {
 		return !slices.ContainsFunc(h.Nodes, isControlPlane)
-	}), isControlPlane)
+	})
+	printHypervisors(out, indent, withControlPlane, isControlPlane)
 }
 
 func printHypervisors(out *printer, indent string, hypervisors []topology.Hypervisor, isNamed func(topology.Node) bool) {
