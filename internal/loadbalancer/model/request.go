@@ -1,0 +1,116 @@
+// Package model is the vocabulary that the Service controller, the planner and the
+// engine share. A Request is what a Service asks for before its load balancer is
+// known. A Site is what that load balancer can do, a Spec is what it should hold,
+// and Observed is what it holds now.
+package model
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// Request is what it takes to find, place and release a Service's load balancer.
+type Request struct {
+	Owner Owner
+	// CreatedAt is when the Service was created.
+	CreatedAt time.Time
+
+	// LoadBalancerID is the annotation load-balancer-id.
+	LoadBalancerID string
+	// TakeOverFrom is the annotation take-over-from. It counts only once the engine
+	// has checked it, and has copied it to Owner.FormerUID.
+	TakeOverFrom string
+	// RecordedAddress is the annotation load-balancer-address.
+	RecordedAddress netip.Addr
+	// IsPublished is set if the Service's status has an address or a host name.
+	IsPublished bool
+	// PublishedIPs are the addresses in that status.
+	PublishedIPs []netip.Addr
+	// NeedsTags is set if another controller serves the Service now. Names, annotations
+	// and addresses could be that controller's, so only our tags show what is ours.
+	NeedsTags bool
+
+	Ports []Port
+	// Families has one or two, the primary first.
+	Families        []Family
+	IsInternal      bool
+	HasSourceRanges bool
+	// LoadBalancerIP is spec.loadBalancerIP. See WantsVIP.
+	LoadBalancerIP netip.Addr
+
+	Provider, FlavorID, AvailabilityZone string
+	VIP                                  VIPRequest
+	FloatingIP                           FloatingIPRequest
+	MemberSubnetID                       string
+	// BarbicanRef is the certificate's URL, if it is to be checked with Barbican.
+	BarbicanRef string
+
+	MaxSharedServices int
+	CascadeDelete     bool
+	SerialAPICalls    bool
+
+	// Faults are the settings that could not be read. With any, only members change.
+	Faults []*report.Problem
+	// AreMembersInDoubt is set if one of those settings chooses the members. Then nothing changes.
+	AreMembersInDoubt bool
+}
+
+// VIPRequest says where the load balancer's own address goes. Any field may be empty.
+type VIPRequest struct {
+	PortID, NetworkID, SubnetID string
+}
+
+// FloatingIPRequest says where a floating IP comes from. Any field may be empty.
+type FloatingIPRequest struct {
+	NetworkID, SubnetID string
+	// SubnetPattern is for SubnetMatcher, and SubnetTags is for HasSubnetTags.
+	SubnetPattern, SubnetTags string
+	// Keep is the annotation keep-floatingip.
+	Keep bool
+}
+
+// WantsVIP reports whether LoadBalancerIP names the VIP, and not a floating IP.
+func (r Request) WantsVIP() bool {
+	return r.LoadBalancerIP.IsValid() && (r.IsInternal || r.LoadBalancerIP.Is6())
+}
+
+// CanCrossFamilies reports whether clients of one IP family can reach members of
+// the other. That takes a proxy, which only amphora is, and only for TCP.
+func (r Request) CanCrossFamilies(isOVN bool) bool {
+	return !isOVN && !slices.ContainsFunc(r.Ports, func(p Port) bool { return p.Transport != TCP })
+}
+
+// Transport is the protocol of a Service's port.
+type Transport string
+
+// The transports.
+const (
+	TCP  Transport = "TCP"
+	UDP  Transport = "UDP"
+	SCTP Transport = "SCTP"
+)
+
+// Port is one port of a Service.
+type Port struct {
+	Number    int
+	Transport Transport
+	// NodePort is 0 if the Service has none.
+	NodePort int
+}
+
+func (p Port) String() string { return fmt.Sprintf("%d/%s", p.Number, p.Transport) }
+
+// IsHeldBy reports whether a listener occupies the port, whatever it speaks on it.
+func (p Port) IsHeldBy(l *listeners.Listener) bool {
+	transport := Transport(l.Protocol)
+	if transport != UDP && transport != SCTP {
+		transport = TCP
+	}
+	return l.ProtocolPort == p.Number && transport == p.Transport
+}

@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+)
+
+func persistenceOf(want model.Pool) pools.SessionPersistence {
+	if want.IsSticky {
+		return pools.SessionPersistence{Type: "SOURCE_IP"}
+	}
+	return pools.SessionPersistence{}
+}
+
+func newPoolID(want model.Listener) string { return fmt.Sprintf("(new pool of port %s)", want.Port) }
+
+// createPool makes and fills the pool of a listener. With no listenerID, it makes one that is not used yet.
+func createPool(r model.Request, o model.Observed, want model.Listener, listenerID string) []Step {
+	opts := pools.CreateOpts{
+		Name:       r.Owner.PartName("pool", want.Index),
+		Protocol:   want.Pool.Protocol,
+		LBMethod:   want.Pool.Method,
+		ListenerID: listenerID,
+	}
+	if listenerID == "" {
+		opts.LoadbalancerID = o.LoadBalancer.ID
+	}
+	if want.Pool.IsSticky {
+		opts.Persistence = new(persistenceOf(want.Pool))
+	}
+	if o.Version.HasTags() {
+		opts.Tags = []string{ownership.Service.Tag(r.Owner.UID)}
+	}
+	create := step(CreatePool{Placeholder: newPoolID(want), Opts: opts}, "create the %s pool of port %s", want.Pool.Protocol, want.Port)
+	return append([]Step{create}, fillPool(r, o, want, newPoolID(want))...)
+}
+
+func deletePool(pool *pools.Pool) Step {
+	return step(DeletePool{ID: pool.ID}, "delete pool %s", pool.ID)
+}
+
+func updatePool(want model.Listener, have *pools.Pool) (steps []Step) {
+	if persistence := persistenceOf(want.Pool); have.Persistence.Type != persistence.Type {
+		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence}}, "set the session affinity of port %s", want.Port))
+	}
+	if method := want.Pool.Method; have.LBMethod != string(method) {
+		s := step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{LBMethod: method}}, "set the algorithm of port %s to %s", want.Port, method)
+		s.ToleratedAs = model.ReasonMethodUnknown
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+// isReplacementPool reports whether an unused pool is one that prepareReplacementPool started for a port.
+func isReplacementPool(r model.Request, want model.Listener, pool *pools.Pool) bool {
+	return pool.Protocol == string(want.Pool.Protocol) && pool.Name == r.Owner.PartName("pool", want.Index)
+}
+
+// prepareReplacementPool fills a pool that no listener uses yet. started is what an earlier try made of it, or nil.
+func prepareReplacementPool(r model.Request, o model.Observed, want model.Listener, started *pools.Pool) (id string, steps []Step) {
+	if started == nil {
+		return newPoolID(want), createPool(r, o, want, "")
+	}
+	return started.ID, append(updatePool(want, started), fillPool(r, o, want, started.ID)...)
+}
+
+// replacePool changes a pool's protocol by filling a new one beside it.
+func replacePool(r model.Request, o model.Observed, want model.Listener, l *listeners.Listener, started *pools.Pool) []Step {
+	poolID, steps := prepareReplacementPool(r, o, want, started)
+	update := UpdateListener{ID: l.ID, Opts: listeners.UpdateOpts{DefaultPoolID: &poolID}}
+	steps = append(steps, disruptiveStep(update, "switch port %s to the %s pool", want.Port, want.Pool.Protocol))
+	if old := o.PoolOf(l); len(old.Listeners) <= 1 {
+		steps = append(steps, deletePool(old))
+	}
+	return steps
+}
+
+// fillPool gives a pool its members and its monitor.
+func fillPool(r model.Request, o model.Observed, want model.Listener, poolID string) (steps []Step) {
+	have := o.Monitors[poolID]
+	monitor := want.Pool.Monitor
+	// The old monitor goes before the members change, so that it never probes a port that is meant for another type.
+	if have != nil && (monitor == nil || have.Type != monitor.Type) {
+		steps = append(steps, step(DeleteMonitor{ID: have.ID}, "delete the health monitor of port %s", want.Port))
+		have = nil
+	}
+	steps = append(steps, updateMembers(r, o, want, poolID)...)
+	switch {
+	case monitor == nil:
+	case have == nil:
+		steps = append(steps, createMonitor(r, want, poolID))
+	case !isSameMonitor(*monitor, have):
+		steps = append(steps, updateMonitor(want, have.ID))
+	}
+	return steps
+}
+
+func isSameMonitor(want model.Monitor, have *monitors.Monitor) bool {
+	hasPath := want.URLPath == "" || want.URLPath == have.URLPath
+	hasTimes := want.Delay == have.Delay && want.Timeout == have.Timeout
+	hasRetries := want.MaxRetries == have.MaxRetries && want.MaxRetriesDown == have.MaxRetriesDown
+	return hasPath && hasTimes && hasRetries
+}
+
+func createMonitor(r model.Request, want model.Listener, poolID string) Step {
+	m := want.Pool.Monitor
+	opts := monitors.CreateOpts{
+		PoolID:         poolID,
+		Name:           r.Owner.PartName("monitor", want.Index),
+		Type:           m.Type,
+		Delay:          m.Delay,
+		Timeout:        m.Timeout,
+		MaxRetries:     m.MaxRetries,
+		MaxRetriesDown: m.MaxRetriesDown,
+		URLPath:        m.URLPath,
+	}
+	if m.Type == monitors.TypeHTTP {
+		opts.HTTPMethod = "GET"
+		opts.ExpectedCodes = "200"
+	}
+	return step(CreateMonitor{Opts: opts}, "create the %s health monitor of port %s", m.Type, want.Port)
+}
+
+func updateMonitor(want model.Listener, id string) Step {
+	m := want.Pool.Monitor
+	opts := monitors.UpdateOpts{Delay: m.Delay, Timeout: m.Timeout, MaxRetries: m.MaxRetries, MaxRetriesDown: m.MaxRetriesDown, URLPath: m.URLPath}
+	return step(UpdateMonitor{ID: id, Opts: opts}, "update the health monitor of port %s", want.Port)
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+)
+
+// Use returns the Plan that makes a load balancer serve a Service.
+func Use(r model.Request, s model.Spec, o model.Observed) Plan {
+	var p Plan
+	if !isUser(r, o.Candidate) {
+		p.Failure = cmp.Or(model.JoinFaults(s.Faults), checkPortsAreFree(r, o), checkRoomToShare(r, o), checkInternalSharer(r, o), checkSharedAddress(o))
+		if p.Failure != nil {
+			return p
+		}
+	}
+	p.addVital(tagLoadBalancer(r, o)...)
+
+	p.Failure = cmp.Or(model.JoinFaults(s.Faults), checkPortsAreFree(r, o), checkInternalSharer(r, o), checkGroup(s.SecurityGroup, o))
+	if p.Failure != nil {
+		p.Chains = append(p.Chains, MembersOnly(r, s, o).Chains...)
+		return p
+	}
+
+	// What closes comes before what opens.
+	p.addVital(takeOffFloatingIP(r, o)...)
+	groupBefore, groupAfter := planGroups(r, s.SecurityGroup, o)
+	p.add(groupBefore...)
+	addListeners(&p, r, s, o)
+	addFloatingIP(&p, r, o)
+	p.addIfAllWorked(groupAfter...)
+	p.addIfAllWorked(tidyLoadBalancer(r, o)...)
+	return p
+}
+
+// MembersOnly returns the Plan for a Service that cannot be served as it asks. Its
+// pools still follow the Nodes, or it would go dark as they are replaced.
+func MembersOnly(r model.Request, s model.Spec, o model.Observed) Plan {
+	var p Plan
+	group := ownGroup(r, o)
+	if r.AreMembersInDoubt || s.SecurityGroup.EnforcesSourceRanges && group == nil {
+		return p
+	}
+	if group != nil && s.SecurityGroup.IsManaged {
+		p.add(addGroupToMembers(s.SecurityGroup, o, group.ID)...)
+	}
+	unprotected := unprotectedMembers(s.SecurityGroup, o)
+	for _, want := range s.Listeners {
+		want.Pool.Membership = withoutNewMembers(want.Pool.Membership, unprotected)
+		p.add(updateCurrentPoolMembers(r, o, want)...)
+	}
+	return p
+}
+
+// withoutNewMembers keeps some Nodes from joining a pool, and leaves them there if they are in it.
+func withoutNewMembers(m model.Membership, barred []model.Member) model.Membership {
+	if len(barred) == 0 {
+		return m
+	}
+	result := model.Membership{Unaddressed: slices.Clone(m.Unaddressed)}
+	for _, member := range m.Members {
+		if slices.Contains(barred, member) {
+			result.Unaddressed = append(result.Unaddressed, model.Node{Name: member.NodeName, ServerID: member.ServerID})
+		} else {
+			result.Members = append(result.Members, member)
+		}
+	}
+	return result
+}
