@@ -101,6 +101,15 @@ func (f *fixture) share() {
 	f.ips[0].Tags = []string{otherTag}
 }
 
+// pointAt gives the Service the annotation for an empty load balancer, which has someone's floating IP.
+func (f *fixture) pointAt(lb *model.LoadBalancer) {
+	f.request.LoadBalancerID = lb.ID
+	f.lb = lb
+	f.listeners = nil
+	f.pools = nil
+	f.ips = []*model.FloatingIP{foreignIP(lb.VipPortID)}
+}
+
 // addSharer puts the other Service on port 443 of the load balancer.
 func (f *fixture) addSharer() {
 	f.lb.Tags = append(f.lb.Tags, otherName, otherTag)
