@@ -140,6 +140,10 @@ func TestSourceRangesThatAGroupCannotEnforceOpenNothing(t *testing.T) {
 			want:    []string{groupOnto3, addMember},
 			then:    hasMembers("10.0.0.1:30080", "10.0.0.2:30080", "10.0.0.3:30080"),
 		},
+		{name: "an unprotected Node does not join at another address", failure: ignored, given: growing(func(f *fixture) {
+			f.ports[2].PortSecurity = new(false)
+			f.wantedPool().Members[2].Address = model.ParseIP("10.1.0.3")
+		})},
 		{name: "no Node joins while there is no group", failure: ignored, given: growing(func(f *fixture) {
 			f.groups = nil
 			f.ports[0].PortSecurity = new(false)

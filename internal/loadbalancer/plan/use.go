@@ -61,7 +61,7 @@ func withoutNewMembers(m model.Membership, barred []model.Member) model.Membersh
 	}
 	result := model.Membership{Unaddressed: slices.Clone(m.Unaddressed)}
 	for _, member := range m.Members {
-		if slices.Contains(barred, member) {
+		if slices.ContainsFunc(barred, func(b model.Member) bool { return b.NodeName == member.NodeName }) {
 			result.Unaddressed = append(result.Unaddressed, model.Node{Name: member.NodeName, ServerID: member.ServerID})
 		} else {
 			result.Members = append(result.Members, member)
