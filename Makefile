@@ -28,7 +28,7 @@ dist: ## Fill dist/ with archives for $PLATFORMS, the chart and the manifest
 	hack/dist
 
 generate: ## Rewrite the flat manifest and docs/annotations.md
-	go test ./internal/loadbalancer -run=Reference -update
+	go test ./internal/service -run=Reference -update
 	manifest=$$(hack/manifest) && printf '%s\n' "$$manifest" >manifests/openstack-ccm.yaml
 
 traces: ## Rewrite the golden traces of the scenarios; review the diff

@@ -6,34 +6,31 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
+	"github.com/openstack-ccm/openstack-ccm/internal/service"
 )
 
 type serviceForecast struct {
 	name     string
-	changes  []loadbalancer.Change
+	changes  []report.Change
 	warnings []*report.Problem
 	err      error
 }
 
-func (s *session) forecastServices(ctx context.Context, manager *loadbalancer.Manager, services []*v1.Service) []serviceForecast {
-	return forEach(s, "Services", services, func(service *v1.Service) serviceForecast {
-		f := serviceForecast{name: service.Namespace + "/" + service.Name}
-		f.changes, f.warnings, f.err = manager.Preview(ctx, service)
-		return f
+func (s *session) forecastServices(ctx context.Context, previewer *service.Previewer, services []*v1.Service) []serviceForecast {
+	return forEach(s, "Services", services, func(one *v1.Service) serviceForecast {
+		result, err := previewer.Preview(ctx, one)
+		return serviceForecast{name: one.Namespace + "/" + one.Name, changes: result.Changes, warnings: result.Notices, err: err}
 	})
 }
 
 func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clusterName string, nodes corelisters.NodeLister) {
-	manager := loadbalancer.New(ctx, snap.clouds, loadbalancer.Cluster{Name: clusterName, Nodes: nodes, Services: snap.serviceLister})
-	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool {
-		return !loadbalancer.Wants(s) && (!servicehelper.HasLBFinalizer(s) || s.Spec.LoadBalancerClass != nil)
-	})
-	for _, f := range s.forecastServices(ctx, manager, ours) {
+	previewer := service.NewPreviewer(ctx, snap.clouds, clusterName, nodes, snap.serviceLister)
+	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.GetsPass(s) })
+	for _, f := range s.forecastServices(ctx, previewer, ours) {
 		for _, c := range f.changes {
 			p.Changes = append(p.Changes, change{"Service", f.name, c.What, c.IsDisruptive})
 		}
@@ -45,7 +42,7 @@ func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clus
 		}
 	}
 	s.progress.set("Looking for orphans")
-	orphans, err := manager.Orphans(ctx)
+	orphans, err := previewer.Orphans(ctx)
 	if err != nil && !openstack.Is(err, openstack.NoEndpoint) {
 		p.Checks.report(warning, "orphans", "", loadbalancer.Explain(err))
 	}
@@ -55,14 +52,14 @@ func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clus
 }
 
 func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes corelisters.NodeLister) {
-	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !loadbalancer.Wants(s) })
+	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.Wants(s) })
 	waiting := slices.DeleteFunc(slices.Clone(wanting), func(s *v1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 })
 	if !snap.clouds.Default().Config.LoadBalancer.Enabled {
 		d.checks.add(skipped, "service", "", "load balancers are off in the cloud config; Services of that type with no address: %d", len(waiting))
 		return
 	}
-	manager := loadbalancer.New(ctx, snap.clouds, loadbalancer.Cluster{Name: d.clusterName, Nodes: nodes, Services: snap.serviceLister})
-	for _, f := range d.forecastServices(ctx, manager, waiting) {
+	previewer := service.NewPreviewer(ctx, snap.clouds, d.clusterName, nodes, snap.serviceLister)
+	for _, f := range d.forecastServices(ctx, previewer, waiting) {
 		if f.err != nil {
 			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
 			continue

@@ -2,240 +2,212 @@ package loadbalancer
 
 import (
 	"context"
-	"errors"
 	"net/http"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"golang.org/x/sync/errgroup"
-	v1 "k8s.io/api/core/v1"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// observed is what the cloud has. Steps keep it up to date as far as later ones need.
-type observed struct {
-	claim
-
-	// mine are the Service's listeners, and others the rest.
-	mine, others []*listeners.Listener
-	pools        []*pools.Pool
-	// members and monitors are by pool ID.
-	members     map[string][]pools.Member
-	monitors    map[string]*monitors.Monitor
-	floatingIPs []*floatingips.FloatingIP
-	groups      []*groups.SecGroup
-	// ports are those that have one of the groups, or a member's address.
-	ports []*openstack.PortSettings
-
-	// floating is where a new floating IP would come from, if one is needed.
-	floating    floatingSource
-	floatingErr error
-	// publicIP is the floating IP to publish, once the plan has been applied.
-	publicIP *floatingIP
-}
-
-// observe reads the parts of a load balancer that it takes to release it.
-func (j *job) observe(ctx context.Context, c claim) (*observed, error) {
-	o, id := &observed{claim: c, members: map[string][]pools.Member{}, monitors: map[string]*monitors.Monitor{}}, c.lb.ID
+// observe reads as much of a load balancer as it takes to release it.
+func (r *reader) observe(ctx context.Context, request model.Request, version model.APIVersion, c model.Candidate) (model.Observed, error) {
+	o := model.Observed{Version: version, Candidate: c}
+	lb := c.LoadBalancer
 	var (
-		all   []*listeners.Listener
-		reads errgroup.Group
+		listed []*listeners.Listener
+		reads  errgroup.Group
 	)
-	if len(c.lb.Listeners) > 0 {
+	if len(lb.Listeners) > 0 {
 		reads.Go(func() (err error) {
-			all, err = j.cloud.listeners.find(ctx, func(l *listeners.Listener) bool {
-				return l.ProvisioningStatus != statusDeleted && slices.Contains(l.Loadbalancers, listeners.LoadBalancerID{ID: id})
-			}, id)
+			listed, err = r.listenersOf(ctx, lb.ID)
 			return err
 		})
 	}
-	if len(c.lb.Pools) > 0 {
+	if len(lb.Pools) > 0 {
 		reads.Go(func() (err error) {
-			o.pools, err = j.cloud.pools.find(ctx, func(p *pools.Pool) bool {
-				return p.ProvisioningStatus != statusDeleted && slices.Contains(p.Loadbalancers, pools.LoadBalancerID{ID: id})
-			}, id)
+			o.Pools, err = r.poolsOf(ctx, lb.ID)
 			return err
 		})
 	}
 	reads.Go(func() (err error) {
-		o.floatingIPs, err = j.readFloatingIPs(ctx)
+		o.FloatingIPs, err = r.allFloatingIPs(ctx)
 		return err
 	})
 	if err := reads.Wait(); err != nil {
-		return nil, err
+		return o, err
 	}
-	// A listener that the list hides could be another Service's, on a load balancer about to be deleted.
-	for _, l := range c.lb.Listeners {
-		if !slices.ContainsFunc(all, func(listed *listeners.Listener) bool { return listed.ID == l.ID }) {
-			return nil, &openstack.Error{Message: "Octavia's list of listeners lacks " + l.ID + ", which load balancer " + id + " has"}
+
+	// A listener that the list hides could be another Service's, on a load balancer that is about to be deleted.
+	for _, l := range lb.Listeners {
+		if !slices.ContainsFunc(listed, func(other *listeners.Listener) bool { return other.ID == l.ID }) {
+			return o, &openstack.Error{Message: "Octavia's list of listeners lacks " + l.ID + ", which load balancer " + lb.ID + " has"}
 		}
 	}
-	for _, l := range all {
-		if j.isMine(l, c) {
-			o.mine = append(o.mine, l)
+	for _, l := range listed {
+		if plan.OwnsListener(request, c, l) {
+			o.Listeners = append(o.Listeners, l)
 		} else {
-			o.others = append(o.others, l)
+			o.OtherListeners = append(o.OtherListeners, l)
 		}
 	}
 	return o, nil
 }
 
-// readFloatingIPs returns the project's. A Neutron without routers has none.
-func (j *job) readFloatingIPs(ctx context.Context) ([]*floatingips.FloatingIP, error) {
-	found, err := j.cloud.floatingIPs.find(ctx, anything)
-	return found, j.unlessLacking(ctx, "router", err)
+func (r *reader) listenersOf(ctx context.Context, id string) ([]*listeners.Listener, error) {
+	return r.listeners.find(ctx, func(l *listeners.Listener) bool {
+		return l.ProvisioningStatus != model.StatusDeleted && slices.Contains(l.Loadbalancers, listeners.LoadBalancerID{ID: id})
+	}, id)
 }
 
-// unlessLacking drops Neutron's 404 for a path, if its list of extensions accounts for it.
-func (j *job) unlessLacking(ctx context.Context, extension string, err error) error {
-	if cause, ok := errors.AsType[*openstack.Error](err); !ok || cause.Status != http.StatusNotFound {
+func (r *reader) poolsOf(ctx context.Context, id string) ([]*pools.Pool, error) {
+	return r.pools.find(ctx, func(p *pools.Pool) bool {
+		return p.ProvisioningStatus != model.StatusDeleted && slices.Contains(p.Loadbalancers, pools.LoadBalancerID{ID: id})
+	}, id)
+}
+
+// allFloatingIPs returns the project's. A Neutron without routers has none.
+func (r *reader) allFloatingIPs(ctx context.Context) ([]*model.FloatingIP, error) {
+	found, err := r.floatingIPs.find(ctx, anything)
+	return found, r.ignoreMissingExtension(ctx, "router", err)
+}
+
+// ignoreMissingExtension drops Neutron's 404 for a path, if its list of extensions accounts for it.
+func (r *reader) ignoreMissingExtension(ctx context.Context, extension string, err error) error {
+	if !hasStatus(err, http.StatusNotFound) {
 		return err
 	}
-	if aliases, listErr := j.cloud.Extensions(ctx); listErr == nil && len(aliases) > 0 && !slices.Contains(aliases, extension) {
+	aliases, listErr := r.Extensions(ctx)
+	if listErr == nil && len(aliases) > 0 && !slices.Contains(aliases, extension) {
 		return nil
 	}
 	return err
 }
 
-func isServiceTag(tag string) bool { return strings.HasPrefix(tag, namePrefix) }
-
-func (j *job) isMine(l *listeners.Listener, c claim) bool {
-	switch {
-	case len(ownership.Service.In(l.Tags)) > 0:
-		return j.id.isIn(ownership.Service, l.Tags)
-	case slices.Contains(l.Tags, c.lb.Name) && isServiceTag(c.lb.Name):
-		return c.isOwner
-	case slices.ContainsFunc(l.Tags, isServiceTag):
-		return slices.Contains(l.Tags, j.id.name())
-	}
-	// Older providers left no tags. A listener with a name of its own, on a port of its own, was added by hand.
-	isWanted := slices.ContainsFunc(j.service.Spec.Ports, func(p v1.ServicePort) bool { return serves(l, p) })
-	return c.isOwner && (l.Name == "" || strings.HasPrefix(l.Name, "listener_") || isWanted)
-}
-
-// serves reports whether a listener holds a port, whatever it speaks on it.
-func serves(l *listeners.Listener, port v1.ServicePort) bool {
-	transport := func(protocol v1.Protocol) v1.Protocol {
-		if protocol == v1.ProtocolUDP || protocol == v1.ProtocolSCTP {
-			return protocol
-		}
-		return v1.ProtocolTCP
-	}
-	return l.ProtocolPort == int(port.Port) && transport(v1.Protocol(l.Protocol)) == transport(port.Protocol)
-}
-
-func first[T any](items []*T, isWanted func(*T) bool) *T {
-	if i := slices.IndexFunc(items, isWanted); i >= 0 {
-		return items[i]
-	}
-	return nil
-}
-
-func (o *observed) poolOf(l *listeners.Listener) *pools.Pool {
-	return first(o.pools, func(p *pools.Pool) bool { return p.ID == l.DefaultPoolID })
-}
-
-// loosePools are the Service's pools that no listener uses, as a change of
-// protocol that was cut short leaves them.
-func (j *job) loosePools(o *observed) []*pools.Pool {
-	return slices.DeleteFunc(slices.Clone(o.pools), func(p *pools.Pool) bool {
-		isMine := j.id.isIn(ownership.Service, p.Tags)
-		if len(ownership.Service.In(p.Tags)) == 0 {
-			isMine = strings.HasPrefix(p.Name, "pool_") && strings.HasSuffix(p.Name, "_"+j.id.name()) && (o.isOwner || o.lb.Name != j.id.name()) ||
-				o.isOwner && strings.HasPrefix(p.Name, "pool_"+j.id.inTreeName())
-		}
-		return !isMine || len(p.Listeners) > 0
-	})
-}
-
-// observePools reads the members and monitors of the Service's pools.
-func (j *job) observePools(ctx context.Context, o *observed) error {
-	mine := j.loosePools(o)
-	for _, l := range o.mine {
-		if pool := o.poolOf(l); pool != nil {
-			mine = append(mine, pool)
+// observePools adds the members and monitors of the Service's pools.
+func (r *reader) observePools(ctx context.Context, request model.Request, o *model.Observed) error {
+	own := plan.UnusedPools(request, *o)
+	for _, l := range o.Listeners {
+		if pool := o.PoolOf(l); pool != nil {
+			own = append(own, pool)
 		}
 	}
+
 	var (
 		reads      errgroup.Group
-		members    = make([][]pools.Member, len(mine))
+		members    = make([][]pools.Member, len(own))
 		monitorIDs []string
-		found      []*monitors.Monitor
+		listed     []*monitors.Monitor
 	)
 	reads.SetLimit(4)
-	for i, pool := range mine {
+	for i, pool := range own {
 		if pool.MonitorID != "" {
 			monitorIDs = append(monitorIDs, pool.MonitorID)
 		}
 		reads.Go(func() (err error) {
-			members[i], err = j.cloud.Members(ctx, pool.ID)
+			members[i], err = r.Members(ctx, pool.ID)
 			return err
 		})
 	}
 	if len(monitorIDs) > 0 {
 		reads.Go(func() (err error) {
-			found, err = j.cloud.monitors.find(ctx, func(m *monitors.Monitor) bool { return slices.Contains(monitorIDs, m.ID) }, monitorIDs...)
+			listed, err = r.monitors.find(ctx, func(m *monitors.Monitor) bool { return slices.Contains(monitorIDs, m.ID) }, monitorIDs...)
 			return err
 		})
 	}
-	err := reads.Wait()
-	for i, pool := range mine {
-		o.members[pool.ID] = slices.DeleteFunc(members[i], func(m pools.Member) bool { return m.ProvisioningStatus == statusDeleted })
-		o.monitors[pool.ID] = first(found, func(m *monitors.Monitor) bool { return m.ID == pool.MonitorID })
+	if err := reads.Wait(); err != nil {
+		return err
 	}
-	return err
+
+	o.Members = map[string][]pools.Member{}
+	o.Monitors = map[string]*monitors.Monitor{}
+	for i, pool := range own {
+		o.Members[pool.ID] = slices.DeleteFunc(members[i], func(m pools.Member) bool { return m.ProvisioningStatus == model.StatusDeleted })
+		o.Monitors[pool.ID] = model.Find(listed, func(m *monitors.Monitor) bool { return m.ID == pool.MonitorID })
+	}
+	return nil
 }
 
-// observeGroups reads the Service's security groups and the ports that have
-// them, and then the ports of any members that are not among those.
-func (j *job) observeGroups(ctx context.Context, o *observed, members []member) (err error) {
-	names := []string{j.id.groupName(j.id.uid)}
-	if j.id.formerUID != "" {
-		names = append(names, j.id.groupName(j.id.formerUID))
-	}
-	o.groups, err = j.cloud.groups.find(ctx, func(g *groups.SecGroup) bool { return slices.Contains(names, g.Name) }, names...)
+// observeGroups adds the Service's security groups, the ports that have them, and the ports of some members.
+func (r *reader) observeGroups(ctx context.Context, owner model.Owner, members []model.Member, o *model.Observed) error {
+	names := owner.GroupNames()
+	var err error
+	o.Groups, err = r.groups.find(ctx, func(g *groups.SecGroup) bool { return slices.Contains(names, g.Name) }, names...)
 	if err != nil {
-		return j.unlessLacking(ctx, "security-group", err)
+		return r.ignoreMissingExtension(ctx, "security-group", err)
 	}
-	var ids, addresses []string
-	for _, group := range o.groups {
-		ids = append(ids, group.ID)
+	o.Ports, err = r.portsInAny(ctx, o.Groups)
+	if err != nil {
+		return err
 	}
-	if len(ids) > 0 {
-		hasGroup := func(p *openstack.PortSettings) bool {
-			return slices.ContainsFunc(p.SecurityGroups, func(id string) bool { return slices.Contains(ids, id) })
-		}
-		if o.ports, err = j.cloud.portsInGroup.find(ctx, hasGroup, ids...); err != nil {
-			return err
-		}
-	}
-	known := portsOf(members, o.ports)
-	for i, m := range members {
-		if known[i] == nil {
-			addresses = append(addresses, m.address.String())
+
+	var unseen []string
+	for i, port := range model.PortsOf(members, o.Ports) {
+		if port == nil {
+			unseen = append(unseen, members[i].Address.String())
 		}
 	}
-	if len(addresses) == 0 {
+	if len(unseen) == 0 {
 		return nil
 	}
-	more, err := j.cloud.portsAt.find(ctx, anything, addresses...)
-	o.ports = append(o.ports, more...)
+	more, err := r.portsAt.find(ctx, anything, unseen...)
+	o.Ports = append(o.Ports, more...)
 	return err
 }
 
-// portsOf returns the port of each member, or nil where it is not among some ports.
-func portsOf(members []member, ports []*openstack.PortSettings) []*openstack.PortSettings {
-	byAddress := openstack.PortsByAddress(ports)
-	found := make([]*openstack.PortSettings, len(members))
-	for i, m := range members {
-		found[i] = first(byAddress[m.address], func(p *openstack.PortSettings) bool { return m.serverID != "" && p.IsAttachedTo(m.serverID) })
+func (r *reader) portsInAny(ctx context.Context, among []*groups.SecGroup) ([]*model.NeutronPort, error) {
+	if len(among) == 0 {
+		return nil, nil
 	}
-	return found
+	var ids []string
+	for _, group := range among {
+		ids = append(ids, group.ID)
+	}
+	return r.portsInGroup.find(ctx, func(p *model.NeutronPort) bool {
+		return slices.ContainsFunc(p.SecurityGroups, func(id string) bool { return slices.Contains(ids, id) })
+	}, ids...)
+}
+
+// checkListenersWork fails if one of the Service's listeners is in ERROR. Octavia
+// can accept source ranges, and then fail to apply them.
+func (r *reader) checkListenersWork(ctx context.Context, request model.Request, c model.Candidate) error {
+	listed, err := r.listenersOf(ctx, c.LoadBalancer.ID)
+	if err != nil {
+		return err
+	}
+	for _, l := range listed {
+		if l.ProvisioningStatus == model.StatusError && plan.OwnsListener(request, c, l) {
+			return report.Problemf(model.ReasonInError, "listener %s is in ERROR, so its source ranges may not be in force", l.ID).
+				WithRemedy("The controller keeps trying; if that lasts, ask the cloud's operator")
+		}
+	}
+	return nil
+}
+
+var certificateRef = regexp.MustCompile(`(?:^|/)(containers|secrets)/([\w-]+)/?$`)
+
+// checkCertificate asks Barbican about a reference that no listener has yet. It
+// asks the catalog's Barbican: the reference's own host would be sent our token.
+func (r *reader) checkCertificate(ctx context.Context, ref string, own []*listeners.Listener) (fault *report.Problem, err error) {
+	isInUse := slices.ContainsFunc(own, func(l *listeners.Listener) bool { return l.DefaultTlsContainerRef == ref })
+	if ref == "" || isInUse {
+		return nil, nil
+	}
+	match := certificateRef.FindStringSubmatch(ref)
+	if match == nil {
+		return model.InvalidSetting("%s is %.80q, and must end in containers/<ID> or secrets/<ID>", model.TLSAnnotation, ref), nil
+	}
+	err = r.CheckCertificate(ctx, match[1], match[2])
+	if wasNotCarriedOut(err) {
+		return model.InvalidSetting("the certificate in %s cannot be read: %v", model.TLSAnnotation, err), nil
+	}
+	return nil, err
 }

@@ -6,93 +6,109 @@ import (
 	"slices"
 	"strings"
 
-	servicehelper "k8s.io/cloud-provider/service/helpers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // Orphan is a resource of this cluster whose Service is gone. Nothing deletes one.
 type Orphan struct {
 	Kind, ID, Name string
-	// IsMarked is false if only the cluster's name ties it to this cluster, which another may share.
+	// IsMarked is false if only the cluster's name ties it to this cluster, and no tag. Another cluster may have that name.
 	IsMarked bool
 }
 
-// living is the Services that have resources, or may.
-type living struct {
-	cluster   Cluster
-	clusterID string
-	// keys are their UIDs, names, annotated IDs and addresses.
-	keys map[string]bool
+// Users are the Services of a cluster that have resources, or may.
+type Users struct {
+	ClusterName, ClusterID string
+	Requests               []model.Request
 }
 
-func (m *Manager) living() living {
-	l := living{cluster: m.cluster, clusterID: ownership.ClusterID(m.cluster.Services), keys: map[string]bool{}}
-	for _, s := range m.allServices() {
-		if !Wants(s) && !servicehelper.HasLBFinalizer(s) {
-			continue
-		}
-		id := identityOf(s, m.cluster.Name, "")
-		for _, key := range []string{
-			id.uid, id.name(), floatingPrefix + id.description(id.clusterName), s.Annotations[idAnnotation], s.Annotations[takeOverAnnotation], s.Spec.LoadBalancerIP,
-		} {
-			l.keys[key] = key != ""
+// Orphans lists the load balancers, floating IPs and security groups that none of some Users accounts for. It writes nothing.
+func Orphans(ctx context.Context, scope *cloud.Scope, users Users) ([]Orphan, error) {
+	loadBalancers, err := scope.Client.LoadBalancers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	floatingIPs, err := scope.Client.FloatingIPs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	securityGroups, err := scope.Client.SecurityGroups(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	rule := newOrphanRule(users)
+	var orphans []Orphan
+	orphanedPorts := sets.New[string]()
+	for _, lb := range loadBalancers {
+		if rule.matchesLoadBalancer(lb) {
+			orphans = append(orphans, Orphan{Kind: "load balancer", ID: lb.ID, Name: lb.Name, IsMarked: hasClusterTag(lb.Tags)})
+			orphanedPorts.Insert(lb.VipPortID)
 		}
 	}
-	return l
+	for _, ip := range floatingIPs {
+		isUnused := ip.PortID == "" || orphanedPorts.Has(ip.PortID)
+		if isUnused && rule.matchesFloatingIP(ip) {
+			orphans = append(orphans, Orphan{Kind: "floating IP", ID: ip.ID, Name: ip.FloatingIP, IsMarked: hasClusterTag(ip.Tags)})
+		}
+	}
+	for _, group := range securityGroups {
+		if rule.matchesGroup(group) {
+			orphans = append(orphans, Orphan{Kind: "security group", ID: group.ID, Name: group.Name, IsMarked: hasClusterTag(group.Tags)})
+		}
+	}
+	return orphans, nil
 }
 
-// judge goes by marks where there are any, and otherwise by names.
-func (l living) judge(tags []string, isNamedForCluster bool, keys ...string) (isOrphan, isMarked bool) {
-	isAlive := func(key string) bool { return l.keys[key] }
-	if clusters := ownership.Cluster.In(tags); len(clusters) > 0 {
-		return slices.Contains(clusters, l.clusterID) && !slices.ContainsFunc(ownership.Service.In(tags), isAlive), true
+func hasClusterTag(tags []string) bool { return len(ownership.Cluster.In(tags)) > 0 }
+
+// orphanRule says which resources are this cluster's, and no Service's.
+type orphanRule struct {
+	clusterName, clusterID string
+	// inUse has the Services' UIDs, names, descriptions, annotated IDs and requested addresses.
+	inUse sets.Set[string]
+}
+
+func newOrphanRule(users Users) orphanRule {
+	inUse := sets.New[string]()
+	for _, r := range users.Requests {
+		inUse.Insert(r.Owner.UID, r.Owner.LoadBalancerName(), r.Owner.FloatingIPDescription(), r.LoadBalancerID, r.TakeOverFrom, r.LoadBalancerIP.String())
 	}
-	return isNamedForCluster && !slices.ContainsFunc(keys, isAlive), false
+	return orphanRule{clusterName: users.ClusterName, clusterID: users.ClusterID, inUse: inUse.Delete("")}
+}
+
+// matches goes by a resource's tags if they name a cluster, and otherwise by its names.
+func (o orphanRule) matches(tags []string, isNamedForCluster bool, names ...string) bool {
+	if hasClusterTag(tags) {
+		return slices.Contains(ownership.Cluster.In(tags), o.clusterID) && !o.inUse.HasAny(ownership.Service.In(tags)...)
+	}
+	return isNamedForCluster && !o.inUse.HasAny(names...)
+}
+
+func (o orphanRule) matchesLoadBalancer(lb model.LoadBalancer) bool {
+	prefix := model.NamePrefix + o.clusterName + "_"
+	isOfAnotherCluster := func(tag string) bool { return model.IsServiceName(tag) && !strings.HasPrefix(tag, prefix) }
+	if o.inUse.Has(lb.ID) || slices.ContainsFunc(lb.Tags, isOfAnotherCluster) {
+		return false
+	}
+	namespaceAndName, hasPrefix := strings.CutPrefix(lb.Name, prefix)
+	isNamedForCluster := hasPrefix && strings.Count(namespaceAndName, "_") == 1
+	return o.matches(lb.Tags, isNamedForCluster, model.WithTags(lb.Tags, lb.Name)...)
+}
+
+func (o orphanRule) matchesFloatingIP(ip model.FloatingIP) bool {
+	isNamedForCluster := strings.HasPrefix(ip.Description, model.FloatingIPDescriptionPrefix) && strings.HasSuffix(ip.Description, " from cluster "+o.clusterName)
+	return !o.inUse.Has(ip.FloatingIP) && o.matches(ip.Tags, isNamedForCluster, ip.Description)
 }
 
 var groupUID = regexp.MustCompile(`^lb-sg-([0-9a-f-]{36})-`)
 
-// Orphans lists load balancers, floating IPs and security groups. It writes nothing.
-func (m *Manager) Orphans(ctx context.Context) (orphans []Orphan, _ error) {
-	cloud, l, isIdle := m.clouds.Default().Client, m.living(), map[string]bool{"": true}
-	loadBalancers, err := cloud.LoadBalancers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, lb := range loadBalancers {
-		rest, isNamed := strings.CutPrefix(lb.Name, namePrefix+l.cluster.Name+"_")
-		isOrphan, isMarked := l.judge(lb.Tags, isNamed && strings.Count(rest, "_") == 1, append(with(lb.Tags), lb.Name)...)
-		isShared := slices.ContainsFunc(lb.Tags, func(tag string) bool {
-			return isServiceTag(tag) && !strings.HasPrefix(tag, namePrefix+l.cluster.Name+"_")
-		})
-		if isOrphan && !isShared && !l.keys[lb.ID] {
-			orphans = append(orphans, Orphan{"load balancer", lb.ID, lb.Name, isMarked})
-			isIdle[lb.VipPortID] = true
-		}
-	}
-
-	floatingIPs, err := cloud.FloatingIPs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, ip := range floatingIPs {
-		isNamed := strings.HasPrefix(ip.Description, floatingPrefix+"Kubernetes external service ") && strings.HasSuffix(ip.Description, " from cluster "+l.cluster.Name)
-		if isOrphan, isMarked := l.judge(ip.Tags, isNamed, ip.Description); isOrphan && !l.keys[ip.FloatingIP] && isIdle[ip.PortID] {
-			orphans = append(orphans, Orphan{"floating IP", ip.ID, ip.FloatingIP, isMarked})
-		}
-	}
-
-	groups, err := cloud.SecurityGroups(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, group := range groups {
-		if match := groupUID.FindStringSubmatch(group.Name); match != nil {
-			if isOrphan, isMarked := l.judge(group.Tags, strings.HasSuffix(group.Description, " in cluster "+l.cluster.Name), match[1]); isOrphan {
-				orphans = append(orphans, Orphan{"security group", group.ID, group.Name, isMarked})
-			}
-		}
-	}
-	return orphans, nil
+func (o orphanRule) matchesGroup(group groups.SecGroup) bool {
+	match := groupUID.FindStringSubmatch(group.Name)
+	return match != nil && o.matches(group.Tags, strings.HasSuffix(group.Description, " in cluster "+o.clusterName), match[1])
 }

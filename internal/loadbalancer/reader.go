@@ -14,13 +14,15 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
 const (
-	// few is the most objects that are read one by one. More share a list of the project's.
-	few      = 3
-	roundGap = 250 * time.Millisecond
+	// maxSingleReads is the most objects that are read one by one. More share a list of the project's.
+	maxSingleReads = 3
+	// batchInterval is the least time between two reads of one kind.
+	batchInterval = 250 * time.Millisecond
 )
 
 // shared is a read that concurrent Services make once. Its answer holds what they
@@ -30,7 +32,7 @@ type shared[T any] struct {
 }
 
 func share[T any](read func(keys []string) ([]T, error)) shared[T] {
-	return shared[T]{coalesce.Shared(roundGap, func(keys [][]string) ([]T, error) {
+	return shared[T]{coalesce.Shared(batchInterval, func(keys [][]string) ([]T, error) {
 		return read(slices.Compact(slices.Sorted(slices.Values(slices.Concat(keys...)))))
 	})}
 }
@@ -65,18 +67,20 @@ type reader struct {
 	groups                  shared[groups.SecGroup]
 	portsAt, portsInGroup   shared[openstack.PortSettings]
 
-	versions coalesce.Cache[int]
+	versions coalesce.Cache[model.APIVersion]
 	subnets  coalesce.Cache[openstack.Subnet]
 }
 
 func newReader(ctx context.Context, c *openstack.Client) *reader {
 	return &reader{
-		Client: c, ctx: ctx, versions: coalesce.Cache[int]{MaxAge: time.Hour},
+		Client:   c,
+		ctx:      ctx,
+		versions: coalesce.Cache[model.APIVersion]{MaxAge: time.Hour},
 
 		tagged:    share(func(tags []string) ([]loadbalancers.LoadBalancer, error) { return c.LoadBalancers(ctx, tags...) }),
 		inProject: share(func([]string) ([]loadbalancers.LoadBalancer, error) { return c.LoadBalancers(ctx) }),
 		byID: share(func(ids []string) ([]loadbalancers.LoadBalancer, error) {
-			if len(ids) > few {
+			if len(ids) > maxSingleReads {
 				return c.LoadBalancers(ctx)
 			}
 			return showEach(ctx, ids, c.LoadBalancer)
@@ -84,7 +88,7 @@ func newReader(ctx context.Context, c *openstack.Client) *reader {
 		listeners: share(func(ids []string) ([]listeners.Listener, error) { return listEach(ctx, ids, c.Listeners) }),
 		pools:     share(func(ids []string) ([]pools.Pool, error) { return listEach(ctx, ids, c.Pools) }),
 		monitors: share(func(ids []string) ([]monitors.Monitor, error) {
-			if len(ids) > few {
+			if len(ids) > maxSingleReads {
 				return c.Monitors(ctx)
 			}
 			return showEach(ctx, ids, c.Monitor)
@@ -106,7 +110,8 @@ func newReader(ctx context.Context, c *openstack.Client) *reader {
 // other. Whoever misses an object asks for it alone.
 func showEach[T any](ctx context.Context, ids []string, show func(context.Context, string) (T, error)) (found []T, _ error) {
 	for _, id := range ids {
-		switch object, err := show(ctx, id); {
+		object, err := show(ctx, id)
+		switch {
 		case err == nil:
 			found = append(found, object)
 		case !wasNotCarriedOut(err):
@@ -116,8 +121,9 @@ func showEach[T any](ctx context.Context, ids []string, show func(context.Contex
 	return found, nil
 }
 
+// listEach lists the parts of some load balancers. The empty ID stands for the whole project.
 func listEach[T any](ctx context.Context, ids []string, list func(context.Context, string) ([]T, error)) (all []T, _ error) {
-	if len(ids) > few {
+	if len(ids) > maxSingleReads {
 		ids = []string{""}
 	}
 	for _, id := range ids {
@@ -130,7 +136,7 @@ func listEach[T any](ctx context.Context, ids []string, list func(context.Contex
 	return all, nil
 }
 
-// loadBalancer is NotFound only on Octavia's own word about that ID.
+// loadBalancer reads one. It fails with NotFound only if Octavia says so of that ID, not if a list lacks it.
 func (r *reader) loadBalancer(ctx context.Context, id string) (*loadbalancers.LoadBalancer, error) {
 	found, err := r.byID.find(ctx, func(lb *loadbalancers.LoadBalancer) bool { return lb.ID == id }, id)
 	if err != nil {
@@ -143,14 +149,17 @@ func (r *reader) loadBalancer(ctx context.Context, id string) (*loadbalancers.Lo
 		}
 		found = append(found, &lb)
 	}
-	if found[0].ProvisioningStatus == statusDeleted {
+	if found[0].ProvisioningStatus == model.StatusDeleted {
 		return nil, &openstack.Error{Kind: openstack.NotFound, Message: "load balancer " + id + " has been deleted"}
 	}
 	return found[0], nil
 }
 
-func (r *reader) version(ctx context.Context) (int, error) {
-	return r.versions.Get(ctx, "", func() (int, error) { return r.OctaviaVersion(r.ctx) })
+func (r *reader) version(ctx context.Context) (model.APIVersion, error) {
+	return r.versions.Get(ctx, "", func() (model.APIVersion, error) {
+		newest, err := r.OctaviaVersion(r.ctx)
+		return model.APIVersion(newest), err
+	})
 }
 
 // subnet is read once, since its network and its CIDR never change.

@@ -32,7 +32,7 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 	starts := map[string]startFunc{
 		names.CloudNodeController:          startInitializing,
 		names.CloudNodeLifecycleController: startLifecycle,
-		names.ServiceLBController:          startLoadBalancers,
+		names.ServiceLBController:          startServices,
 		names.NodeRouteController:          startRoutes,
 	}
 	wraps := map[string]wrapFunc{
@@ -42,7 +42,7 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 	all := map[string]app.ControllerInitFuncConstructor{}
 	for name, stock := range app.DefaultInitFuncConstructors {
 		if name == names.ServiceLBController {
-			stock.Constructor = newServiceController
+			stock.Constructor = countServiceController
 		}
 		if name == names.NodeRouteController {
 			stock.Constructor = withRoutesClient(stock.Constructor)

@@ -1,4 +1,4 @@
-package loadbalancer
+package service
 
 import (
 	"flag"
@@ -13,7 +13,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/annotations.md")
 
-const heading = `<!-- "make generate" writes this page from internal/loadbalancer/annotations.go. -->
+const heading = `<!-- "make generate" writes this page from internal/service/annotations.go. -->
 # Service annotations
 
 A name with no slash is under ` + "`" + ownPrefix + "`" + `. A default that is a name is that key of
@@ -26,7 +26,8 @@ A value that cannot be read [freezes the load balancer](load-balancers.md#bad-va
 
 func TestTheReferenceIsTheTable(t *testing.T) {
 	const page = "../../docs/annotations.md"
-	want, all := heading, new(settings).annotations()
+	want := heading
+	all := new(settings).annotations()
 	for _, a := range all {
 		want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", strings.TrimPrefix(a.name, ownPrefix), a.fallback, a.when, a.meaning)
 	}

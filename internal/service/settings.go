@@ -1,4 +1,4 @@
-package loadbalancer
+package service
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -22,35 +23,40 @@ import (
 type settings struct {
 	config.LoadBalancer
 
-	// asked and class compete with the configuration's networks; see the methods.
-	asked, class config.LoadBalancerNetworks
-	classes      map[string]*config.LoadBalancerNetworks
+	// annotated and class compete with the configuration's networks. See request.go for which wins.
+	annotated, class config.LoadBalancerNetworks
+	classes          map[string]*config.LoadBalancerNetworks
 
-	loadBalancerID, formerUID, portID string
-	// ip is spec.loadBalancerIP.
-	ip netip.Addr
-	// ranges is empty if everyone may connect.
-	ranges          []netip.Prefix
-	selector        labels.Selector
+	loadBalancerID  string
+	recordedAddress string
+	takeOverFrom    string
+	portID          string
+	loadBalancerIP  netip.Addr
+	// sourceRanges is empty if everyone may connect.
+	sourceRanges []netip.Prefix
+	selector     labels.Selector
+	// proxy is empty without the PROXY protocol.
 	proxy           pools.Protocol
 	forwardsFor     bool
 	keepsFloatingIP bool
 	hostname        string
 	connectionLimit int
-	timeouts        timeouts
+	timeouts        model.Timeouts
 
-	// faults are the values that could not be read. With any, only members change.
+	// faults are the values that could not be read.
 	faults            []*report.Problem
 	areMembersInDoubt bool
-	unknownKeys       []string
+	// unknownKeys are the annotations under our prefix that mean nothing to us.
+	unknownKeys []string
 }
-
-type timeouts struct{ clientData, memberConnect, memberData, tcpInspect int }
 
 func readSettings(service *v1.Service, cfg *config.Config) *settings {
 	s := &settings{
-		LoadBalancer: cfg.LoadBalancer, classes: cfg.LoadBalancerClasses,
-		selector: labels.Everything(), connectionLimit: -1, timeouts: timeouts{50000, 5000, 50000, 0},
+		LoadBalancer:    cfg.LoadBalancer,
+		classes:         cfg.LoadBalancerClasses,
+		selector:        labels.Everything(),
+		connectionLimit: -1,
+		timeouts:        model.Timeouts{ClientData: 50000, MemberConnect: 5000, MemberData: 50000},
 	}
 	unread := maps.Clone(service.Annotations)
 	if len(service.Spec.LoadBalancerSourceRanges) > 0 {
@@ -61,7 +67,7 @@ func readSettings(service *v1.Service, cfg *config.Config) *settings {
 	if unread[methodAnnotation] == "" {
 		s.read("lb-method in the cloud config", s.Method, s.readMethod)
 	}
-	if _, isReplaced := unread[ownPrefix+"node-selector"]; !isReplaced {
+	if _, isReplaced := unread[selectorAnnotation]; !isReplaced {
 		s.read("node-selector in the cloud config", s.NodeSelector, s.choosesMembers(s.readSelector))
 	}
 	for _, a := range s.annotations() {
@@ -71,28 +77,38 @@ func readSettings(service *v1.Service, cfg *config.Config) *settings {
 		}
 	}
 	if s.forwardsFor && s.proxy != "" {
-		s.faults = append(s.faults, badValue(fmt.Sprintf("the annotations %s and %s cannot both be on", proxyAnnotation, forwardAnnotation)))
+		s.faults = append(s.faults, model.InvalidSetting("the annotations %s and %s cannot both be on", proxyAnnotation, model.ForwardedForAnnotation))
 	}
-	s.unknownKeys = slices.DeleteFunc(slices.Sorted(maps.Keys(unread)), func(key string) bool { return !strings.HasPrefix(key, ownPrefix) })
+	for _, key := range slices.Sorted(maps.Keys(unread)) {
+		if strings.HasPrefix(key, ownPrefix) {
+			s.unknownKeys = append(s.unknownKeys, key)
+		}
+	}
 	return s
 }
 
 var errUnknownMethod = errors.New("must be ROUND_ROBIN, LEAST_CONNECTIONS, SOURCE_IP or SOURCE_IP_PORT")
 
+// read stores a value, or records a fault that quotes it.
 func (s *settings) read(name, value string, read func(string) error) {
-	if err := read(value); err != nil {
-		fault := badValue(fmt.Sprintf("%s is %.80q, and %v", name, value, err))
-		if errors.Is(err, errUnknownMethod) {
-			fault.Reason = reasonMethodUnknown
-		}
-		s.faults = append(s.faults, fault)
+	err := read(value)
+	if err == nil {
+		return
 	}
+	fault := model.InvalidSetting("%s is %.80q, and %v", name, value, err)
+	if errors.Is(err, errUnknownMethod) {
+		fault.Reason = model.ReasonMethodUnknown
+	}
+	s.faults = append(s.faults, fault)
 }
 
+// choosesMembers wraps the reader of a setting without which the members are unknown.
 func (s *settings) choosesMembers(read func(string) error) func(string) error {
 	return func(value string) error {
 		err := read(value)
-		s.areMembersInDoubt = s.areMembersInDoubt || err != nil
+		if err != nil {
+			s.areMembersInDoubt = true
+		}
 		return err
 	}
 }
@@ -115,35 +131,40 @@ func (s *settings) readMonitor(value string) error {
 	return boolean(s.CreateMonitor)(value)
 }
 
-func (s *settings) readIP(value string) (err error) {
+func (s *settings) readIP(value string) error {
 	if value == "" {
 		return nil
 	}
-	if s.ip, err = netip.ParseAddr(value); err != nil || s.ip.Zone() != "" {
+	ip, err := netip.ParseAddr(value)
+	if err != nil || ip.Zone() != "" {
 		return errors.New("must be an IP address")
 	}
+	s.loadBalancerIP = ip
 	return nil
 }
 
 func (s *settings) readRanges(value string) error {
-	for _, item := range fields(value) {
+	for _, item := range strings.Fields(strings.ReplaceAll(value, ",", " ")) {
 		prefix, err := netip.ParsePrefix(item)
 		if err != nil {
 			return errors.New("must be CIDRs, such as 192.0.2.0/24")
 		}
-		s.ranges = append(s.ranges, prefix.Masked())
+		s.sourceRanges = append(s.sourceRanges, prefix.Masked())
 	}
-	slices.SortFunc(s.ranges, netip.Prefix.Compare)
-	s.ranges = slices.Compact(s.ranges)
+	slices.SortFunc(s.sourceRanges, netip.Prefix.Compare)
+	s.sourceRanges = slices.Compact(s.sourceRanges)
 	return nil
 }
 
 func (s *settings) readClass(name string) error {
-	if class := s.classes[name]; class != nil && name != "" {
-		s.class = *class
-	} else if name != "" {
+	if name == "" {
+		return nil
+	}
+	class := s.classes[name]
+	if class == nil {
 		return fmt.Errorf("must name a [LoadBalancerClass] of the cloud config: %q", slices.Sorted(maps.Keys(s.classes)))
 	}
+	s.class = *class
 	return nil
 }
 
@@ -186,30 +207,4 @@ func (s *settings) readSelector(value string) error {
 		s.selector = s.selector.Add(*requirement)
 	}
 	return nil
-}
-
-// vipNetwork returns where the load balancer's own address goes, if anything says.
-func (s *settings) vipNetwork() (networkID, subnetID string) {
-	first := s.class
-	if s.Internal {
-		first = s.asked
-	}
-	return cmp.Or(first.NetworkID, s.asked.NetworkID, s.class.NetworkID, s.NetworkID), cmp.Or(first.SubnetID, s.asked.SubnetID, s.class.SubnetID, s.SubnetID)
-}
-
-func (s *settings) memberSubnetID() string {
-	return cmp.Or(s.asked.MemberSubnetID, s.class.MemberSubnetID, s.MemberSubnetID, s.SubnetID, s.asked.SubnetID, s.class.SubnetID)
-}
-
-// floating returns where floating IPs come from. The three ways to choose a
-// subnet all come from the first source that has any.
-func (s *settings) floating() config.LoadBalancerNetworks {
-	chosen := s.LoadBalancerNetworks
-	for _, source := range []config.LoadBalancerNetworks{s.asked, s.class} {
-		if source.FloatingSubnetID != "" || source.FloatingSubnet != "" || source.FloatingSubnetTags != "" {
-			chosen = source
-		}
-	}
-	chosen.FloatingNetworkID = cmp.Or(s.class.FloatingNetworkID, s.FloatingNetworkID)
-	return chosen
 }

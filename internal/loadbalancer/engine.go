@@ -1,0 +1,144 @@
+// Package loadbalancer is the engine that gives a Service its Octavia load balancer.
+// It finds the load balancer, locks it, observes it, asks package plan what to
+// change, and applies that. It knows a Service only as a model.Request and a model.Spec.
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// ErrOutdated ends a Reconcile whose Source is no longer current. Start another, with a new Source.
+var ErrOutdated = errors.New("the Service or the configuration has changed")
+
+// Source is one version of a Service, under one configuration.
+type Source interface {
+	Request() model.Request
+	// Nodes returns those that may get the Service's traffic, as they are now. The
+	// engine asks as late as it can, since it may have waited minutes for Octavia.
+	Nodes() []model.Node
+	// Spec returns what a load balancer should hold.
+	Spec(model.Site, []model.Node) model.Spec
+	// IsCurrent is false once the Service or the configuration has changed.
+	IsCurrent() bool
+}
+
+// Cluster is the evidence that the cluster gives about whose a load balancer is.
+type Cluster interface {
+	HasService(uid string) bool
+	NodeNamesAndAddresses() sets.Set[string]
+}
+
+// Result is what a Reconcile or a Release did. It is valid beside an error too.
+type Result struct {
+	// LoadBalancerID and Addresses say where the Service is served, after a Reconcile that worked.
+	LoadBalancerID string
+	Addresses      []netip.Addr
+
+	// Changes are the steps that were taken, or in a dry run would be.
+	Changes []report.Change
+	// HasChangedMembers is set if one of those added members to a pool, or removed some.
+	HasChangedMembers bool
+	// Notices are problems that stopped nothing.
+	Notices []*report.Problem
+	// Sharers are the UIDs of the other Services on a load balancer whose floating IP was changed.
+	Sharers []string
+
+	// HasKeptAnnotated is set if a Release left the load balancer in Request.LoadBalancerID, for others.
+	HasKeptAnnotated bool
+}
+
+// Engine serves any number of Services at once, and has them share their reads.
+type Engine struct {
+	ctx      context.Context //nolint:containedctx // The lifetime of shared reads.
+	cluster  Cluster
+	isDryRun bool
+
+	// serviceLocks are by UID, and are taken before loadBalancerLocks, which are by ID.
+	serviceLocks, loadBalancerLocks coalesce.Locks
+
+	mu sync.Mutex
+	// reader is for the Scope of readerGeneration.
+	reader           *reader
+	readerGeneration int64
+	histories        map[string]*history
+}
+
+// history is what the engine knows of a Service and the cloud cannot show. The Service's lock guards it.
+type history struct {
+	// unsettledUntil is how long a create that got no answer may still show up.
+	unsettledUntil time.Time
+	// refusedIP is kept for as long as the Service asks for that address.
+	refusedIP model.RefusedIP
+}
+
+// New returns an Engine that reads the cloud until ctx ends.
+func New(ctx context.Context, cluster Cluster) *Engine {
+	return &Engine{ctx: ctx, cluster: cluster, histories: map[string]*history{}}
+}
+
+// NewDryRun returns an Engine that reports the changes it would make, and makes none.
+func NewDryRun(ctx context.Context, cluster Cluster) *Engine {
+	e := New(ctx, cluster)
+	e.isDryRun = true
+	return e
+}
+
+// Reconcile brings the cloud in line with a Service. It waits through provisioning, or until ctx ends.
+func (e *Engine) Reconcile(ctx context.Context, scope *cloud.Scope, source Source) (Result, error) {
+	p := e.newPass(scope, source.Request())
+	p.source = source
+	return e.run(ctx, p, p.reconcile)
+}
+
+// Release removes what a Service has in the cloud. It succeeds only when nothing is left to remove.
+func (e *Engine) Release(ctx context.Context, scope *cloud.Scope, request model.Request) (Result, error) {
+	p := e.newPass(scope, request)
+	return e.run(ctx, p, p.release)
+}
+
+// Forget drops what the engine knows of a Service that is gone, or has been released.
+func (e *Engine) Forget(uid string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.histories, uid)
+}
+
+func (e *Engine) newPass(scope *cloud.Scope, request model.Request) *pass {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.readerGeneration != scope.Generation {
+		e.reader = newReader(e.ctx, scope.Client)
+		e.readerGeneration = scope.Generation
+	}
+	uid := request.Owner.UID
+	if e.histories[uid] == nil {
+		e.histories[uid] = &history{}
+	}
+	return &pass{engine: e, cloud: e.reader, request: request, history: e.histories[uid]}
+}
+
+func (e *Engine) run(ctx context.Context, p *pass, work func(context.Context) error) (Result, error) {
+	unlock, err := e.serviceLocks.Lock(ctx, p.request.Owner.UID)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+
+	err = work(ctx)
+	if errors.Is(err, errChanging) {
+		p.notice(errChanging)
+		return p.result, nil
+	}
+	return p.result, err
+}

@@ -1,0 +1,121 @@
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// errLookAgain means that the Service's load balancers are no longer those that were found.
+var errLookAgain = errors.New("the load balancer is being made anew")
+
+// pass is one Reconcile or one Release. It only puts things in order: the finder
+// and the reader read, package plan decides, and the executor writes.
+type pass struct {
+	engine  *Engine
+	cloud   *reader
+	request model.Request
+	history *history
+	// source is nil in a Release.
+	source Source
+
+	version model.APIVersion
+	result  Result
+}
+
+func (p *pass) notice(notices ...*report.Problem) {
+	p.result.Notices = append(p.result.Notices, notices...)
+}
+
+// find returns the Service's load balancers. If an annotation cannot be followed, it returns the others with the error.
+func (p *pass) find(ctx context.Context) (findings, error) {
+	var err error
+	p.version, err = p.cloud.version(ctx)
+	if err != nil {
+		return findings{}, err
+	}
+	f := finder{cloud: p.cloud, cluster: p.engine.cluster, request: p.request, version: p.version, isReleasing: p.source == nil}
+	found, err := f.find(ctx)
+	p.request.Owner.FormerUID = f.request.Owner.FormerUID
+	return found, err
+}
+
+// withLock locks a load balancer, waits until it is idle, and only then observes it.
+func (p *pass) withLock(ctx context.Context, c model.Candidate, work func(context.Context, model.Observed) error) error {
+	unlock, err := p.engine.loadBalancerLocks.Lock(ctx, c.LoadBalancer.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	await := p.cloud.awaitIdle
+	if p.engine.isDryRun {
+		await = p.cloud.requireIdle
+	}
+	lb, err := await(ctx, c.LoadBalancer.ID)
+	if openstack.Is(err, openstack.NotFound) {
+		return errLookAgain
+	}
+	if err != nil {
+		return err
+	}
+	c, isRelated := plan.Relate(p.request, lb, c.IsPublished)
+	if !isRelated {
+		return errLookAgain
+	}
+	o, err := p.cloud.observe(ctx, p.request, p.version, c)
+	if err != nil {
+		return err
+	}
+	return work(ctx, o)
+}
+
+// apply carries out a plan, or in a dry run lists its steps, and adds what happened to the result.
+func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g guard) (*writer, error) {
+	p.notice(steps.Notices...)
+	w := newWriter(p.cloud, o, p.history)
+	if p.engine.isDryRun {
+		for _, step := range steps.Steps() {
+			p.recordStep(step, o)
+		}
+		return w, steps.Failure
+	}
+
+	x := executor{owner: p.request.Owner, writer: w, guard: g}
+	err := x.run(ctx, steps)
+	for _, step := range x.taken {
+		p.recordStep(step, o)
+	}
+	p.notice(x.tolerated...)
+	return w, err
+}
+
+func (p *pass) recordStep(step plan.Step, o model.Observed) {
+	p.result.Changes = append(p.result.Changes, step.Change)
+	p.notice(step.Notices...)
+	switch step.Action.(type) {
+	case plan.SetMembers, plan.CreateMember, plan.DeleteMember:
+		p.result.HasChangedMembers = true
+	case plan.AllocateFloatingIP, plan.AttachFloatingIP, plan.DetachFloatingIP, plan.ReleaseFloatingIP:
+		if o.LoadBalancer != nil {
+			users := ownership.Service.In(o.LoadBalancer.Tags)
+			p.result.Sharers = slices.DeleteFunc(users, func(uid string) bool { return uid == p.request.Owner.UID })
+		}
+	}
+}
+
+// checkSettled fails while a create that got no answer may still show up.
+func (p *pass) checkSettled() error {
+	if time.Now().Before(p.history.unsettledUntil) {
+		return report.Problemf(model.ReasonPending, "Octavia did not answer a request for a load balancer, and may still be carrying it out").
+			WithRemedy("The controller looks again shortly")
+	}
+	return nil
+}

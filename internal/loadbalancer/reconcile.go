@@ -1,0 +1,208 @@
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// maxLookups bounds a pass whose load balancers keep vanishing. A new Service takes two.
+const maxLookups = 4
+
+// reconcile looks for the Service's load balancers again whenever one has been made, or has gone.
+func (p *pass) reconcile(ctx context.Context) error {
+	if p.history.refusedIP.Address != p.request.LoadBalancerIP {
+		p.history.refusedIP = model.RefusedIP{}
+	}
+	for range maxLookups {
+		err := p.findAndServe(ctx)
+		switch {
+		case !errors.Is(err, errLookAgain):
+			return err
+		case p.engine.isDryRun:
+			return nil
+		case !p.source.IsCurrent():
+			return ErrOutdated
+		}
+	}
+	return errLookAgain
+}
+
+// findAndServe serves the Service on the best of its load balancers, or makes one, and then leaves the others.
+func (p *pass) findAndServe(ctx context.Context) error {
+	found, err := p.find(ctx)
+	others := found.candidates
+	switch {
+	case err != nil:
+	case needsNewLoadBalancer(p.request, found.candidates):
+		if found.namesakeID != "" {
+			p.notice(namesakeNotice(found.namesakeID))
+		}
+		isMissing := p.request.LoadBalancerID != ""
+		err = p.create(ctx, isMissing)
+	default:
+		others = found.candidates[1:]
+		err = p.withLock(ctx, found.candidates[0], p.use)
+	}
+	if errors.Is(err, errLookAgain) || errors.Is(err, ErrOutdated) {
+		return err
+	}
+
+	// The others are left by a change of address, a move to or from sharing, or a create that was sent twice.
+	others = slices.DeleteFunc(slices.Clone(others), func(c model.Candidate) bool { return !c.IsTagged })
+	if err != nil {
+		// Until the new one works, the Service's address is theirs.
+		for _, c := range others {
+			_ = p.withLock(ctx, c, p.updateMembers) // The first error is the one to act on.
+		}
+		return err
+	}
+	for _, c := range others {
+		if !p.source.IsCurrent() {
+			return ErrOutdated
+		}
+		if _, err := p.leave(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func needsNewLoadBalancer(r model.Request, candidates []model.Candidate) bool {
+	if len(candidates) == 0 {
+		return true
+	}
+	// A sharer that loses its annotation is asking for a load balancer of its own.
+	return !candidates[0].IsOwner && r.LoadBalancerID == ""
+}
+
+func namesakeNotice(id string) *report.Problem {
+	return report.Problemf(model.ReasonNotOurs, "load balancer %s has the Service's name, but nothing shows that it is the Service's, so it is left alone", id).
+		WithRemedy("Give each cluster in a project its own --cluster-name. If it is this Service's, set the annotation " + model.IDAnnotation + " to it")
+}
+
+// use makes a load balancer serve the Service.
+func (p *pass) use(ctx context.Context, o model.Observed) error {
+	if o.LoadBalancer.ProvisioningStatus == model.StatusError {
+		_, err := p.apply(ctx, plan.Broken(o), o, guard{source: p.source})
+		return err
+	}
+	spec, err := p.specify(ctx, &o)
+	if err != nil {
+		return err
+	}
+	p.notice(spec.Notices...)
+	needsReplacement, replacementErr := p.needsReplacement(ctx, o)
+
+	steps := plan.Use(p.request, spec, o)
+	g := guard{source: p.source}
+	if spec.HasAllowedCIDRs() {
+		g.beforeOpening = func(ctx context.Context) error { return p.cloud.checkListenersWork(ctx, p.request, o.Candidate) }
+	}
+	w, err := p.apply(ctx, steps, o, g)
+	switch {
+	case err != nil:
+		return err
+	case replacementErr != nil:
+		return replacementErr
+	case needsReplacement:
+		return p.replace(ctx, o)
+	}
+	p.result.LoadBalancerID = o.LoadBalancer.ID
+	p.result.Addresses = addressesToPublish(p.request, spec, o.LoadBalancer, w.addressOf(steps.FloatingIPID))
+	return nil
+}
+
+// updateMembers keeps a load balancer that the Service is leaving in step with the Nodes.
+func (p *pass) updateMembers(ctx context.Context, o model.Observed) error {
+	spec, err := p.specify(ctx, &o)
+	if err != nil || o.LoadBalancer.ProvisioningStatus == model.StatusError {
+		return err
+	}
+	_, err = p.apply(ctx, plan.MembersOnly(p.request, spec, o), o, guard{source: p.source})
+	return err
+}
+
+// specify returns the Spec for a load balancer, and adds to o the rest of what plan.Use needs.
+func (p *pass) specify(ctx context.Context, o *model.Observed) (model.Spec, error) {
+	site, err := siteOf(o.LoadBalancer, p.version)
+	if err != nil {
+		return model.Spec{}, err
+	}
+	if err := p.cloud.observePools(ctx, p.request, o); err != nil {
+		return model.Spec{}, err
+	}
+	nodes := p.source.Nodes()
+	site.MemberSubnet, err = p.placer(nodes).memberSubnet(ctx, o.LoadBalancer.VipSubnetID)
+	if err != nil {
+		return model.Spec{}, err
+	}
+	spec, err := p.checkedSpec(ctx, site, nodes, *o)
+	if err != nil {
+		return spec, err
+	}
+	if err := p.cloud.observeGroups(ctx, p.request.Owner, spec.SecurityGroup.Members, o); err != nil {
+		return spec, err
+	}
+
+	o.RefusedIP = p.history.refusedIP
+	if len(spec.Faults) == 0 && plan.NeedsNewFloatingIP(p.request, *o) {
+		// An error here goes to the planner, so that the pools follow the Nodes all the same.
+		isForAddress := plan.RequestedFloatingIP(p.request, *o).IsValid()
+		source, err := p.cloud.findFloatingIPSource(ctx, p.request.FloatingIP, isForAddress)
+		source.Err = err
+		o.FloatingIPSource = source
+	}
+	return spec, nil
+}
+
+// checkedSpec returns the Source's Spec, with one more fault if Barbican lacks the certificate.
+func (p *pass) checkedSpec(ctx context.Context, site model.Site, nodes []model.Node, o model.Observed) (model.Spec, error) {
+	spec := p.source.Spec(site, nodes)
+	fault, err := p.cloud.checkCertificate(ctx, p.request.BarbicanRef, o.Listeners)
+	if fault != nil {
+		spec.Faults = append(slices.Clip(spec.Faults), fault)
+	}
+	return spec, err
+}
+
+func siteOf(lb *model.LoadBalancer, version model.APIVersion) (model.Site, error) {
+	site := model.Site{
+		Version:       version,
+		IsOVN:         lb.Provider == model.ProviderOVN,
+		IsCreatedByUs: slices.Contains(model.TagsOf(lb), ownership.Created),
+	}
+	for _, vip := range model.VIPsOf(lb) {
+		site.Families = append(site.Families, model.FamilyOf(vip))
+	}
+	if len(site.Families) == 0 {
+		return site, &openstack.Error{Message: "Octavia shows no address for load balancer " + lb.ID}
+	}
+	return site, nil
+}
+
+// addressesToPublish returns the VIPs that lead to the members, in the order of the
+// Service's families. The floating IP, if it is valid, stands in for the IPv4 one.
+func addressesToPublish(r model.Request, spec model.Spec, lb *model.LoadBalancer, floatingIP netip.Addr) []netip.Addr {
+	vips := model.VIPsOf(lb)
+	var addresses []netip.Addr
+	for _, family := range r.Families {
+		if vip := family.FirstOf(vips); vip.IsValid() && slices.Contains(spec.ServedFamilies, family) {
+			addresses = append(addresses, vip)
+		}
+	}
+	if len(addresses) == 0 {
+		addresses = vips[:1]
+	}
+	if i := slices.IndexFunc(addresses, netip.Addr.Is4); i >= 0 && floatingIP.IsValid() {
+		addresses[i] = floatingIP
+	}
+	return addresses
+}

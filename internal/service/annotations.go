@@ -1,0 +1,72 @@
+package service
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+)
+
+const (
+	ownPrefix = model.AnnotationPrefix
+
+	addressAnnotation  = ownPrefix + "load-balancer-address"
+	internalAnnotation = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+	methodAnnotation   = ownPrefix + "lb-method"
+	monitorAnnotation  = ownPrefix + "enable-health-monitor"
+	proxyAnnotation    = ownPrefix + "proxy-protocol"
+	selectorAnnotation = ownPrefix + "node-selector"
+)
+
+// When a change to an annotation takes effect.
+const (
+	live     = "Live"
+	atCreate = "Create"
+)
+
+// annotation is a row of docs/annotations.md, and how to read it.
+type annotation struct {
+	name string
+	// read stores a value. Its error completes a sentence that starts with the name.
+	read                    func(value string) error
+	fallback, when, meaning string
+}
+
+// annotations binds every annotation to the setting that it overrides.
+func (s *settings) annotations() []annotation {
+	const maxTimeout = 24 * 24 * 60 * 60 * 1000 // Octavia's.
+	return []annotation{
+		{internalAnnotation, s.readInternal, "`false`", live, "No floating IP. `internal-lb` forces it on."},
+		{v1.AnnotationLoadBalancerSourceRangesKey, s.readRanges, "Everyone", live, "CIDRs, separated by commas or spaces. Used if `spec.loadBalancerSourceRanges` is empty."},
+		{ownPrefix + "class", s.choosesMembers(s.readClass), "", atCreate, "The name of a `[LoadBalancerClass]`."},
+		{ownPrefix + "subnet-id", s.choosesMembers(id(&s.annotated.SubnetID)), "`subnet-id`", atCreate, "The subnet of the load balancer's own address."},
+		{ownPrefix + "network-id", id(&s.annotated.NetworkID), "`network-id`", atCreate, "Its network."},
+		{model.PortIDAnnotation, id(&s.portID), "", atCreate, "An existing port to hold that address."},
+		{ownPrefix + "member-subnet-id", s.choosesMembers(id(&s.annotated.MemberSubnetID)), "`member-subnet-id`", live, "The subnet that Nodes are reached on."},
+		{ownPrefix + "floating-network-id", id(&s.FloatingNetworkID), "`floating-network-id`", atCreate, "The external network. Empty: the first that has IPv4."},
+		{ownPrefix + "floating-subnet-id", id(&s.annotated.FloatingSubnetID), "`floating-subnet-id`", atCreate, "The external subnet."},
+		{ownPrefix + "floating-subnet", checked(&s.annotated.FloatingSubnet, checkSubnetPattern), "`floating-subnet`", atCreate, "A pattern for its name: a glob, or `~` and a regular expression. A leading `!` negates."},
+		{ownPrefix + "floating-subnet-tags", text(&s.annotated.FloatingSubnetTags), "`floating-subnet-tags`", atCreate, "Its tags. `a,b`: any. `&a,b`: all. `!a,b`: none. `!&a,b`: not all."},
+		{ownPrefix + "keep-floatingip", s.readKeep, "`false`", live, "Never release the floating IP."},
+		{ownPrefix + "flavor-id", id(&s.FlavorID), "`flavor-id`", atCreate, "Octavia's flavor."},
+		{ownPrefix + "availability-zone", text(&s.AvailabilityZone), "`availability-zone`", atCreate, "Octavia's zone."},
+		{methodAnnotation, s.readMethod, "`lb-method`", live, "`ROUND_ROBIN`, `LEAST_CONNECTIONS`, `SOURCE_IP` or `SOURCE_IP_PORT`."},
+		{selectorAnnotation, s.choosesMembers(s.readSelector), "`node-selector`", live, "Labels that members must have, separated by commas: `key=value`, or `key` for any value. Empty: all Nodes."},
+		{ownPrefix + "connection-limit", number(&s.connectionLimit, -1, 1<<31-1), "`-1`", live, "Connections for each port; -1 is unlimited."},
+		{ownPrefix + "timeout-client-data", number(&s.timeouts.ClientData, 0, maxTimeout), "`50000`", live, "Milliseconds that a client may be idle."},
+		{ownPrefix + "timeout-member-connect", number(&s.timeouts.MemberConnect, 0, maxTimeout), "`5000`", live, "Milliseconds to connect to a Node."},
+		{ownPrefix + "timeout-member-data", number(&s.timeouts.MemberData, 0, maxTimeout), "`50000`", live, "Milliseconds that a Node may be idle."},
+		{ownPrefix + "timeout-tcp-inspect", number(&s.timeouts.TCPInspect, 0, maxTimeout), "`0`", live, "Milliseconds to wait for more packets to inspect."},
+		{model.ForwardedForAnnotation, boolean(&s.forwardsFor), "`false`", live, "Speak HTTP on the TCP ports, and add `X-Forwarded-For`."},
+		{proxyAnnotation, s.readProxy, "`false`", live, "`true` or `v1`, or `v2`: the PROXY protocol on the TCP ports. Not with `x-forwarded-for`."},
+		{model.TLSAnnotation, text(&s.DefaultTLSContainerRef), "`default-tls-container-ref`", live, "The URL of a Barbican container or secret: terminate TLS on the TCP ports. Empty: do not."},
+		{monitorAnnotation, s.readMonitor, "`create-monitor`", live, "Have health monitors. `false` deletes them."},
+		{ownPrefix + "health-monitor-delay", seconds(&s.MonitorDelay), "`monitor-delay`", live, "Seconds between probes."},
+		{ownPrefix + "health-monitor-timeout", seconds(&s.MonitorTimeout), "`monitor-timeout`", live, "Seconds allowed for one."},
+		{ownPrefix + "health-monitor-max-retries", number(&s.MonitorMaxRetries, 1, 10), "`monitor-max-retries`", live, "Successes that bring a member up."},
+		{ownPrefix + "health-monitor-max-retries-down", number(&s.MonitorMaxRetriesDown, 1, 10), "`monitor-max-retries-down`", live, "Failures that take it down."},
+		{ownPrefix + "hostname", checked(&s.hostname, checkHostname), "", live, "Publish this name in place of the address."},
+		{model.IDAnnotation, id(&s.loadBalancerID), "", live, "Written by the controller. Set it to share or reuse a load balancer."},
+		{addressAnnotation, text(&s.recordedAddress), "", "", "Written by the controller: the floating IP, or else the load balancer's own address."},
+		{model.TakeOverAnnotation, id(&s.takeOverFrom), "", live, "The UID of the Service that this one was restored from. OCCM does not have it."},
+	}
+}

@@ -1,0 +1,158 @@
+// Package service is the controller of Services of type LoadBalancer. It decides when
+// a Service needs a pass, turns it into a model.Request and a model.Spec for the engine
+// in package loadbalancer, and writes the finalizer, the status and the Events.
+package service
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	servicehelper "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// staleCacheWait is how long to wait for the cache after a write that conflicted.
+const staleCacheWait = time.Second
+
+// Options are what Start needs.
+type Options struct {
+	ClusterName string
+	// ConcurrentSyncs is how many Services may be set up or torn down at once.
+	ConcurrentSyncs int
+	Client          kubernetes.Interface
+	Nodes           coreinformers.NodeInformer
+	Services        coreinformers.ServiceInformer
+}
+
+// Controller gives each Service of type LoadBalancer, with no class, its load balancer.
+type Controller struct {
+	cluster  *cluster
+	engine   *loadbalancer.Engine
+	reporter *report.Reporter
+	events   events
+	queue    reconcile.Queue[key]
+	slots    *slots
+
+	mu     sync.Mutex
+	states map[types.UID]*state
+}
+
+// Start runs a Controller until ctx ends. The caller starts the informers.
+func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller, error) {
+	registerMetrics()
+	known := &cluster{
+		name:     options.ClusterName,
+		clouds:   clouds,
+		services: options.Services.Lister(),
+		nodes:    &eligibleNodes{lister: options.Nodes.Lister()},
+	}
+	c := &Controller{
+		cluster:  known,
+		engine:   loadbalancer.New(ctx, known),
+		reporter: report.NewReporter(options.Client, report.NewRecorder(ctx, options.Client, providerComponent), failingServices),
+		events:   events{report.NewRecorder(ctx, options.Client, controllerComponent)},
+		queue:    reconcile.NewQueue[key]("service"),
+		slots:    newSlots(options.ConcurrentSyncs),
+		states:   map[types.UID]*state{},
+	}
+	context.AfterFunc(ctx, c.queue.ShutDown)
+	if err := c.watchServices(options.Services); err != nil {
+		return nil, err
+	}
+	nodeChanges, err := c.watchNodes(options.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		// Half a cache of Nodes would empty half of every pool.
+		if cache.WaitForCacheSync(ctx.Done(), options.Nodes.Informer().HasSynced, options.Services.Informer().HasSynced) {
+			go c.wakeAllOnChange(ctx, nodeChanges)
+			reconcile.Run(ctx, c.queue, c.reconcile)
+		}
+	}()
+	return c, nil
+}
+
+// reconcile handles one Service. It calls the cloud only if a pass is due; see state.triggerOf.
+func (c *Controller) reconcile(ctx context.Context, k key) reconcile.Result {
+	service := c.cluster.service(k)
+	s := c.stateOf(k.uid)
+	if service != nil {
+		s.service = service
+		s.isOurs = s.isOurs || Wants(service)
+	}
+
+	var writeErr error
+	switch {
+	case service != nil && Wants(service):
+		writeErr = c.ensure(ctx, s)
+	case service != nil && servicehelper.HasLBFinalizer(service):
+		writeErr = c.release(ctx, s)
+	case service != nil && service.DeletionTimestamp == nil && s.isOurs:
+		// It lost its finalizer and its type at once.
+		writeErr = c.release(ctx, s)
+	default:
+		c.releaseAbandoned(ctx, s)
+	}
+	if s.isFinished {
+		c.forget(k.uid)
+		return reconcile.Result{}
+	}
+	return c.nextAttempt(k.uid, s, writeErr)
+}
+
+// nextAttempt returns the end of the back-off of the passes or of the writes, whichever is sooner.
+func (c *Controller) nextAttempt(uid types.UID, s *state, writeErr error) reconcile.Result {
+	var writeDelay time.Duration
+	if writeErr != nil {
+		writeDelay = staleCacheWait
+	}
+	if refused := c.reporter.Refusal(uid); refused != nil {
+		writeDelay = max(refused.RetryAfter, staleCacheWait)
+	}
+	// A pass that is overdue beside a failed write is waiting for that write: the finalizer's.
+	passDelay := time.Until(s.backOff.retryAt)
+	if s.backOff.isWaiting() && (writeDelay == 0 || passDelay > 0 && passDelay < writeDelay) {
+		return reconcile.RequeueAt(s.backOff.retryAt)
+	}
+	return reconcile.Result{RequeueAfter: writeDelay}
+}
+
+func isRefusal(err error) bool {
+	_, isRefused := errors.AsType[*report.RefusedError](err)
+	return isRefused
+}
+
+func (c *Controller) stateOf(uid types.UID) *state {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.states[uid] == nil {
+		c.states[uid] = &state{}
+	}
+	return c.states[uid]
+}
+
+// knownState returns nil for a Service that the controller has nothing to do with.
+func (c *Controller) knownState(uid types.UID) *state {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.states[uid]
+}
+
+func (c *Controller) forget(uid types.UID) {
+	c.reporter.Forget(uid)
+	c.engine.Forget(string(uid))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.states, uid)
+}

@@ -1,0 +1,128 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	servicehelper "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// ensure serves a Service that wants a load balancer. It returns the error of its last write to Kubernetes.
+//
+//  1. Add the finalizer, without which nothing would clean up.
+//  2. Make a pass, if one is due.
+//  3. Write the outcome to the Service.
+func (c *Controller) ensure(ctx context.Context, s *state) error {
+	s.release = nil
+	if servicehelper.HasLBFinalizer(s.service) {
+		if !s.isOutcomeUnwritten {
+			// Someone else may have made the write that was refused.
+			c.reporter.ClearRefusal(s.service.UID)
+		}
+	} else {
+		err := c.reporter.PatchService(ctx, s.service, "add the finalizer", addFinalizer)
+		// A load balancer that is in use goes on following the Nodes. In every other
+		// case, the Service's next version or the retry of the write brings us back.
+		if !isRefusal(err) || !isPublished(s.service) {
+			return err
+		}
+	}
+
+	source := c.cluster.sourceOf(s.service)
+	source.Nodes()
+	if why := s.triggerOf(source.inputs(), time.Now()); why != notDue {
+		c.ensurePass(ctx, s, source, why)
+	}
+	return c.publish(ctx, s)
+}
+
+func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, why trigger) {
+	service := source.service
+	// A Service that is being set up takes a slot, and its Events say how that goes. One that is only kept up does neither.
+	isSetUp := why == edited || !s.isEnsured
+	operation := operationUpdate
+	if isSetUp {
+		operation = operationEnsure
+		free := c.slots.take(ctx, isPublished(service))
+		defer free()
+		if ctx.Err() != nil || !source.IsCurrent() {
+			return
+		}
+		c.events.ensuring(service, len(c.cluster.nodes.all()))
+	}
+
+	s.begin(why)
+	started := time.Now()
+	result, err := c.engine.Reconcile(ctx, source.scope, source)
+	s.inputs = source.inputs()
+	c.wakeSharers(result.Sharers)
+	c.reporter.Notify(service, result.Notices)
+	if result.HasChangedMembers && isPublished(service) {
+		c.reporter.Announce(service, reasonUpdated, "Updated the load balancer's members")
+	}
+	if ctx.Err() != nil || errors.Is(err, loadbalancer.ErrOutdated) {
+		// The work is half done. It is due again even if the edit has been undone by now.
+		s.backOff.retryAt = time.Now()
+		return
+	}
+	observePass(operation, why, started, err)
+
+	if err != nil {
+		problem := loadbalancer.Explain(err)
+		s.backOff.fail(time.Now(), isPublished(service) || canNodesMend(problem))
+		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
+		if isSetUp {
+			c.events.ensureFailed(service, problem)
+		}
+		return
+	}
+	c.reporter.Clear(service.UID)
+	s.backOff = backOff{}
+	s.isEnsured = true
+	s.isEnsuredUnannounced = s.isEnsuredUnannounced || isSetUp
+	s.outcome = outcomeOf(result, source.set)
+	s.isOutcomeUnwritten = true
+}
+
+// canNodesMend reports whether other Nodes could make a pass work that failed.
+func canNodesMend(problem *report.Problem) bool {
+	return problem.Reason == model.ReasonNoMembers || problem.Reason == model.ReasonSourceRangesIgnored
+}
+
+// publish writes the outcome after each pass, and again if our annotations are taken off. A status that
+// someone else changes waits for the next pass, so that two controllers cannot fight over it at full speed.
+func (c *Controller) publish(ctx context.Context, s *state) error {
+	service := c.cluster.service(keyOf(s.service))
+	if s.outcome == nil || service == nil || !Wants(service) {
+		return nil
+	}
+	if !s.outcome.appliesTo(service) {
+		s.outcome = nil
+		s.isOutcomeUnwritten = false
+		return nil
+	}
+	isCacheBehind := service == s.patched
+	if !isCacheBehind && !s.outcome.isInAnnotationsOf(service) && !s.backOff.isWaiting() {
+		s.isOutcomeUnwritten = true
+	}
+	if !s.isOutcomeUnwritten {
+		return nil
+	}
+
+	err := c.reporter.PatchService(ctx, service, "publish the load balancer's address", s.outcome.writeTo)
+	if err != nil {
+		return err
+	}
+	s.patched = service
+	s.isOutcomeUnwritten = false
+	if s.isEnsuredUnannounced {
+		s.isEnsuredUnannounced = false
+		c.events.ensured(service)
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package service
+
+import (
+	"context"
+	"errors"
+
+	v1 "k8s.io/api/core/v1"
+	framework "k8s.io/cloud-provider"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+)
+
+// LoadBalancer returns the framework's interface, for a program that embeds the
+// provider and asks for it. The Controller itself makes no use of it.
+func (c *Controller) LoadBalancer() framework.LoadBalancer {
+	return frameworkAdapter{cluster: c.cluster, engine: c.engine}
+}
+
+// frameworkAdapter goes by the cached Service and Nodes, since the caller's copies can be stale.
+type frameworkAdapter struct {
+	cluster *cluster
+	engine  *loadbalancer.Engine
+}
+
+// GetLoadBalancer says "exists" of any Service that could be ours, since a caller
+// drops the finalizer on a "no". EnsureLoadBalancerDeleted finds out.
+func (frameworkAdapter) GetLoadBalancer(_ context.Context, _ string, service *v1.Service) (*v1.LoadBalancerStatus, bool, error) {
+	return service.Status.LoadBalancer.DeepCopy(), !hasClass(service), nil
+}
+
+func (frameworkAdapter) GetLoadBalancerName(_ context.Context, clusterName string, service *v1.Service) string {
+	return ownerOf(service, clusterName, "").LoadBalancerName()
+}
+
+func (a frameworkAdapter) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.Service, _ []*v1.Node) (*v1.LoadBalancerStatus, error) {
+	for {
+		latest := a.cluster.service(keyOf(service))
+		if latest == nil || !Wants(latest) {
+			return nil, framework.ImplementedElsewhere
+		}
+		source := a.cluster.sourceOf(latest)
+		result, err := a.engine.Reconcile(ctx, source.scope, source)
+		if errors.Is(err, loadbalancer.ErrOutdated) {
+			continue
+		}
+		if err != nil {
+			return nil, loadbalancer.Explain(err)
+		}
+		return new(statusOf(result.Addresses, source.set)), nil
+	}
+}
+
+// UpdateLoadBalancer has nothing to do, since the Controller follows the Nodes.
+func (frameworkAdapter) UpdateLoadBalancer(context.Context, string, *v1.Service, []*v1.Node) error {
+	return nil
+}
+
+func (a frameworkAdapter) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *v1.Service) error {
+	if latest := a.cluster.service(keyOf(service)); latest != nil {
+		service = latest
+	}
+	source := a.cluster.sourceOf(service)
+	request := source.request
+	request.NeedsTags = hasClass(service)
+	if _, err := a.engine.Release(ctx, source.scope, request); err != nil {
+		return loadbalancer.Explain(err)
+	}
+	a.engine.Forget(request.Owner.UID)
+	return nil
+}

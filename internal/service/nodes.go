@@ -1,0 +1,94 @@
+package service
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+)
+
+// toBeDeletedTaint is put by the cluster autoscaler on a Node that it is about to remove.
+const toBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
+
+// isEligible reports whether a Node may get traffic. As in the framework, readiness does not count.
+func isEligible(node *v1.Node) bool {
+	if value, isSet := node.Labels[v1.LabelNodeExcludeBalancers]; isSet {
+		isExcluded, err := strconv.ParseBool(value)
+		if isExcluded || err != nil {
+			return false
+		}
+	}
+	return node.DeletionTimestamp == nil && !nodeinfo.HasTaint(node, toBeDeletedTaint)
+}
+
+func nodeOf(node *v1.Node) model.Node {
+	result := model.Node{Name: node.Name, ServerID: nodeinfo.ServerID(node)}
+	if !nodeinfo.IsUninitialized(node) {
+		result.Addresses = slices.Concat(nodeinfo.IPs(node, v1.NodeInternalIP), nodeinfo.IPs(node, v1.NodeExternalIP))
+	}
+	return result
+}
+
+// canChangeMembers reports whether an update of a Node could change the members of any Service.
+func canChangeMembers(before, after *v1.Node) bool {
+	return isEligible(before) != isEligible(after) || !maps.Equal(before.Labels, after.Labels) || !reflect.DeepEqual(nodeOf(before), nodeOf(after))
+}
+
+// eligibleNodes is the one list of eligible Nodes, which all Services choose their members from.
+type eligibleNodes struct {
+	lister corelisters.NodeLister
+
+	mu      sync.Mutex
+	isValid bool
+	sorted  []labelledNode
+}
+
+type labelledNode struct {
+	node   model.Node
+	labels labels.Set
+}
+
+// matching returns those that a selector matches, by name.
+func (e *eligibleNodes) matching(selector labels.Selector) []model.Node {
+	var nodes []model.Node
+	for _, candidate := range e.all() {
+		if selector.Matches(candidate.labels) {
+			nodes = append(nodes, candidate.node)
+		}
+	}
+	return nodes
+}
+
+func (e *eligibleNodes) all() []labelledNode {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.isValid {
+		return e.sorted
+	}
+	e.sorted = nil
+	for _, node := range reconcile.AllNodes(e.lister) {
+		if isEligible(node) {
+			e.sorted = append(e.sorted, labelledNode{nodeOf(node), node.Labels})
+		}
+	}
+	slices.SortFunc(e.sorted, func(a, b labelledNode) int { return cmp.Compare(a.node.Name, b.node.Name) })
+	e.isValid = true
+	return e.sorted
+}
+
+// invalidate has the next call read the cache again.
+func (e *eligibleNodes) invalidate() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.isValid = false
+}

@@ -1,0 +1,52 @@
+package service
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	servicehelper "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+)
+
+// Previewer says what the Controller would do, and writes nothing.
+type Previewer struct {
+	cluster *cluster
+	engine  *loadbalancer.Engine
+}
+
+// NewPreviewer returns a Previewer of a cluster that does not change. It reads the cloud until ctx ends.
+func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, nodes corelisters.NodeLister, services corelisters.ServiceLister) *Previewer {
+	known := &cluster{name: clusterName, clouds: clouds, services: services, nodes: &eligibleNodes{lister: nodes}}
+	return &Previewer{cluster: known, engine: loadbalancer.NewDryRun(ctx, known)}
+}
+
+// GetsPass reports whether a Controller that has just started makes a pass over a Service.
+func GetsPass(service *v1.Service) bool {
+	return Wants(service) || servicehelper.HasLBFinalizer(service)
+}
+
+// Preview returns the changes and the notices of a pass over a Service. The error is why the pass would fail.
+func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalancer.Result, error) {
+	source := p.cluster.sourceOf(service)
+	if Wants(service) {
+		return p.engine.Reconcile(ctx, source.scope, source)
+	}
+	request := source.request
+	request.NeedsTags = hasClass(service)
+	return p.engine.Release(ctx, source.scope, request)
+}
+
+// Orphans lists what looks like a Service's, and that no Service of the cluster accounts for.
+func (p *Previewer) Orphans(ctx context.Context) ([]loadbalancer.Orphan, error) {
+	users := loadbalancer.Users{ClusterName: p.cluster.name, ClusterID: ownership.ClusterID(p.cluster.services)}
+	for _, service := range p.cluster.allServices() {
+		if GetsPass(service) {
+			users.Requests = append(users.Requests, p.cluster.sourceOf(service).request)
+		}
+	}
+	return loadbalancer.Orphans(ctx, p.cluster.clouds.Default(), users)
+}

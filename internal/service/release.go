@@ -1,0 +1,115 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	servicehelper "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// release serves a Service that is being deleted, or has another type or a class now.
+// It returns the error of its write to Kubernetes.
+//
+//  1. Remove what the Service has in the cloud.
+//  2. Only then remove the finalizer, with the status and our annotations.
+func (c *Controller) release(ctx context.Context, s *state) error {
+	service := s.service
+	problem := c.releasePass(ctx, s)
+	if problem != nil {
+		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
+		c.events.releaseFailed(service, problem)
+	}
+	if s.release.result == nil || service == s.patched {
+		return nil
+	}
+	c.reporter.Clear(service.UID)
+
+	// Other controllers use the same finalizer. With nothing to show that we added it, it stays for as long as the Service does.
+	hasHadOurs := s.isOurs || !hasClass(service) || s.release.hasFoundOurs
+	if !hasHadOurs && service.DeletionTimestamp == nil {
+		return nil
+	}
+	err := c.reporter.PatchService(ctx, service, "remove the finalizer", func(edited *v1.Service) { unpublish(edited, *s.release.result) })
+	if err != nil {
+		return err
+	}
+	s.patched = service
+	if hasHadOurs && !s.release.isAnnounced {
+		s.release.isAnnounced = true
+		c.events.released(service)
+	}
+	// The state outlives the finalizer in the cache, or else that would start another release.
+	s.isFinished = !servicehelper.HasLBFinalizer(service)
+	return nil
+}
+
+// releaseAbandoned serves a Service that was deleted after someone took its finalizer off.
+// That is how a user keeps a load balancer, so one that was in use stays. One that
+// was half made or half removed is of use to nobody, and goes.
+func (c *Controller) releaseAbandoned(ctx context.Context, s *state) {
+	hasHadPass := s.inputs != inputs{}
+	isHalfMade := hasHadPass && !isPublished(s.service) && (s.outcome == nil || s.isOutcomeUnwritten)
+	if s.release == nil && !isHalfMade {
+		s.isFinished = true
+		return
+	}
+	// The gauge counts Services, and this is none any more.
+	c.reporter.Forget(s.service.UID)
+	problem := c.releasePass(ctx, s)
+	if problem != nil {
+		c.events.abandonedReleaseFailed(s.service, problem)
+	}
+	s.isFinished = s.release.result != nil
+}
+
+// releasePass makes a pass if one is due, and returns why it failed, if it did.
+func (c *Controller) releasePass(ctx context.Context, s *state) *report.Problem {
+	service := s.service
+	if s.release == nil {
+		s.startRelease()
+		c.reporter.ClearRefusal(service.UID)
+	}
+	if s.release.result != nil {
+		return nil
+	}
+	source := c.cluster.sourceOf(service)
+	why := s.triggerOf(source.inputs(), time.Now())
+	if why == notDue {
+		return nil
+	}
+
+	free := c.slots.take(ctx, false)
+	defer free()
+	// While it waited for the slot, the Service may have come to want its load balancer again, or to keep its floating IP.
+	if latest := c.cluster.service(keyOf(service)); ctx.Err() != nil || latest != nil && latest != service {
+		return nil
+	}
+	request := source.request
+	request.NeedsTags = hasClass(service) && !s.isOurs
+	if !request.NeedsTags {
+		c.events.releasing(service)
+	}
+
+	s.begin(why)
+	s.inputs = source.inputs()
+	started := time.Now()
+	result, err := c.engine.Release(ctx, source.scope, request)
+	c.wakeSharers(result.Sharers)
+	c.reporter.Notify(service, result.Notices)
+	s.release.hasFoundOurs = s.release.hasFoundOurs || len(result.Changes) > 0
+	if ctx.Err() != nil {
+		return nil
+	}
+	observePass(operationDelete, why, started, err)
+	if err != nil {
+		s.backOff.fail(time.Now(), false)
+		return loadbalancer.Explain(err)
+	}
+	s.backOff = backOff{}
+	s.release.result = &result
+	return nil
+}

@@ -1,0 +1,91 @@
+package service
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+)
+
+// source is one version of a Service under one configuration. It is the engine's loadbalancer.Source.
+type source struct {
+	cluster *cluster
+	scope   *cloud.Scope
+	service *v1.Service
+	set     *settings
+	request model.Request
+
+	// nodes is the digest of what Nodes returned last.
+	nodes digest
+}
+
+func (c *cluster) sourceOf(service *v1.Service) *source {
+	scope := c.clouds.Default()
+	set := readSettings(service, scope.Config)
+	owner := ownerOf(service, c.name, ownership.ClusterID(c.services))
+	return &source{cluster: c, scope: scope, service: service, set: set, request: buildRequest(service, set, owner)}
+}
+
+func (s *source) Request() model.Request { return s.request }
+
+func (s *source) Nodes() []model.Node {
+	nodes := s.cluster.nodes.matching(s.set.selector)
+	s.nodes = digestOfNodes(nodes)
+	return nodes
+}
+
+func (s *source) Spec(site model.Site, nodes []model.Node) model.Spec {
+	return specBuilder{service: s.service, set: s.set, request: s.request, site: site}.build(nodes)
+}
+
+func (s *source) IsCurrent() bool {
+	latest := s.cluster.service(keyOf(s.service))
+	if latest == nil || !Wants(latest) || s.cluster.clouds.Default().Generation != s.scope.Generation {
+		return false
+	}
+	// Others' annotations do not count: one that changes often would keep a long pass from ever ending.
+	return latest == s.service || equality.Semantic.DeepEqual(latest.Spec, s.service.Spec) && maps.Equal(settingsIn(latest), settingsIn(s.service))
+}
+
+// settingsIn returns the annotations that a user sets for us.
+func settingsIn(service *v1.Service) map[string]string {
+	ours := map[string]string{}
+	for name, value := range service.Annotations {
+		if strings.HasPrefix(name, ownPrefix) || name == internalAnnotation || name == v1.AnnotationLoadBalancerSourceRangesKey {
+			ours[name] = value
+		}
+	}
+	delete(ours, addressAnnotation)
+	return ours
+}
+
+// inputs returns all that a pass goes by, with the Nodes as they were last read.
+func (s *source) inputs() inputs {
+	annotations := maps.Clone(s.service.Annotations)
+	delete(annotations, model.IDAnnotation)
+	delete(annotations, addressAnnotation)
+	text, _ := json.Marshal(s.service.Spec) // It came from JSON.
+	text = fmt.Appendf(text, "%q %t %s", annotations, Wants(s.service), s.request.Owner.ClusterID)
+	return inputs{
+		service:        sha256.Sum256(text),
+		loadBalancerID: s.service.Annotations[model.IDAnnotation],
+		generation:     s.scope.Generation,
+		nodes:          s.nodes,
+	}
+}
+
+func digestOfNodes(nodes []model.Node) digest {
+	var text []byte
+	for _, node := range nodes {
+		text = fmt.Appendln(text, node.Name, node.ServerID, node.Addresses)
+	}
+	return sha256.Sum256(text)
+}

@@ -1,0 +1,199 @@
+package service
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// specBuilder holds what a Spec is made from. Its methods are pure.
+type specBuilder struct {
+	service *v1.Service
+	set     *settings
+	request model.Request
+	site    model.Site
+}
+
+func (b specBuilder) build(nodes []model.Node) model.Spec {
+	membership := b.membership(nodes)
+	access := b.access()
+	spec := model.Spec{
+		SecurityGroup:  b.securityGroup(membership, access),
+		ServedFamilies: b.servedFamilies(),
+		Faults:         b.faults(access),
+		Notices:        b.notices(membership),
+	}
+	for index, port := range b.request.Ports {
+		listener := b.listener(index, port)
+		listener.AllowedCIDRs = access.allowedCIDRs
+		listener.Pool.Membership = membership
+		spec.Listeners = append(spec.Listeners, listener)
+	}
+	return spec
+}
+
+func (b specBuilder) listener(index int, port model.Port) model.Listener {
+	listener := model.Listener{
+		Port:            port,
+		Index:           index,
+		Protocol:        listeners.Protocol(port.Transport),
+		ConnectionLimit: b.set.connectionLimit,
+		Pool:            b.pool(port),
+	}
+	if b.site.Supports(model.SinceTimeouts) {
+		listener.Timeouts = new(b.set.timeouts)
+	}
+	if port.Transport != model.TCP {
+		return listener
+	}
+
+	listener.TLSRef = b.set.DefaultTLSContainerRef
+	listener.ForwardsFor = b.set.forwardsFor
+	switch {
+	case listener.TLSRef != "":
+		listener.Protocol = listeners.ProtocolTerminatedHTTPS
+		listener.Pool.Protocol = pools.ProtocolHTTP
+	case listener.ForwardsFor:
+		listener.Protocol = listeners.ProtocolHTTP
+		listener.Pool.Protocol = pools.ProtocolHTTP
+	}
+	if b.set.proxy != "" {
+		listener.Pool.Protocol = b.set.proxy
+	}
+	return listener
+}
+
+func (b specBuilder) pool(port model.Port) model.Pool {
+	pool := model.Pool{
+		Protocol:   pools.Protocol(port.Transport),
+		Method:     pools.LBMethod(b.set.Method),
+		IsSticky:   b.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP,
+		SubnetID:   b.site.MemberSubnet.ID,
+		MemberPort: port.NodePort,
+	}
+	if b.site.IsOVN {
+		pool.Method = pools.LBMethodSourceIpPort
+	}
+	if b.isMonitored() {
+		pool.Monitor = b.monitor(port)
+		if pool.Monitor.Type == monitors.TypeHTTP {
+			pool.MonitorPort = int(b.service.Spec.HealthCheckNodePort)
+		}
+	}
+	return pool
+}
+
+// isLocal reports whether only the Nodes with a pod take traffic, and say so on the health port.
+func (b specBuilder) isLocal() bool {
+	return b.service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal && b.service.Spec.HealthCheckNodePort != 0
+}
+
+func (b specBuilder) isMonitored() bool {
+	if b.set.CreateMonitor != nil {
+		return *b.set.CreateMonitor
+	}
+	// On an adopted load balancer, a firewall could block the health port and take every member down.
+	return b.isLocal() && b.site.IsCreatedByUs
+}
+
+func (b specBuilder) monitor(port model.Port) *model.Monitor {
+	monitor := &model.Monitor{
+		Type:           string(port.Transport),
+		Delay:          max(1, int(b.set.MonitorDelay/time.Second)),
+		Timeout:        max(1, int(b.set.MonitorTimeout/time.Second)),
+		MaxRetries:     int(min(max(b.set.MonitorMaxRetries, 1), 10)),
+		MaxRetriesDown: int(min(max(b.set.MonitorMaxRetriesDown, 1), 10)),
+	}
+	isUDP := port.Transport == model.UDP
+	canSpeakHTTP := !b.site.IsOVN && (!isUDP || b.site.Supports(model.SinceUDPHTTPMonitor))
+	switch {
+	case b.isLocal() && canSpeakHTTP:
+		monitor.Type = monitors.TypeHTTP
+		monitor.URLPath = "/healthz"
+	case isUDP:
+		monitor.Type = monitors.TypeUDPConnect
+	}
+	return monitor
+}
+
+// memberFamily is the one family that all members have.
+func (b specBuilder) memberFamily() model.Family {
+	if subnet := b.site.MemberSubnet.CIDR; subnet.IsValid() {
+		return model.FamilyOf(subnet.Addr())
+	}
+	return b.request.Families[0]
+}
+
+// membership gives each address to the first Node that has it, since Octavia takes none twice.
+func (b specBuilder) membership(nodes []model.Node) model.Membership {
+	var membership model.Membership
+	isTaken := map[netip.Addr]bool{}
+	for _, node := range nodes {
+		address := node.AddressIn(b.site.MemberSubnet.CIDR, b.memberFamily())
+		switch {
+		case len(node.Addresses) == 0:
+			membership.Unaddressed = append(membership.Unaddressed, node)
+		case address.IsValid() && !isTaken[address]:
+			isTaken[address] = true
+			membership.Members = append(membership.Members, model.Member{NodeName: node.Name, ServerID: node.ServerID, Address: address})
+		}
+	}
+	return membership
+}
+
+func (b specBuilder) servedFamilies() []model.Family {
+	if len(b.site.Families) > 1 && !b.request.CanCrossFamilies(b.site.IsOVN) {
+		return []model.Family{b.memberFamily()}
+	}
+	return b.site.Families
+}
+
+func (b specBuilder) faults(access access) []*report.Problem {
+	faults := slices.Clone(b.set.faults)
+	needsProxy := b.set.proxy != "" || b.set.forwardsFor || b.set.DefaultTLSContainerRef != ""
+	if b.site.IsOVN && needsProxy {
+		names := []string{proxyAnnotation, model.ForwardedForAnnotation, model.TLSAnnotation}
+		faults = append(faults, model.InvalidSetting("ovn can do none of %s", strings.Join(names, ", ")))
+	}
+	if access.fault != nil {
+		faults = append(faults, access.fault)
+	}
+	return faults
+}
+
+func (b specBuilder) notices(membership model.Membership) []*report.Problem {
+	var notices []*report.Problem
+	method := b.service.Annotations[methodAnnotation]
+	if b.site.IsOVN && method != "" && method != string(pools.LBMethodSourceIpPort) {
+		notices = append(notices, report.Problemf(model.ReasonMethodUnknown, "ovn has only the algorithm SOURCE_IP_PORT, so that is used").
+			WithRemedy("Remove the annotation "+methodAnnotation))
+	}
+	if len(membership.Members) == 0 {
+		notices = append(notices, report.Problemf(model.ReasonNoMembers, "no eligible Node has an %s address, so the pools keep the members that they have", b.memberFamily()).
+			WithRemedy("Check the node-selector, and the label "+v1.LabelNodeExcludeBalancers))
+	}
+	if b.isLocal() && b.set.CreateMonitor == nil && !b.site.IsCreatedByUs {
+		remedy := fmt.Sprintf("Let the load balancer reach the Nodes' port %d, and set the annotation %s to true; false silences this", b.service.Spec.HealthCheckNodePort, monitorAnnotation)
+		notices = append(notices, report.Problemf(model.ReasonMonitorMissing, "with externalTrafficPolicy: Local and no health monitor, traffic that goes to a Node without a pod is dropped").
+			WithRemedy(remedy))
+	}
+	if served := b.servedFamilies(); len(b.request.Families) > len(served) {
+		notices = append(notices, report.Problemf(model.ReasonSingleStack, "the Service is dual-stack, and its load balancer serves only %s", served[0]).
+			WithRemedy("A second address takes a new amphora load balancer, only TCP ports, Octavia 2.26 (2.28 with source ranges), and a subnet of each family on one network"))
+	}
+	if unknown := b.set.unknownKeys; len(unknown) > 0 {
+		notices = append(notices, report.Problemf(model.ReasonUnknownAnnotation, "these annotations are ignored: %.100q", unknown[:min(len(unknown), 5)]).
+			WithRemedy("Check their spelling"))
+	}
+	return notices
+}

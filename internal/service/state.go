@@ -1,0 +1,146 @@
+package service
+
+import (
+	"crypto/sha256"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+)
+
+// The wait after a pass that failed doubles between these.
+const (
+	firstRetry = 5 * time.Second
+	lastRetry  = 5 * time.Minute
+)
+
+type digest [sha256.Size]byte
+
+// inputs is what a pass went by. It holds digests, so that it keeps no old Node or Service in memory.
+type inputs struct {
+	// service covers the spec, and the annotations but for the two that we write.
+	service digest
+	// loadBalancerID is the annotation, which both we and users write.
+	loadBalancerID string
+	// generation is the configuration's.
+	generation int64
+	nodes      digest
+}
+
+// state is what the controller remembers of a Service. All of it is lost at a restart,
+// which costs one pass. Only the Service's own Reconcile touches it, but for the two atomic fields.
+type state struct {
+	isDriftCheckDue atomic.Bool
+	// hasSharedIPChanged is set when another Service changes the floating IP of a shared load balancer.
+	hasSharedIPChanged atomic.Bool
+
+	// service is the last version that was seen, and patched the last that we wrote over.
+	service, patched *v1.Service
+	// isOurs is set once the Service has been seen to want a load balancer of us.
+	isOurs bool
+
+	// inputs are those of the last pass.
+	inputs  inputs
+	backOff backOff
+
+	// isEnsured is set once a pass has worked for the Service's last edit.
+	isEnsured bool
+	// outcome is that of the last pass that worked.
+	outcome *outcome
+	// isOutcomeUnwritten and isEnsuredUnannounced last until the outcome is in the Service.
+	isOutcomeUnwritten, isEnsuredUnannounced bool
+
+	// release is nil while the Service wants a load balancer.
+	release *releaseState
+	// isFinished is set when there is nothing more to do for the Service, and the state can go.
+	isFinished bool
+}
+
+type releaseState struct {
+	// hasFoundOurs is set once a pass has removed something.
+	hasFoundOurs bool
+	// result is that of the pass that left nothing to remove.
+	result      *loadbalancer.Result
+	isAnnounced bool
+}
+
+// backOff is a Service's one back-off. The zero value means that its last pass worked.
+type backOff struct {
+	delay   time.Duration
+	retryAt time.Time
+	// followsNodes is set if a change of the Service's Nodes is worth a pass before retryAt.
+	followsNodes bool
+}
+
+func (b *backOff) isWaiting() bool { return !b.retryAt.IsZero() }
+
+func (b *backOff) fail(now time.Time, followsNodes bool) {
+	b.delay = min(max(2*b.delay, firstRetry), lastRetry)
+	b.retryAt = now.Add(b.delay)
+	b.followsNodes = followsNodes
+}
+
+// trigger is why a pass is due.
+type trigger int
+
+const (
+	notDue trigger = iota
+	// edited is a Service that is new to us too.
+	edited
+	reconfigured
+	sharedIPChanged
+	retry
+	nodesChanged
+	driftCheck
+)
+
+// triggerOf says why a Service needs a pass now, if it does.
+func (s *state) triggerOf(current inputs, now time.Time) trigger {
+	haveNodesChanged := current.nodes != s.inputs.nodes
+	switch {
+	case current.service != s.inputs.service || s.isRepointed(current.loadBalancerID):
+		return edited
+	case current.generation != s.inputs.generation:
+		return reconfigured
+	case s.hasSharedIPChanged.Load():
+		return sharedIPChanged
+	case s.backOff.isWaiting() && !now.Before(s.backOff.retryAt):
+		return retry
+	case s.backOff.isWaiting() && (!haveNodesChanged || !s.backOff.followsNodes):
+		return notDue
+	case haveNodesChanged:
+		return nodesChanged
+	case s.isDriftCheckDue.Load():
+		return driftCheck
+	}
+	return notDue
+}
+
+// isRepointed reports whether the annotation load-balancer-id is neither what the last pass read nor what we write.
+func (s *state) isRepointed(id string) bool {
+	return id != s.inputs.loadBalancerID && (s.outcome == nil || id != s.outcome.loadBalancerID)
+}
+
+// begin notes the start of a pass. What is flagged from here on calls for another.
+func (s *state) begin(why trigger) {
+	s.isDriftCheckDue.Store(false)
+	s.hasSharedIPChanged.Store(false)
+	if why == edited {
+		s.isEnsured = false
+	}
+	if why == edited || why == reconfigured {
+		s.backOff = backOff{}
+	}
+}
+
+// startRelease drops all that was for serving the Service, which makes a pass due at once.
+func (s *state) startRelease() {
+	s.release = &releaseState{}
+	s.inputs = inputs{}
+	s.outcome = nil
+	s.patched = nil
+	s.isOutcomeUnwritten = false
+	s.isEnsuredUnannounced = false
+}
