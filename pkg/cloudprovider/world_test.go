@@ -59,6 +59,7 @@ type world struct {
 	stop       context.CancelFunc
 	// These are flags.
 	clusterName, clusterCIDR string
+	concurrentServiceSyncs   int32
 }
 
 // simulate runs a scenario, and holds what the controller did to the test's golden trace.
@@ -107,7 +108,7 @@ func newWorld(ctx context.Context, t *testing.T, cloud *simcloud.Cloud, recorder
 	t.Helper()
 	w := &world{
 		T: t, ctx: ctx, cloud: cloud, trace: recorder, configPath: filepath.Join(t.TempDir(), "cloud.conf"), stop: func() {}, clusterName: "kubernetes",
-		api: newAPIServer(),
+		api: newAPIServer(), concurrentServiceSyncs: 16,
 	}
 	recorder.Watch(&w.api.Fake, w.api.Tracker())
 	w.addService(&v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "kubernetes"}})
@@ -153,7 +154,7 @@ func (w *world) start() *Cloud {
 	cfg.ComponentConfig.NodeController.ConcurrentNodeStatusUpdates = 4
 	cfg.ComponentConfig.NodeLifecycleController.NodeMonitorPeriod.Duration = 5 * time.Second
 	cfg.ComponentConfig.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 4
-	cfg.ComponentConfig.ServiceController.ConcurrentServiceSyncs = 16
+	cfg.ComponentConfig.ServiceController.ConcurrentServiceSyncs = w.concurrentServiceSyncs
 	shared := &cfg.ComponentConfig.KubeCloudShared
 	shared.ClusterName, shared.ClusterCIDR, shared.ConfigureCloudRoutes, shared.RouteReconciliationPeriod.Duration = w.clusterName, w.clusterCIDR, true, 10*time.Second
 	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers, nil))
