@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, kubelet]
+  build-tags: [chart, kubelet, lab, scheduler]
   timeout: 20m
 linters:
   default: standard

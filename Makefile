@@ -74,7 +74,7 @@ fuzz: ## Fuzz the configuration for $FUZZTIME a target
 
 lint: ## Run go vet, golangci-lint and shellcheck
 	go vet -tags=$(SUITE_TAGS) ./...
-	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run --build-tags=$(SUITE_TAGS) && shellcheck $(SCRIPTS)
+	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS)
 
 help: ## List these
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
