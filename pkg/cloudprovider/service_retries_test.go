@@ -174,6 +174,10 @@ func TestAFailingServiceHasOneBackOffWhateverElseChanges(t *testing.T) {
 		"a Node that it does not select comes and goes": func(w *world, round int) {
 			w.edit("node-1", cluster.Label(v1.LabelNodeExcludeBalancers, fmt.Sprint(round%2 == 0)))
 		},
+		// With no address it carries no traffic, and in an autoscaled cluster each try could cost a VM.
+		"a Node that it selects comes and goes": func(w *world, round int) {
+			w.edit("node-0", cluster.Label(v1.LabelNodeExcludeBalancers, fmt.Sprint(round%2 == 0)))
+		},
 		"its own labels change": func(w *world, round int) {
 			w.alter("web", func(s *v1.Service) { s.Labels = map[string]string{"round": fmt.Sprint(round)} })
 		},
@@ -201,11 +205,23 @@ func TestAFailingServiceHasOneBackOffWhateverElseChanges(t *testing.T) {
 	}
 }
 
+func TestAFailingServiceThatCarriesTrafficFollowsItsNodesAtOnce(t *testing.T) {
+	serveUntraced(t, func(w *world) {
+		w.expose("web")
+		w.change("web", with("connection-limit", "many"))
+		time.Sleep(time.Hour)
+		w.awaitNextTry(func() int { return int(w.metric("cloudprovider_openstack_reconcile_errors_total", "loadbalancer_ensure")) })
+
+		w.register(w.boot("late").Name)
+		time.Sleep(30 * time.Second)
+		w.assertServes("web", "80 TCP>TCP [10.0.0.10:30080 10.0.0.11:30080 10.0.0.12:30080]")
+	})
+}
+
 func TestAChangeToItsOwnInputsEndsAServicesBackOff(t *testing.T) {
 	changes := map[string]func(*world){
 		"its ports":         func(w *world) { w.alter("web", cluster.Ports("81")) },
 		"an annotation":     func(w *world) { w.alter("web", with("flavor-id", "small")) },
-		"its members":       func(w *world) { w.register(w.boot("late").Name) },
 		"the configuration": func(w *world) { w.configure("[LoadBalancer]\nflavor-id=small") },
 	}
 	for name, change := range changes {
