@@ -121,8 +121,8 @@ func (p *plan) addNode(node *preview.Node) {
 	}
 }
 
-func (p *plan) addRoutes(ctx context.Context, routerID string, manager *routes.Manager, leaving []*v1.Node) {
-	planned, err := manager.Preview(ctx, leaving...)
+func (p *plan) addRoutes(ctx context.Context, routerID string, controller *routes.Controller, leaving []*v1.Node) {
+	planned, err := controller.Preview(ctx, leaving...)
 	if err != nil {
 		p.Checks.report(failed, "routes", "", routes.Explain(err))
 	}

@@ -32,7 +32,7 @@ import (
 // repairPeriod is how long the router may go unread, however seldom the framework lists its routes.
 const repairPeriod = 20 * time.Second
 
-// Cluster is what a Manager knows of the cluster.
+// Cluster is what a Controller knows of the cluster.
 type Cluster struct {
 	RouterID string
 	CIDRs    []netip.Prefix
@@ -40,9 +40,9 @@ type Cluster struct {
 	Services corelisters.ServiceLister
 }
 
-// Manager keeps one router's routes, and the Nodes' address pairs, in line with the Nodes.
+// Controller keeps one router's routes, and the Nodes' address pairs, in line with the Nodes.
 // It has no queue: there is one router, and the framework's calls say when it is due.
-type Manager struct {
+type Controller struct {
 	lifetime context.Context //nolint:containedctx // A batch serves many callers, so it runs under no caller's context.
 	clouds   *cloud.Set
 	cluster  Cluster
@@ -67,9 +67,9 @@ type Manager struct {
 	securityGroups securityGroupCache
 }
 
-// New returns a Manager that works until ctx ends.
-func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Manager {
-	m := &Manager{
+// New returns a Controller that works until ctx ends.
+func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Controller {
+	c := &Controller{
 		lifetime:    ctx,
 		clouds:      clouds,
 		cluster:     cluster,
@@ -77,100 +77,100 @@ func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Manager {
 		knownRoutes: sets.New[route](),
 		warnedNodes: sets.New[types.UID](),
 	}
-	m.batches = coalesce.Shared(time.Second, func([]struct{}) (Result, error) { return m.Reconcile(ctx) })
-	m.observedAt.Store(new(time.Now()))
-	return m
+	c.batches = coalesce.Shared(time.Second, func([]struct{}) (Result, error) { return c.Reconcile(ctx) })
+	c.observedAt.Store(new(time.Now()))
+	return c
 }
 
 // Start begins the periodic repair, and the retries of refused writes.
 // Call it before the framework's route controller starts.
-func (m *Manager) Start(client kubernetes.Interface, hasSynced ...cache.InformerSynced) {
+func (c *Controller) Start(client kubernetes.Interface, hasSynced ...cache.InformerSynced) {
 	registerMetrics()
-	recorder := report.NewRecorder(m.lifetime, client, report.Component)
-	m.reporter = report.NewReporter(client, recorder, failingNodes)
-	m.conditions = newConditionWriter(client.CoreV1().Nodes(), m.cluster.Nodes, m.reporter)
-	m.hasSynced = hasSynced
-	go reconcile.Run(m.lifetime, m.conditions.retries, m.conditions.retry)
-	go wait.Until(m.repairIfDue, repairPeriod/4, m.lifetime.Done())
+	recorder := report.NewRecorder(c.lifetime, client, report.Component)
+	c.reporter = report.NewReporter(client, recorder, failingNodes)
+	c.conditions = newConditionWriter(client.CoreV1().Nodes(), c.cluster.Nodes, c.reporter)
+	c.hasSynced = hasSynced
+	go reconcile.Run(c.lifetime, c.conditions.retries, c.conditions.retry)
+	go wait.Until(c.repairIfDue, repairPeriod/4, c.lifetime.Done())
 }
 
 // Reconcile observes, plans and applies for the whole router, and reports on each Node.
 // It returns an error only if it could not observe, and so has changed nothing.
-func (m *Manager) Reconcile(ctx context.Context) (Result, error) {
-	unlock, err := m.lockRouter(ctx)
+func (c *Controller) Reconcile(ctx context.Context) (Result, error) {
+	unlock, err := c.lockRouter(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	defer unlock()
 
-	o, p, err := m.observeAndPlan(ctx)
+	o, p, err := c.observeAndPlan(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	w := writer{client: m.reader.client, routerID: m.cluster.RouterID, hasAtomicRoutes: o.hasAtomicRoutes, refusals: m.refusals}
+	w := writer{client: c.reader.client, routerID: c.cluster.RouterID, hasAtomicRoutes: o.hasAtomicRoutes, refusals: c.refusals}
 	result := w.apply(ctx, p, len(o.routes))
-	m.rememberRoutes(result.podRoutes)
-	m.conditions.noteRoutes(result.podRoutes)
-	m.reportNodes(ctx, result.podRoutes)
-	m.reportForeign(p.foreign)
+	c.rememberRoutes(result.podRoutes)
+	c.conditions.noteRoutes(result.podRoutes)
+	c.reportNodes(ctx, result.podRoutes)
+	c.reportForeign(p.foreign)
 	return result, nil
 }
 
 // requestReconcile waits for a reconcile that begins after the call.
-func (m *Manager) requestReconcile(ctx context.Context) (Result, error) {
-	return m.batches.Ask(ctx, struct{}{})
+func (c *Controller) requestReconcile(ctx context.Context) (Result, error) {
+	return c.batches.Ask(ctx, struct{}{})
 }
 
-func (m *Manager) repairIfDue() {
-	if time.Since(*m.observedAt.Load()) >= repairPeriod {
-		m.repair()
+func (c *Controller) repairIfDue() {
+	if time.Since(*c.observedAt.Load()) >= repairPeriod {
+		c.repair()
 	}
 }
 
 // repair is a reconcile that the framework has not asked for.
-func (m *Manager) repair() {
-	_, err := m.requestReconcile(m.lifetime)
-	if err != nil && m.lifetime.Err() == nil {
+func (c *Controller) repair() {
+	_, err := c.requestReconcile(c.lifetime)
+	if err != nil && c.lifetime.Err() == nil {
 		klog.ErrorS(err, "Cannot repair routes")
 	}
 }
 
 // lockRouter waits for the informers' caches, and then for the lock. With half a
 // cache of Nodes, the other half's routes would look stale.
-func (m *Manager) lockRouter(ctx context.Context) (unlock func(), err error) {
-	for _, hasSynced := range m.hasSynced {
-		if !hasSynced() && !cache.WaitForCacheSync(ctx.Done(), m.hasSynced...) {
+func (c *Controller) lockRouter(ctx context.Context) (unlock func(), err error) {
+	for _, hasSynced := range c.hasSynced {
+		if !hasSynced() && !cache.WaitForCacheSync(ctx.Done(), c.hasSynced...) {
 			return nil, ctx.Err()
 		}
 	}
-	return m.routerLock.Lock(ctx, m.cluster.RouterID)
+	return c.routerLock.Lock(ctx, c.cluster.RouterID)
 }
 
 // observeAndPlan reads the cloud and plans. If a read fails, it warns the Nodes
 // that wait for a route. The caller holds routerLock.
-func (m *Manager) observeAndPlan(ctx context.Context) (*observed, plan, error) {
-	m.observedAt.Store(new(time.Now()))
-	o, err := m.observe(ctx)
+func (c *Controller) observeAndPlan(ctx context.Context) (*observed, plan, error) {
+	c.observedAt.Store(new(time.Now()))
+	o, err := c.observe(ctx)
 	if err != nil {
-		m.reportOutage(err)
+		c.reportOutage(err)
 		return nil, plan{}, Explain(err)
 	}
-	o.knownRoutes = m.knownRoutes.Intersection(o.routeSet())
-	o.untaggablePorts = m.refusals.untaggable(o.ports)
+	o.knownRoutes = c.knownRoutes.Intersection(o.routeSet())
+	o.untaggablePorts = c.refusals.untaggable(o.ports)
 	p := makePlan(o)
 
-	m.knownRoutes = o.knownRoutes.Clone()
-	m.rememberRoutes(p.podRoutes)
-	m.conditions.noteRoutes(p.podRoutes)
+	c.knownRoutes = o.knownRoutes.Clone()
+	c.rememberRoutes(p.podRoutes)
+	c.conditions.noteRoutes(p.podRoutes)
 	return o, p, nil
 }
 
 // rememberRoutes notes the Nodes' present routes, so that they are still known
 // to be ours once their Nodes, servers and ports are gone.
-func (m *Manager) rememberRoutes(podRoutes []podRoute) {
+func (c *Controller) rememberRoutes(podRoutes []podRoute) {
 	for _, pr := range podRoutes {
 		if pr.isPresent && pr.route.hop.IsValid() {
-			m.knownRoutes.Insert(pr.route)
+			c.knownRoutes.Insert(pr.route)
 		}
 	}
 }

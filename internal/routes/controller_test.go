@@ -23,14 +23,14 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
-// simulation is a started Manager on a simulated cloud and a fake clock. Its cluster has node-5.
+// simulation is a started Controller on a simulated cloud and a fake clock. Its cluster has node-5.
 type simulation struct {
 	*testing.T
 
-	cloud   *simcloud.Cloud
-	manager *Manager
-	nodes   cache.Indexer
-	node    *v1.Node
+	cloud      *simcloud.Cloud
+	controller *Controller
+	nodes      cache.Indexer
+	node       *v1.Node
 	// areCachesEmpty makes the informers say that they have not synced.
 	areCachesEmpty atomic.Bool
 	// atFence is called with each request that reaches the place of the handover's fence.
@@ -71,19 +71,19 @@ func newSimulation(t *testing.T) *simulation {
 		Transport:   s.cloud,
 		GuardWrites: func(http.RoundTripper) http.RoundTripper { return s },
 	})
-	s.manager = New(t.Context(), cloud.NewSet(t.Context(), cfg, client), Cluster{
+	s.controller = New(t.Context(), cloud.NewSet(t.Context(), cfg, client), Cluster{
 		RouterID: simcloud.RouterID,
 		CIDRs:    list(netip.MustParsePrefix("10.244.0.0/16")),
 		Nodes:    corelisters.NewNodeLister(s.nodes),
 		Services: corelisters.NewServiceLister(services),
 	})
-	s.manager.Start(fake.NewSimpleClientset(), func() bool { return !s.areCachesEmpty.Load() })
+	s.controller.Start(fake.NewSimpleClientset(), func() bool { return !s.areCachesEmpty.Load() })
 	return s
 }
 
 // reconcile returns the router's routes after one Reconcile.
 func (s *simulation) reconcile() []string {
-	_, err := s.manager.Reconcile(s.Context())
+	_, err := s.controller.Reconcile(s.Context())
 	require.NoError(s, err)
 	return s.routes()
 }
@@ -112,7 +112,7 @@ func TestNoRouteIsRemovedBeforeTheCachesAreFull(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 		defer cancel()
-		_, err := s.manager.Reconcile(ctx)
+		_, err := s.controller.Reconcile(ctx)
 		assert.ErrorIs(s, err, context.DeadlineExceeded)
 		assert.Equal(s, list(route5), s.routes())
 	})

@@ -7,19 +7,19 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 )
 
-var _ cloudprovider.Routes = (*Manager)(nil)
+var _ cloudprovider.Routes = (*Controller)(nil)
 
 // ListRoutes returns the Nodes' routes and the stale ones. It leaves out the routes
 // of others, which the framework would delete. A route that lacks its pair is
 // listed all the same, and the pair is repaired in the background.
-func (m *Manager) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Route, error) {
-	unlock, err := m.lockRouter(ctx)
+func (c *Controller) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Route, error) {
+	unlock, err := c.lockRouter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 
-	_, p, err := m.observeAndPlan(ctx)
+	_, p, err := c.observeAndPlan(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -27,10 +27,10 @@ func (m *Manager) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Ro
 	case !p.hasEveryRoute():
 		// The framework is about to call CreateRoute, which repairs and reports.
 	case len(p.changes()) > 0:
-		go m.repair()
+		go c.repair()
 	default:
-		m.reportNodes(ctx, p.podRoutes)
-		m.reportForeign(p.foreign)
+		c.reportNodes(ctx, p.podRoutes)
+		c.reportForeign(p.foreign)
 	}
 	return frameworkRoutes(p), nil
 }
@@ -50,8 +50,8 @@ func frameworkRoutes(p plan) []*cloudprovider.Route {
 }
 
 // CreateRoute succeeds once the route and its pair are there.
-func (m *Manager) CreateRoute(ctx context.Context, _, _ string, r *cloudprovider.Route) error {
-	result, err := m.requestReconcile(ctx)
+func (c *Controller) CreateRoute(ctx context.Context, _, _ string, r *cloudprovider.Route) error {
+	result, err := c.requestReconcile(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,8 +65,8 @@ func (m *Manager) CreateRoute(ctx context.Context, _, _ string, r *cloudprovider
 
 // DeleteRoute removes whatever a new plan finds stale. It ignores the route that
 // it is given, which a Node may have taken since it was listed.
-func (m *Manager) DeleteRoute(ctx context.Context, _ string, _ *cloudprovider.Route) error {
-	result, err := m.requestReconcile(ctx)
+func (c *Controller) DeleteRoute(ctx context.Context, _ string, _ *cloudprovider.Route) error {
+	result, err := c.requestReconcile(ctx)
 	if err != nil {
 		return err
 	}

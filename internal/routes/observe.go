@@ -17,16 +17,16 @@ import (
 
 // observe reads the cluster and the cloud. It fails on any failed read, because
 // half a picture would make good routes look stale.
-func (m *Manager) observe(ctx context.Context) (*observed, error) {
-	scope := m.clouds.Default()
-	if m.reader == nil || m.reader.generation != scope.Generation {
-		m.reader = newReader(m.lifetime, scope)
+func (c *Controller) observe(ctx context.Context) (*observed, error) {
+	scope := c.clouds.Default()
+	if c.reader == nil || c.reader.generation != scope.Generation {
+		c.reader = newReader(c.lifetime, scope)
 	}
-	extensions, err := m.reader.readExtensions(ctx)
+	extensions, err := c.reader.readExtensions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	router, err := scope.Client.Router(ctx, m.cluster.RouterID)
+	router, err := scope.Client.Router(ctx, c.cluster.RouterID)
 	if err != nil {
 		return nil, err
 	}
@@ -36,9 +36,9 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 
 	// The Nodes are listed after the routes, so that no route is newer than the list.
 	o := &observed{
-		clusterID:       ownership.ClusterID(m.cluster.Services),
-		clusterCIDRs:    m.cluster.CIDRs,
-		nodes:           reconcile.AllNodes(m.cluster.Nodes),
+		clusterID:       ownership.ClusterID(c.cluster.Services),
+		clusterCIDRs:    c.cluster.CIDRs,
+		nodes:           reconcile.AllNodes(c.cluster.Nodes),
 		unmanagedNodes:  sets.New[string](),
 		hasAtomicRoutes: slices.Contains(extensions, "extraroute-atomic"),
 		routes:          router.Routes,
@@ -48,7 +48,7 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 			o.unmanagedNodes.Insert(node.Name)
 		}
 	}
-	o.subnets, err = m.reader.readRouterSubnets(ctx, m.cluster.RouterID)
+	o.subnets, err = c.reader.readRouterSubnets(ctx, c.cluster.RouterID)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (m *Manager) observe(ctx context.Context) (*observed, error) {
 		return nil, err
 	}
 	o.addPorts(untagged)
-	o.privateNetworks, err = m.reader.readPrivateNetworks(ctx, o)
+	o.privateNetworks, err = c.reader.readPrivateNetworks(ctx, o)
 	if err != nil {
 		return nil, err
 	}

@@ -19,12 +19,12 @@ type Preview struct {
 	Failures map[string]*report.Problem
 }
 
-// Preview plans, and writes nothing. It is for a Manager that is not started.
+// Preview plans, and writes nothing. It is for a Controller that is not started.
 //
 // leaving are Nodes that the lister lacks because they are about to be deleted.
 // A running controller would have seen them, so their routes count as known.
-func (m *Manager) Preview(ctx context.Context, leaving ...*v1.Node) (Preview, error) {
-	o, err := m.observe(ctx)
+func (c *Controller) Preview(ctx context.Context, leaving ...*v1.Node) (Preview, error) {
+	o, err := c.observe(ctx)
 	if err != nil {
 		return Preview{}, Explain(err)
 	}

@@ -16,49 +16,49 @@ import (
 // reportNodes gives each Node the Warning of its first failed route, or else of
 // security groups that block its pods, and clears the Warnings of all other Nodes.
 // The caller holds routerLock.
-func (m *Manager) reportNodes(ctx context.Context, podRoutes []podRoute) {
+func (c *Controller) reportNodes(ctx context.Context, podRoutes []podRoute) {
 	warned := sets.New[types.UID]()
 	warnOnce := func(node *v1.Node, err error) {
 		if err != nil && !warned.Has(node.UID) && !nodeinfo.IsUninitialized(node) {
 			warned.Insert(node.UID)
-			m.reporter.Warn(node, warningOf(err))
+			c.reporter.Warn(node, warningOf(err))
 		}
 	}
 	for _, pr := range podRoutes {
 		warnOnce(pr.node, pr.err)
 	}
-	groups := m.securityGroups.get(ctx, m.reader.client, podRoutes)
+	groups := c.securityGroups.get(ctx, c.reader.client, podRoutes)
 	for _, pr := range podRoutes {
-		warnOnce(pr.node, checkSecurityGroups(pr, groups, m.cluster.CIDRs))
+		warnOnce(pr.node, checkSecurityGroups(pr, groups, c.cluster.CIDRs))
 	}
-	for uid := range m.warnedNodes.Difference(warned) {
-		m.reporter.Clear(uid)
+	for uid := range c.warnedNodes.Difference(warned) {
+		c.reporter.Clear(uid)
 	}
-	m.warnedNodes = warned
+	c.warnedNodes = warned
 }
 
 // reportForeign counts the foreign routes, and logs those that are new. The caller holds routerLock.
-func (m *Manager) reportForeign(foreign []routers.Route) {
+func (c *Controller) reportForeign(foreign []routers.Route) {
 	for _, r := range foreign {
-		if !m.loggedForeign.Has(r) {
+		if !c.loggedForeign.Has(r) {
 			klog.InfoS("Warning: leaving a route inside --cluster-cidr, since its next hop is not shown to be ours or to be gone. Another cluster on the router may have the same range",
 				"route", parseRoute(r))
 		}
 	}
-	m.loggedForeign = sets.New(foreign...)
+	c.loggedForeign = sets.New(foreign...)
 	foreignRoutes.Set(float64(len(foreign)))
 }
 
 // reportOutage warns the Nodes that wait for a route that the cloud cannot be read.
 // Those that have their routes are not harmed. The caller holds routerLock.
-func (m *Manager) reportOutage(err error) {
-	if m.lifetime.Err() != nil {
+func (c *Controller) reportOutage(err error) {
+	if c.lifetime.Err() != nil {
 		return
 	}
-	for _, node := range reconcile.AllNodes(m.cluster.Nodes) {
+	for _, node := range reconcile.AllNodes(c.cluster.Nodes) {
 		if len(node.Spec.PodCIDRs) > 0 && !nodeinfo.IsUninitialized(node) && !isRouted(node) {
-			m.warnedNodes.Insert(node.UID)
-			m.reporter.Warn(node, warningOf(err))
+			c.warnedNodes.Insert(node.UID)
+			c.reporter.Warn(node, warningOf(err))
 		}
 	}
 }

@@ -41,7 +41,8 @@ func NodesOf(nodes []*v1.Node) []Node {
 		if labels[n.hostKey] == "" {
 			n.hostKey = SCSHostLabel
 		}
-		n.novaRegion, n.novaZone = cmp.Or(labels[nodeinfo.RegionLabel], n.region), cmp.Or(labels[nodeinfo.ZoneLabel], n.zone)
+		n.novaRegion = cmp.Or(labels[nodeinfo.RegionLabel], n.region)
+		n.novaZone = cmp.Or(labels[nodeinfo.ZoneLabel], n.zone)
 		if id := labels[n.hostKey]; id != "" {
 			n.host = host{n.novaRegion, labels[nodeinfo.ProjectLabel], id}
 		}

@@ -46,7 +46,7 @@ type Cloud struct {
 
 	// Their controllers set these, if the configuration turns them on.
 	loadBalancers framework.LoadBalancer
-	routes        *routes.Manager
+	routes        *routes.Controller
 
 	// transport replaces the network in tests.
 	transport http.RoundTripper

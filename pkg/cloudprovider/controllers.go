@@ -12,8 +12,6 @@ import (
 	"k8s.io/cloud-provider/names"
 	managerapp "k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/controller"
-
-	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
 )
 
 // LabelController is the name, in --controllers, of the one that keeps labels true.
@@ -36,16 +34,14 @@ func Controllers() map[string]app.ControllerInitFuncConstructor {
 		names.NodeRouteController:          startRoutes,
 	}
 	wraps := map[string]wrapFunc{
-		names.CloudNodeController:          (*instances.Instances).NodeControllerClient,
-		names.CloudNodeLifecycleController: (*instances.Instances).LifecycleControllerClient,
+		names.CloudNodeController:          nodeControllerClient,
+		names.CloudNodeLifecycleController: lifecycleControllerClient,
+		names.NodeRouteController:          routeControllerClient,
 	}
 	all := map[string]app.ControllerInitFuncConstructor{}
 	for name, stock := range app.DefaultInitFuncConstructors {
 		if name == names.ServiceLBController {
 			stock.Constructor = countServiceController
-		}
-		if name == names.NodeRouteController {
-			stock.Constructor = withRoutesClient(stock.Constructor)
 		}
 		if wrap := wraps[name]; wrap != nil {
 			stock.Constructor = withWrappedClient(stock.Constructor, wrap)

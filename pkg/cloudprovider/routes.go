@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"k8s.io/client-go/kubernetes"
-	framework "k8s.io/cloud-provider"
-	"k8s.io/cloud-provider/app"
 	appconfig "k8s.io/cloud-provider/app/config"
 	"k8s.io/klog/v2"
 
@@ -35,21 +33,6 @@ func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, 
 	return nil
 }
 
-// withRoutesClient returns the framework's route controller, unchanged but for its client.
-func withRoutesClient(stock app.InitFuncConstructor) app.InitFuncConstructor {
-	return func(init app.ControllerInitContext, cfg *appconfig.CompletedConfig, cloud framework.Interface) app.InitFunc {
-		copied := *cfg.Config
-		copied.ClientBuilder = routesClients{ControllerClientBuilder: cfg.ClientBuilder, routes: cloud.(*Cloud).routes}
-		return stock(init, copied.Complete(), cloud)
-	}
-}
-
-type routesClients struct {
-	framework.ControllerClientBuilder
-
-	routes *routes.Manager
-}
-
-func (b routesClients) ClientOrDie(name string) kubernetes.Interface {
-	return b.routes.FrameworkClient(b.ControllerClientBuilder.ClientOrDie(name))
+func routeControllerClient(c *Cloud, client kubernetes.Interface) kubernetes.Interface {
+	return c.routes.FrameworkClient(client)
 }

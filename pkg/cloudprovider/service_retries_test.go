@@ -210,7 +210,9 @@ func TestAFailingServiceThatCarriesTrafficFollowsItsNodesAtOnce(t *testing.T) {
 		w.expose("web")
 		w.change("web", with("connection-limit", "many"))
 		time.Sleep(time.Hour)
-		w.awaitNextTry(func() int { return int(w.metric("cloudprovider_openstack_reconcile_errors_total", "loadbalancer_ensure")) })
+		w.awaitNextTry(func() int {
+			return int(w.metric("cloudprovider_openstack_reconcile_errors_total", "loadbalancer_ensure"))
+		})
 
 		w.register(w.boot("late").Name)
 		time.Sleep(30 * time.Second)

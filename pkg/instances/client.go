@@ -13,19 +13,20 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/node/addresses"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/initialize"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/lifecycle"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 )
 
 // NodeControllerClient wraps the client of the framework's node controller, which only
 // logs a write that fails. Through this client, a refused write gets an Event, counts
 // in a gauge, and is retried with a back-off. Call StartInitializing first.
 func (i *Instances) NodeControllerClient(client kubernetes.Interface) kubernetes.Interface {
-	return withNodes(client, nodeControllerNodes{NodeInterface: client.CoreV1().Nodes(), initialize: i.initialize, addresses: i.addresses})
+	return reconcile.WithNodes(client, nodeControllerNodes{NodeInterface: client.CoreV1().Nodes(), initialize: i.initialize, addresses: i.addresses})
 }
 
 // LifecycleControllerClient is NodeControllerClient for the framework's lifecycle
 // controller. Call StartLifecycle first.
 func (i *Instances) LifecycleControllerClient(client kubernetes.Interface) kubernetes.Interface {
-	return withNodes(client, lifecycleControllerNodes{NodeInterface: client.CoreV1().Nodes(), lifecycle: i.lifecycle})
+	return reconcile.WithNodes(client, lifecycleControllerNodes{NodeInterface: client.CoreV1().Nodes(), lifecycle: i.lifecycle})
 }
 
 type nodeControllerNodes struct {
@@ -79,24 +80,3 @@ func (n lifecycleControllerNodes) Patch(ctx context.Context, name string, kind t
 func (n lifecycleControllerNodes) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
 	return n.lifecycle.DeleteForFramework(name, func() error { return n.NodeInterface.Delete(ctx, name, options) })
 }
-
-// withNodes returns a client that differs from another only in CoreV1().Nodes().
-func withNodes(client kubernetes.Interface, nodes corev1.NodeInterface) kubernetes.Interface {
-	return clientWithCore{Interface: client, core: coreWithNodes{CoreV1Interface: client.CoreV1(), nodes: nodes}}
-}
-
-type clientWithCore struct {
-	kubernetes.Interface
-
-	core corev1.CoreV1Interface
-}
-
-func (c clientWithCore) CoreV1() corev1.CoreV1Interface { return c.core }
-
-type coreWithNodes struct {
-	corev1.CoreV1Interface
-
-	nodes corev1.NodeInterface
-}
-
-func (c coreWithNodes) Nodes() corev1.NodeInterface { return c.nodes }
