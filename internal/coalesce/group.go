@@ -16,7 +16,7 @@ const Patience = 10 * time.Second
 
 // joinWindow is how long new callers may join a call in progress. It is well within
 // Patience, so that whoever asks again gets a new request and not the one that hangs.
-const joinWindow = Patience / 2
+const joinWindow = 4 * time.Second
 
 // Group shares calls by key. The zero value is ready to use.
 type Group[T any] struct {

@@ -286,6 +286,24 @@ func TestPollingFollowsChangesThroughAnOutageAndASkewedClock(t *testing.T) {
 	})
 }
 
+func TestThoseWhoJoinAListThatHangsDoNotWaitForIt(t *testing.T) {
+	run(t, func(f *fixture) {
+		servers := f.boot("worker-%d", 10)
+		asked := now()
+		f.cloud.Inject(simcloud.Fault{Path: "/servers/detail", Hangs: true, Times: 1})
+		go together(servers, func(s simcloud.Server) { _, _ = f.inv.Server(f.Context(), s.ID, s.Name, asked) })
+		time.Sleep(8 * time.Second)
+
+		ctx, cancel := context.WithTimeout(f.Context(), 3*time.Second)
+		defer cancel()
+		together(servers, func(s simcloud.Server) {
+			_, err := f.inv.Server(ctx, s.ID, s.Name, asked)
+			assert.NoError(f, err)
+		})
+		assert.Equal(f, 2, f.cloud.Count("/servers"))
+	})
+}
+
 func TestASlowListDoesNotUndoALaterRead(t *testing.T) {
 	run(t, func(f *fixture) {
 		servers := f.boot("node-%03d", 900)

@@ -91,6 +91,24 @@ func (inv *Inventory) runListing(l *listing) {
 	l.isDone = true
 }
 
+// awaitEndOrStall waits until a listing ends, or has gone without a page for stallTimeout.
+func (inv *Inventory) awaitEndOrStall(l *listing) (hasEnded bool) {
+	for {
+		inv.mu.Lock()
+		isDone := l.isDone
+		untilStall := stallTimeout - time.Since(l.lastHeard)
+		inv.mu.Unlock()
+		if isDone || untilStall <= 0 {
+			return isDone
+		}
+		select {
+		case <-l.done:
+			return true
+		case <-time.After(untilStall):
+		}
+	}
+}
+
 // await waits until the listing shows the cloud as of a time.
 func (inv *Inventory) await(l *listing, since time.Time) error {
 	<-l.done

@@ -102,6 +102,10 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 		}
 	}
 
+	for shared, group := range shares {
+		go inv.join(shared, group)
+	}
+
 	start := func(group []*lookup, filterOf func([]string) nameFilter) {
 		if len(group) <= maxDirectLookups {
 			group = inv.showByID(group)
@@ -109,13 +113,20 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 		}
 		if len(group) > 0 {
 			started := inv.startListingLocked(filterOf(keysOf(group)))
-			shares[started] = group
+			go inv.serveFrom(started, group)
 		}
 	}
 	start(joining, familyFilter)
 	start(rereading, tightFilter)
-	for shared, group := range shares {
-		go inv.serveFrom(shared, group)
+}
+
+// join serves lookups from a listing that others started. If that stalls they are served
+// anew, or else a request that hangs would hold them up long after the cloud is back.
+func (inv *Inventory) join(shared *listing, lookups []*lookup) {
+	if inv.awaitEndOrStall(shared) {
+		inv.serveFrom(shared, lookups)
+	} else {
+		inv.serveServers(lookups)
 	}
 }
 
