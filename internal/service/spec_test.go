@@ -37,7 +37,8 @@ func TestEachPortHasItsOwnPoolAndMonitor(t *testing.T) {
 		g.service.Spec.Ports = append(g.service.Spec.Ports, v1.ServicePort{Port: 53, Protocol: v1.ProtocolUDP, NodePort: 30053})
 	}).spec()
 	require.Len(t, spec.Listeners, 2)
-	web, dns := spec.Listeners[0], spec.Listeners[1]
+	web := spec.Listeners[0]
+	dns := spec.Listeners[1]
 	assert.Equal(t, []int{0, 1}, []int{web.Index, dns.Index})
 	assert.Equal(t, []int{30080, 30053}, []int{web.Pool.MemberPort, dns.Pool.MemberPort})
 	assert.Equal(t, []string{"TCP", "UDP-CONNECT"}, []string{web.Pool.Monitor.Type, dns.Pool.Monitor.Type})

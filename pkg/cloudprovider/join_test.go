@@ -71,7 +71,12 @@ func TestAStuckNodeSaysWhyAndRecoversWithin15Seconds(t *testing.T) {
 		"no host": {"ServerNotReady", "BUILD", func(w *world) func() {
 			s := w.cloud.Boot(simcloud.Server{Name: "a", Status: "BUILD"})
 			w.register("a")
-			return func() { w.cloud.Update(s.ID, func(s *simcloud.Server) { s.Status, s.Host = "ACTIVE", "compute1" }) }
+			return func() {
+				w.cloud.Update(s.ID, func(s *simcloud.Server) {
+					s.Status = "ACTIVE"
+					s.Host = "compute1"
+				})
+			}
 		}},
 		"password":        {"CloudCredentialsRefused", "401", setting(func(s *simcloud.Settings) { s.Password = "other" })},
 		"catalog":         {"CloudEndpointMissing", "network", setting(func(s *simcloud.Settings) { s.Services = []string{"compute"} })},
@@ -139,7 +144,8 @@ func TestStuckNodesHoldUpNoOtherAndCostLittle(t *testing.T) {
 func TestAServerThatNeverAnswersHoldsUpNoOtherNode(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.start()
-		silent, fine := w.boot("silent"), w.boot("fine")
+		silent := w.boot("silent")
+		fine := w.boot("fine")
 		w.cloud.Inject(simcloud.Fault{Path: silent.ID, Hangs: true})
 		w.register("silent", cluster.SystemUUID(silent.ID))
 		w.register("fine", cluster.SystemUUID(fine.ID))
@@ -152,7 +158,8 @@ func TestAServerAndItsPortsAreReadTogether(t *testing.T) {
 		w.start()
 		w.join(1)
 		time.Sleep(2 * time.Second)
-		before, s := len(w.cloud.Requests()), w.boot("a")
+		before := len(w.cloud.Requests())
+		s := w.boot("a")
 		w.register("a", cluster.SystemUUID(s.ID))
 		time.Sleep(60 * time.Millisecond)
 		assert.True(w, cluster.IsInitialized(w.node("a")), "in one round trip")
@@ -251,7 +258,8 @@ func TestAddressesAreRefreshedInBulkAndWrittenOnlyIfChanged(t *testing.T) {
 
 func TestAFailedRefreshLeavesAddressesAloneAndFillsInMissingOnesLater(t *testing.T) {
 	simulate(t, func(w *world) {
-		has, lacks := w.boot("has"), w.boot("lacks")
+		has := w.boot("has")
+		lacks := w.boot("lacks")
 		w.register("has", cluster.Untainted, cluster.ProviderID("openstack:///"+has.ID), cluster.InternalIPs(has.IP()))
 		w.register("lacks", cluster.Untainted, cluster.ProviderID("openstack:///"+lacks.ID))
 		cure := w.cloud.Inject(simcloud.Fault{Status: http.StatusServiceUnavailable})

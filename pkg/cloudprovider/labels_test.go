@@ -21,7 +21,10 @@ const (
 )
 
 func zoneLabels(zone string) cluster.NodeOption {
-	return func(n *v1.Node) { n.Labels[v1.LabelTopologyZone], n.Labels[v1.LabelFailureDomainBetaZone] = zone, zone }
+	return func(n *v1.Node) {
+		n.Labels[v1.LabelTopologyZone] = zone
+		n.Labels[v1.LabelFailureDomainBetaZone] = zone
+	}
 }
 
 func TestLabelsFollowTheServerWithin15Seconds(t *testing.T) {
@@ -40,7 +43,10 @@ func TestLabelsFollowTheServerWithin15Seconds(t *testing.T) {
 		assert.InDelta(w, 1, w.metric(changeMetric, cluster.HostIDLabel), 0)
 
 		resized := w.cloud.Update(s.ID, func(s *simcloud.Server) {
-			s.Status, s.Host, s.Zone, s.Flavor = "VERIFY_RESIZE", "compute3", "az2", simcloud.Large
+			s.Status = "VERIFY_RESIZE"
+			s.Host = "compute3"
+			s.Zone = "az2"
+			s.Flavor = simcloud.Large
 		})
 		w.within(15*time.Second, s.Name, onHostOf(resized))
 		time.Sleep(time.Minute)

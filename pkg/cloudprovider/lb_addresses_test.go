@@ -103,7 +103,8 @@ func TestChoosingAFloatingSubnet(t *testing.T) {
 			subnet["network_id"] = simcloud.PublicNetworkID
 			w.cloud.Put("subnets", subnet)
 		}
-		name, tags := func(v string) option { return with("floating-subnet", v) }, func(v string) option { return with("floating-subnet-tags", v) }
+		name := func(v string) option { return with("floating-subnet", v) }
+		tags := func(v string) option { return with("floating-subnet-tags", v) }
 		for _, c := range []struct {
 			options []option
 			want    string

@@ -14,7 +14,8 @@ import (
 func TestAnAddressAloneClaimsNothing(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.inherit(loadLegacy())
-		before, other := w.byID("loadbalancers", cluster.LoadBalancerID(w.service("plain"))), w.neighbour()
+		before := w.byID("loadbalancers", cluster.LoadBalancerID(w.service("plain")))
+		other := w.neighbour()
 		other.expose("plain", func(s *v1.Service) { s.Status = w.service("plain").Status })
 		assert.NotEqual(w, before["id"], cluster.LoadBalancerID(other.service("plain")), "it forwards to none of this cluster's Nodes")
 		other.assertServes("plain", "80 TCP>TCP [10.0.0.13:30080]")
@@ -27,7 +28,8 @@ func TestAnAddressAloneClaimsNothing(t *testing.T) {
 
 func TestASharerCannotTakeOverFromTheOwner(t *testing.T) {
 	serve(t, "", func(w *world) {
-		owner, other := w.expose("owner"), w.neighbour()
+		owner := w.expose("owner")
+		other := w.neighbour()
 		other.expose("sharer", with("load-balancer-id", cluster.LoadBalancerID(owner)), cluster.Ports("81"))
 		other.change("sharer", with("take-over-from", string(owner.UID)))
 		assert.Contains(w, other.warnings("sharer"), "had another namespace or name")

@@ -96,7 +96,8 @@ func TestEveryWriteOfEveryPlanCanFail(t *testing.T) {
 			for fault.After = range writes {
 				simulateUntraced(t, func(w *world) {
 					p.prepare(w)
-					fault.OnlyWrites, fault.Times = true, 1
+					fault.OnlyWrites = true
+					fault.Times = 1
 					w.cloud.Inject(fault)
 					p.act(w)
 					if strings.HasPrefix(how, "killed") {
@@ -148,7 +149,8 @@ func TestAFailedLookupIsNeverTheLackOfSomething(t *testing.T) {
 			serve(t, managedGroups, func(w *world) {
 				w.expose("second", with("load-balancer-id", cluster.LoadBalancerID(w.expose("web"))), cluster.Ports("81"))
 				before := w.state()
-				fault.Path, fault.Method = path, http.MethodGet
+				fault.Path = path
+				fault.Method = http.MethodGet
 				w.cloud.Inject(fault)
 				assert.Empty(w, w.writesDuring(func() { w.start(); time.Sleep(settling) }), fault)
 				assert.Equal(w, before, w.state())

@@ -19,9 +19,12 @@ func TestAServiceGetsOCCMsNamesAndOurMarks(t *testing.T) {
 	serve(t, managedGroups, func(w *world) {
 		s := w.expose("web", cluster.Local)
 		const name = "kube_service_kubernetes_default_web"
-		service, inCluster := "openstack-ccm_service_"+string(s.UID), "openstack-ccm_cluster_"+string(w.service("kubernetes").UID)
+		service := "openstack-ccm_service_" + string(s.UID)
+		inCluster := "openstack-ccm_cluster_" + string(w.service("kubernetes").UID)
 
-		lb, ip, group := w.only("loadbalancers"), w.only("floatingips"), w.only("security-groups")
+		lb := w.only("loadbalancers")
+		ip := w.only("floatingips")
+		group := w.only("security-groups")
 		assert.Subset(w, lb, object{"name": name, "description": "Kubernetes external service default/web from cluster kubernetes", "vip_subnet_id": simcloud.SubnetV4ID})
 		assert.ElementsMatch(w, []string{name, service, inCluster, "openstack-ccm_owner_" + string(s.UID), "openstack-ccm_created"}, lb["tags"])
 		assert.Equal(w, "listener_0_"+name, w.only("listeners")["name"])
@@ -75,7 +78,8 @@ func TestEveryShapeOfServiceConverges(t *testing.T) {
 			for _, shape := range shapes {
 				w.alter("changing", func(s *v1.Service) {
 					fresh := cluster.NewService("", append(shape.options, with("load-balancer-id", cluster.LoadBalancerID(first)))...)
-					s.Spec, s.Annotations = fresh.Spec, fresh.Annotations
+					s.Spec = fresh.Spec
+					s.Annotations = fresh.Annotations
 				})
 				w.expose("fresh", shape.options...)
 				w.assertServes("changing", shape.want...)

@@ -45,7 +45,8 @@ func beforeTags(l *occm.Legacy) {
 	isShared := func(o object) bool { return strings.Contains(simcloud.Text(o, "name"), "shares-plain") }
 	l.Services = slices.DeleteFunc(l.Services, func(s *v1.Service) bool { return s.Name == "shares-plain" })
 	delete(l.Members, simcloud.Text(l.Pools[slices.IndexFunc(l.Pools, isShared)], "id"))
-	l.Listeners, l.Pools = slices.DeleteFunc(l.Listeners, isShared), slices.DeleteFunc(l.Pools, isShared)
+	l.Listeners = slices.DeleteFunc(l.Listeners, isShared)
+	l.Pools = slices.DeleteFunc(l.Pools, isShared)
 	l.SecurityGroups[slices.IndexFunc(l.SecurityGroups, isShared)]["name"] = "default"
 	for _, o := range slices.Concat(l.LoadBalancers, l.Listeners) {
 		o["tags"] = []string{}
@@ -64,10 +65,12 @@ func beforeTags(l *occm.Legacy) {
 func inTree(l *occm.Legacy) {
 	beforeTags(l)
 	for _, s := range l.Services {
-		name, old := "kube_service_kubernetes_default_"+s.Name, ("a" + strings.ReplaceAll(string(s.UID), "-", ""))[:32]
+		name := "kube_service_kubernetes_default_" + s.Name
+		old := ("a" + strings.ReplaceAll(string(s.UID), "-", ""))[:32]
 		for _, o := range slices.Concat(l.LoadBalancers, l.Listeners, l.Pools, l.HealthMonitors) {
 			if parts := strings.SplitN(simcloud.Text(o, "name"), "_", 3); o["name"] == name {
-				o["name"], o["description"] = old, "Kubernetes external service "+old
+				o["name"] = old
+				o["description"] = "Kubernetes external service " + old
 			} else if parts[len(parts)-1] == name {
 				o["name"] = parts[0] + "_" + old + "_" + parts[1]
 			}
@@ -152,7 +155,8 @@ func TestEveryNamingIsAdoptedInPlaceAndDeletedCleanly(t *testing.T) {
 // assertOCCMWouldTakeBack applies OCCM's rules of ownership.
 func (w *world) assertOCCMWouldTakeBack(s *v1.Service) {
 	w.Helper()
-	name, lb := "kube_service_kubernetes_default_"+s.Name, w.byID("loadbalancers", cluster.LoadBalancerID(s))
+	name := "kube_service_kubernetes_default_" + s.Name
+	lb := w.byID("loadbalancers", cluster.LoadBalancerID(s))
 	assert.Contains(w, lb["tags"], name)
 	assert.Equal(w, s.Name != "shares-plain", lb["name"] == name)
 	users := slices.DeleteFunc(simcloud.Texts(lb, "tags"), func(tag string) bool { return !strings.HasPrefix(tag, "kube_service_") })
@@ -196,7 +200,8 @@ func TestANewClusterNameOrIDRenamesAndRetags(t *testing.T) {
 				w.start()
 				time.Sleep(settling)
 			}
-			before, id := w.ids("loadbalancers", "listeners", "pools", "floatingips"), uuid.NewUUID()
+			before := w.ids("loadbalancers", "listeners", "pools", "floatingips")
+			id := uuid.NewUUID()
 			w.stop()
 			w.clusterName = "prod"
 			w.alter("kubernetes", func(s *v1.Service) { s.UID = id })
@@ -238,7 +243,8 @@ func TestAClusterOfTheSameNameTakesNothing(t *testing.T) {
 				}
 				return objects
 			}
-			before, other := theirs(), w.neighbour()
+			before := theirs()
+			other := w.neighbour()
 			s := other.expose("plain")
 			assert.NotContains(w, []string{"", "203.0.113.248"}, cluster.Address(s))
 			other.event("plain", "LoadBalancerNotOurs")
@@ -258,7 +264,8 @@ func TestSharingWithAnotherClusterRenamesNothing(t *testing.T) {
 	for _, otherName := range []string{"kubernetes", "other"} {
 		serve(t, "", func(w *world) {
 			s := w.expose("web")
-			before, other := w.only("loadbalancers"), w.neighbour()
+			before := w.only("loadbalancers")
+			other := w.neighbour()
 			other.clusterName = otherName
 			other.start()
 			assert.Equal(w, cluster.Address(s), cluster.Address(other.expose("web", with("load-balancer-id", cluster.LoadBalancerID(s)), cluster.Ports("81"))))

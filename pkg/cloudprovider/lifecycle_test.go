@@ -173,7 +173,8 @@ func TestNodesOfOtherProjectsRegionsAndProvidersAreLeftAlone(t *testing.T) {
 		const id = "00000000-0000-0000-0000-000000000001"
 		recorded := func(project, region string) cluster.NodeOption {
 			return func(n *v1.Node) {
-				n.Labels["topology.openstack.org/project-id"], n.Labels["topology.openstack.org/nova-region"] = project, region
+				n.Labels["topology.openstack.org/project-id"] = project
+				n.Labels["topology.openstack.org/nova-region"] = region
 			}
 		}
 		deleted := w.boot("unmanaged")

@@ -38,7 +38,8 @@ func TestRandomChangesFaultsAndRestarts(t *testing.T) {
 			simulateUntraced(t, func(w *world) {
 				c := &chaos{world: w, random: rand.New(rand.NewPCG(seed, 0)), cure: func() {}}
 				w.cloud.Configure(func(s *simcloud.Settings) {
-					s.PageSize, s.ClockSkew = 7, time.Duration(c.random.IntN(7200)-3600)*time.Second
+					s.PageSize = 7
+					s.ClockSkew = time.Duration(c.random.IntN(7200)-3600) * time.Second
 				})
 				w.start()
 				for range 8 {
@@ -118,7 +119,8 @@ func (c *chaos) newFault() (cure func()) {
 		simcloud.Fault{Hangs: true},
 		simcloud.Fault{Truncates: true},
 	)
-	fault.Path, fault.Times = pick(c, "", "/identity", "/compute", "/compute", "/servers/detail", "/network"), pick(c, 0, 0, 4)
+	fault.Path = pick(c, "", "/identity", "/compute", "/compute", "/servers/detail", "/network")
+	fault.Times = pick(c, 0, 0, 4)
 	return c.cloud.Inject(fault)
 }
 

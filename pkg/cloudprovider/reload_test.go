@@ -67,7 +67,8 @@ func TestNewSettingsReachNodesWithin10Seconds(t *testing.T) {
 }
 
 func TestAPasswordCanBeRotatedInEitherOrder(t *testing.T) {
-	inFile, inKeystone := func(w *world) { w.configure("password=new") }, func(w *world) { w.changePassword("new") }
+	inFile := func(w *world) { w.configure("password=new") }
+	inKeystone := func(w *world) { w.changePassword("new") }
 	for _, steps := range [][]func(*world){{inFile, inKeystone}, {inKeystone, inFile}} {
 		simulate(t, func(w *world) {
 			w.start()

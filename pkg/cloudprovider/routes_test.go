@@ -200,7 +200,8 @@ func TestAHopThatWeCannotSeeIsNotDead(t *testing.T) {
 		route(t, func(w *world) {
 			share(w)
 			w.addRoute("10.244.99.0/24", w.cloud.Boot(simcloud.Server{Name: "theirs", ProjectID: simcloud.OtherProjectID}).IP())
-			before, ours := w.routes(), w.podNode(5)
+			before := w.routes()
+			ours := w.podNode(5)
 			w.start()
 			w.within(2*period, ours.Name, cluster.IsRouted)
 			w.cloud.Delete(ours.ID)
@@ -325,7 +326,10 @@ func TestLimitsAreNamedAndFailOnlyWhatExceedsThem(t *testing.T) {
 		assert.InDelta(w, 10, w.metric("cloudprovider_openstack_routes_failing", "RouteLimitReached"), 0)
 		assert.LessOrEqual(w, len(w.writesDuring(func() { time.Sleep(5 * time.Minute) })), 14)
 
-		w.cloud.Configure(func(s *simcloud.Settings) { s.MaxRoutes, s.MaxPairs = 100, 11 })
+		w.cloud.Configure(func(s *simcloud.Settings) {
+			s.MaxRoutes = 100
+			s.MaxPairs = 11
+		})
 		time.Sleep(time.Minute)
 		assert.Len(w, w.routes(), 41)
 		assert.Zero(w, w.metric("cloudprovider_openstack_routes_failing", "RouteLimitReached"))
@@ -369,7 +373,8 @@ func TestEveryWriteOfARouteCanFail(t *testing.T) {
 		for fault.After = range 4 {
 			for _, isRemoval := range []bool{false, true} {
 				route(t, func(w *world) {
-					fault.OnlyWrites, fault.Times = true, 1
+					fault.OnlyWrites = true
+					fault.Times = 1
 					a := w.podNode(5)
 					if !isRemoval {
 						w.cloud.Inject(fault)
@@ -418,10 +423,13 @@ func TestCostFollowsTheClusterAndNotTheProject(t *testing.T) {
 
 func TestASecurityGroupThatBlocksPodsIsDiagnosed(t *testing.T) {
 	route(t, func(w *world) {
-		a, group := w.podNode(5), w.cloud.Put("security-groups", object{})
+		a := w.podNode(5)
+		group := w.cloud.Put("security-groups", object{})
 		w.cloud.Set("ports", a.Ports[0].ID, object{"security_groups": []string{group}})
 		allow := func(fields object) {
-			fields["security_group_id"], fields["direction"], fields["ethertype"] = group, "ingress", "IPv4"
+			fields["security_group_id"] = group
+			fields["direction"] = "ingress"
+			fields["ethertype"] = "IPv4"
 			w.cloud.Put("security-group-rules", fields)
 		}
 		allow(object{"protocol": "tcp", "port_range_min": 22, "port_range_max": 22})

@@ -96,7 +96,10 @@ func (w *world) change(name string, options ...option) *v1.Service {
 
 func deleting(s *v1.Service) { s.DeletionTimestamp = new(metav1.Now()) }
 
-func clusterIP(s *v1.Service) { s.Spec.Type, s.Status = v1.ServiceTypeClusterIP, v1.ServiceStatus{} }
+func clusterIP(s *v1.Service) {
+	s.Spec.Type = v1.ServiceTypeClusterIP
+	s.Status = v1.ServiceStatus{}
+}
 
 // withdraw deletes Services, as the API server would.
 func (w *world) withdraw(names ...string) {

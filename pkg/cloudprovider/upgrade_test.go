@@ -107,7 +107,9 @@ func save(t *testing.T, build func(*world) savedCluster) (content []byte) {
 	simulateUntraced(t, func(w *world) {
 		saved := build(w)
 		time.Sleep(settling)
-		saved.Nodes, saved.Services, saved.Cloud = w.allNodes(), w.allServices(), w.cloud.Snapshot()
+		saved.Nodes = w.allNodes()
+		saved.Services = w.allServices()
+		saved.Cloud = w.cloud.Snapshot()
 		var err error
 		content, err = json.MarshalIndent(saved, "", " ")
 		require.NoError(w, err)

@@ -91,7 +91,10 @@ func runScenario(t *testing.T, cloud *simcloud.Cloud, recorder *trace.Recorder, 
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		cloud.Configure(func(s *simcloud.Settings) {
-			s.Latency, s.PerRecord, s.CreateTime, s.ChangeTime = 50*time.Millisecond, time.Millisecond, 10*time.Second, time.Second
+			s.Latency = 50 * time.Millisecond
+			s.PerRecord = time.Millisecond
+			s.CreateTime = 10 * time.Second
+			s.ChangeTime = time.Second
 		})
 		ctx, endWorlds := context.WithCancel(t.Context())
 		w := newWorld(ctx, t, cloud, recorder)
@@ -156,7 +159,10 @@ func (w *world) start() *Cloud {
 	cfg.ComponentConfig.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 4
 	cfg.ComponentConfig.ServiceController.ConcurrentServiceSyncs = w.concurrentServiceSyncs
 	shared := &cfg.ComponentConfig.KubeCloudShared
-	shared.ClusterName, shared.ClusterCIDR, shared.ConfigureCloudRoutes, shared.RouteReconciliationPeriod.Duration = w.clusterName, w.clusterCIDR, true, 10*time.Second
+	shared.ClusterName = w.clusterName
+	shared.ClusterCIDR = w.clusterCIDR
+	shared.ConfigureCloudRoutes = true
+	shared.RouteReconciliationPeriod.Duration = 10 * time.Second
 	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers, nil))
 
 	controllerContext := managerapp.ControllerContext{ControllerManagerMetrics: controllermetrics.NewControllerManagerMetrics("test")}
@@ -178,7 +184,8 @@ var nodeResource = v1.SchemeGroupVersion.WithResource("nodes")
 
 func (w *world) register(name string, options ...cluster.NodeOption) {
 	node := cluster.NewNode(name, options...)
-	node.UID, node.CreationTimestamp = uuid.NewUUID(), metav1.Now()
+	node.UID = uuid.NewUUID()
+	node.CreationTimestamp = metav1.Now()
 	require.NoError(w, w.api.Tracker().Add(node))
 }
 

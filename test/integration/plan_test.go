@@ -50,12 +50,19 @@ func (w *world) prepareSwap() {
 	}
 	legacy.Install(w.cloud)
 	for _, node := range legacy.Nodes {
-		w.Register(node.Name, cluster.Ready, func(n *v1.Node) { n.Labels, n.Spec, n.Status.Addresses = node.Labels, node.Spec, node.Status.Addresses })
+		w.Register(node.Name, cluster.Ready, func(n *v1.Node) {
+			n.Labels = node.Labels
+			n.Spec = node.Spec
+			n.Status.Addresses = node.Status.Addresses
+		})
 	}
 	w.Expose("new", cluster.Ports("81"), cluster.Local)
 
 	serverOf := func(i int) string { return strings.TrimPrefix(legacy.Nodes[i].Spec.ProviderID, "openstack:///") }
-	w.cloud.Update(serverOf(0), func(s *simcloud.Server) { s.Flavor, s.AccessIPv4 = simcloud.Large, "198.51.100.7" })
+	w.cloud.Update(serverOf(0), func(s *simcloud.Server) {
+		s.Flavor = simcloud.Large
+		s.AccessIPv4 = "198.51.100.7"
+	})
 	w.cloud.Set("routers", simcloud.RouterID, simcloud.Object{"routes": []simcloud.Object{
 		{"destination": "10.244.1.0/24", "nexthop": "10.0.2.43"}, {"destination": "10.244.2.0/24", "nexthop": "10.0.2.99"},
 	}})

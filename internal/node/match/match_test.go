@@ -164,7 +164,8 @@ func TestMatchingByName(t *testing.T) {
 		f.matches(cluster.NewNode("cp-1.novalocal"), s)
 	})
 	run(t, "twins are listed, or told apart by address", "", func(f *fixture) {
-		a, b := f.boot("master1"), f.boot("MASTER1")
+		a := f.boot("master1")
+		b := f.boot("MASTER1")
 		f.refuses(cluster.NewNode("master1"), match.ReasonServerAmbiguous, a.ID, b.ID)
 		f.matches(cluster.NewNode("master1", cluster.NodeIP(a.IP())), a)
 		f.matches(cluster.NewNode("master1", cluster.InternalIPs(b.IP())), b)

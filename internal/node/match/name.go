@@ -96,7 +96,8 @@ func chooseOne(node *v1.Node, candidates []openstack.Server) (openstack.Server, 
 func isNamedAfter(hostname, serverName string) bool {
 	shared := min(len(hostname), len(serverName))
 	for i := range shared {
-		h, s := hostname[i:i+1], serverName[i:i+1]
+		h := hostname[i : i+1]
+		s := serverName[i : i+1]
 		becameDash := h == "-" && strings.ContainsAny(s, "._ ")
 		if !strings.EqualFold(h, s) && !becameDash {
 			return false
