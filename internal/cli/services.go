@@ -13,24 +13,24 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/service"
 )
 
-type serviceForecast struct {
+type servicePreview struct {
 	name     string
 	changes  []report.Change
 	warnings []*report.Problem
 	err      error
 }
 
-func (s *session) forecastServices(ctx context.Context, previewer *service.Previewer, services []*v1.Service) []serviceForecast {
-	return forEach(s, "Services", services, func(one *v1.Service) serviceForecast {
+func (s *session) previewServices(ctx context.Context, previewer *service.Previewer, services []*v1.Service) []servicePreview {
+	return forEach(s, "Services", services, func(one *v1.Service) servicePreview {
 		result, err := previewer.Preview(ctx, one)
-		return serviceForecast{name: one.Namespace + "/" + one.Name, changes: result.Changes, warnings: result.Notices, err: err}
+		return servicePreview{name: one.Namespace + "/" + one.Name, changes: result.Changes, warnings: result.Notices, err: err}
 	})
 }
 
 func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clusterName string, nodes corelisters.NodeLister) {
 	previewer := service.NewPreviewer(ctx, snap.clouds, clusterName, nodes, snap.serviceLister)
 	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.GetsPass(s) })
-	for _, f := range s.forecastServices(ctx, previewer, ours) {
+	for _, f := range s.previewServices(ctx, previewer, ours) {
 		for _, c := range f.changes {
 			p.Changes = append(p.Changes, change{"Service", f.name, c.What, c.IsDisruptive})
 		}
@@ -59,7 +59,7 @@ func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes coreli
 		return
 	}
 	previewer := service.NewPreviewer(ctx, snap.clouds, d.clusterName, nodes, snap.serviceLister)
-	for _, f := range d.forecastServices(ctx, previewer, waiting) {
+	for _, f := range d.previewServices(ctx, previewer, waiting) {
 		if f.err != nil {
 			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
 			continue

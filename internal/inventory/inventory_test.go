@@ -51,7 +51,7 @@ func (f *fixture) boot(format string, count int) []simcloud.Server {
 }
 
 // together calls ask for every server at once.
-func together(servers []simcloud.Server, ask func(simcloud.Server)) {
+func concurrently(servers []simcloud.Server, ask func(simcloud.Server)) {
 	var wg sync.WaitGroup
 	for _, s := range servers {
 		wg.Go(func() { ask(s) })
@@ -117,7 +117,7 @@ func TestALoneNodeDoesNotWaitForALongList(t *testing.T) {
 	run(t, func(f *fixture) {
 		servers := f.boot("node-%04d", 5000)
 		var wg sync.WaitGroup
-		wg.Go(func() { together(servers[:10], f.mustFind) })
+		wg.Go(func() { concurrently(servers[:10], f.mustFind) })
 		time.Sleep(1500 * time.Millisecond)
 
 		start := time.Now()
@@ -132,7 +132,7 @@ func TestNamesAreAnsweredAsOfTheQuestion(t *testing.T) {
 	for _, callers := range []int{1, 10} {
 		run(t, func(f *fixture) {
 			servers := f.boot("node-%02d", 20)
-			together(servers, f.mustFind)
+			concurrently(servers, f.mustFind)
 			time.Sleep(2 * time.Second)
 
 			want := map[string][]string{}
@@ -148,7 +148,7 @@ func TestNamesAreAnsweredAsOfTheQuestion(t *testing.T) {
 					want[s.Name] = []string{s.ID, reborn.ID}
 				}
 			}
-			together(servers[:callers], func(s simcloud.Server) { assert.ElementsMatch(f, want[s.Name], f.namesakes(s.Name)) })
+			concurrently(servers[:callers], func(s simcloud.Server) { assert.ElementsMatch(f, want[s.Name], f.namesakes(s.Name)) })
 		})
 	}
 }
@@ -163,7 +163,7 @@ func TestHalfAListHidesNoTwin(t *testing.T) {
 			f.cloud.Inject(simcloud.Fault{Path: "/servers", Status: http.StatusInternalServerError, Times: 3})
 		})
 		freshness := now()
-		together(servers, func(s simcloud.Server) {
+		concurrently(servers, func(s simcloud.Server) {
 			_, err := f.inv.Namesakes(f.Context(), s.Name, freshness)
 			assert.Error(f, err, "the second page failed")
 		})
@@ -178,12 +178,12 @@ func TestServersWithUnrelatedNames(t *testing.T) {
 		f.boot("other-%04d", 500)
 		servers := f.boot("tf-pool-%03d", 100)
 		find := func(s simcloud.Server) { s.Name = "worker-" + s.ID[:4]; f.mustFind(s) }
-		together(servers, find)
+		concurrently(servers, find)
 		assert.LessOrEqual(f, f.cloud.Count("/servers"), 2)
 
 		time.Sleep(time.Minute)
 		before := f.records()
-		together(servers, find)
+		concurrently(servers, find)
 		assert.Equal(f, 100, f.records()-before, "their real names are known by now")
 	})
 }
@@ -196,12 +196,12 @@ func TestIDsOfNoServer(t *testing.T) {
 			_, err := f.inv.Server(f.Context(), "not-"+s.ID, s.Name, inventory.Freshness{Since: time.Now(), MustReread: true})
 			assert.True(f, openstack.Is(err, openstack.NotFound), "%v", err)
 		}
-		together(servers, miss)
+		concurrently(servers, miss)
 		assert.LessOrEqual(f, f.cloud.Count("/servers"), 5)
 
 		time.Sleep(time.Minute)
 		before := f.records()
-		together(servers, miss)
+		concurrently(servers, miss)
 		assert.Equal(f, 100, f.records()-before, "asking again does not list the project")
 	})
 }
@@ -211,14 +211,14 @@ func TestServersInADownCellAreNotCalledAbsent(t *testing.T) {
 		run(t, func(f *fixture) {
 			servers := f.boot("node-%02d", count)
 			f.cloud.Configure(func(s *simcloud.Settings) { s.DownCell = "cell1" })
-			together(servers, func(s simcloud.Server) {
+			concurrently(servers, func(s simcloud.Server) {
 				_, err := f.inv.Server(f.Context(), s.ID, s.Name, now())
 				assert.True(f, openstack.Is(err, openstack.Unreachable), "%v", err)
 			})
 
 			f.cloud.Configure(func(s *simcloud.Settings) { s.DownCell = "" })
 			before := f.cloud.Count("/servers")
-			together(servers, func(s simcloud.Server) {
+			concurrently(servers, func(s simcloud.Server) {
 				_, err := f.inv.Server(f.Context(), s.ID, s.Name, inventory.Current())
 				assert.NoError(f, err, "the lists from the outage are not believed")
 			})
@@ -232,7 +232,7 @@ func TestOneCallersCancellationFailsNoOther(t *testing.T) {
 		servers := f.boot("node-%02d", 10)
 		ctx, cancel := context.WithTimeout(f.Context(), 20*time.Millisecond)
 		defer cancel()
-		together(servers, func(s simcloud.Server) {
+		concurrently(servers, func(s simcloud.Server) {
 			if s.ID != servers[0].ID {
 				f.mustFind(s)
 				return
@@ -291,12 +291,12 @@ func TestThoseWhoJoinAListThatHangsDoNotWaitForIt(t *testing.T) {
 		servers := f.boot("worker-%d", 10)
 		asked := now()
 		f.cloud.Inject(simcloud.Fault{Path: "/servers/detail", Hangs: true, Times: 1})
-		go together(servers, func(s simcloud.Server) { _, _ = f.inv.Server(f.Context(), s.ID, s.Name, asked) })
+		go concurrently(servers, func(s simcloud.Server) { _, _ = f.inv.Server(f.Context(), s.ID, s.Name, asked) })
 		time.Sleep(8 * time.Second)
 
 		ctx, cancel := context.WithTimeout(f.Context(), 3*time.Second)
 		defer cancel()
-		together(servers, func(s simcloud.Server) {
+		concurrently(servers, func(s simcloud.Server) {
 			_, err := f.inv.Server(ctx, s.ID, s.Name, asked)
 			assert.NoError(f, err)
 		})
@@ -308,7 +308,7 @@ func TestASlowListDoesNotUndoALaterRead(t *testing.T) {
 	run(t, func(f *fixture) {
 		servers := f.boot("node-%03d", 900)
 		var wg sync.WaitGroup
-		wg.Go(func() { together(servers[:10], f.mustFind) })
+		wg.Go(func() { concurrently(servers[:10], f.mustFind) })
 		time.Sleep(200 * time.Millisecond)
 		moved := f.cloud.Update(servers[500].ID, func(s *simcloud.Server) { s.Host = "compute2" })
 		f.mustFind(moved)
@@ -324,7 +324,7 @@ func TestAFailedSubportReadFailsOnlyTrunkedServers(t *testing.T) {
 			{Network: "private", IPs: []string{"10.0.0.5"}, Subports: []simcloud.Port{{Network: "vlan", IPs: []string{"10.5.0.5"}}}},
 		}})
 		f.cloud.Inject(simcloud.Fault{Path: "/networks", Status: http.StatusInternalServerError})
-		together([]simcloud.Server{plain, trunked}, func(s simcloud.Server) {
+		concurrently([]simcloud.Server{plain, trunked}, func(s simcloud.Server) {
 			_, err := f.inv.Ports(f.Context(), s.ID, time.Now())
 			assert.Equal(f, s.ID == trunked.ID, err != nil, "%s: %v", s.Name, err)
 		})

@@ -38,7 +38,7 @@ func (s *settings) annotations() []annotation {
 		{internalAnnotation, s.readInternal, "`false`", live, "No floating IP. `internal-lb` forces it on."},
 		{v1.AnnotationLoadBalancerSourceRangesKey, s.readRanges, "Everyone", live, "CIDRs, separated by commas or spaces. Used if `spec.loadBalancerSourceRanges` is empty."},
 		{ownPrefix + "class", s.choosesMembers(s.readClass), "", atCreate, "The name of a `[LoadBalancerClass]`."},
-		{ownPrefix + "subnet-id", s.choosesMembers(id(&s.annotated.SubnetID)), "`subnet-id`", atCreate, "The subnet of the load balancer's own address."},
+		{ownPrefix + "subnet-id", s.choosesMembers(id(&s.annotated.SubnetID)), "`subnet-id`", atCreate, "The subnet of the VIP."},
 		{ownPrefix + "network-id", id(&s.annotated.NetworkID), "`network-id`", atCreate, "Its network."},
 		{model.PortIDAnnotation, id(&s.portID), "", atCreate, "An existing port to hold that address."},
 		{ownPrefix + "member-subnet-id", s.choosesMembers(id(&s.annotated.MemberSubnetID)), "`member-subnet-id`", live, "The subnet that Nodes are reached on."},
@@ -66,7 +66,7 @@ func (s *settings) annotations() []annotation {
 		{ownPrefix + "health-monitor-max-retries-down", number(&s.MonitorMaxRetriesDown, 1, 10), "`monitor-max-retries-down`", live, "Failures that take it down."},
 		{ownPrefix + "hostname", checked(&s.hostname, checkHostname), "", live, "Publish this name in place of the address."},
 		{model.IDAnnotation, id(&s.loadBalancerID), "", live, "Written by the controller. Set it to share or reuse a load balancer."},
-		{addressAnnotation, text(&s.recordedAddress), "", "", "Written by the controller: the floating IP, or else the load balancer's own address."},
+		{addressAnnotation, text(&s.recordedAddress), "", "", "Written by the controller: the floating IP, or else the VIP."},
 		{model.TakeOverAnnotation, id(&s.takeOverFrom), "", live, "The UID of the Service that this one was restored from. OCCM does not have it."},
 	}
 }
