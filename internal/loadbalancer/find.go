@@ -80,7 +80,7 @@ func (f *finder) list(ctx context.Context) ([]*model.LoadBalancer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if annotatedID == "" || f.request.NeedsTags || slices.ContainsFunc(listed, isAnnotated) {
+	if annotatedID == "" || f.request.OnlyTagsAreProof || slices.ContainsFunc(listed, isAnnotated) {
 		return listed, nil
 	}
 	unlisted, err := f.showUnlisted(ctx, annotatedID)
@@ -154,7 +154,7 @@ func (f *finder) namesOf(ctx context.Context, uid string, lb *model.LoadBalancer
 
 // isPublished reports whether the Service's status leads to a load balancer. It looks only where that matters.
 func (f *finder) isPublished(ctx context.Context, lb *model.LoadBalancer) (bool, error) {
-	if f.request.NeedsTags || !plan.NeedsAddressAsEvidence(f.request, lb) {
+	if f.request.OnlyTagsAreProof || !plan.NeedsAddressAsEvidence(f.request, lb) {
 		return false, nil
 	}
 	hasAddress, err := f.hasPublishedAddress(ctx, lb)

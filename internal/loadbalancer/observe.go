@@ -3,7 +3,6 @@ package loadbalancer
 import (
 	"context"
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -49,7 +47,8 @@ func (r *reader) observe(ctx context.Context, request model.Request, version mod
 	// A listener that the list hides could be another Service's, on a load balancer that is about to be deleted.
 	for _, l := range lb.Listeners {
 		if !slices.ContainsFunc(listed, func(other *listeners.Listener) bool { return other.ID == l.ID }) {
-			return o, &openstack.Error{Message: "Octavia's list of listeners lacks " + l.ID + ", which load balancer " + lb.ID + " has"}
+			return o, report.Problemf(model.ReasonPending, "Octavia's list of listeners lacks %s, which load balancer %s has", l.ID, lb.ID).
+				WithRemedy("The controller looks again shortly; if this lasts, tell the cloud's operator")
 		}
 	}
 	for _, l := range listed {
@@ -174,40 +173,4 @@ func (r *reader) portsInAny(ctx context.Context, among []*groups.SecGroup) ([]*m
 	return r.portsInGroup.find(ctx, func(p *model.NeutronPort) bool {
 		return slices.ContainsFunc(p.SecurityGroups, func(id string) bool { return slices.Contains(ids, id) })
 	}, ids...)
-}
-
-// checkListenersWork fails if one of the Service's listeners is in ERROR. Octavia
-// can accept source ranges, and then fail to apply them.
-func (r *reader) checkListenersWork(ctx context.Context, request model.Request, c model.Candidate) error {
-	listed, err := r.listenersOf(ctx, c.LoadBalancer.ID)
-	if err != nil {
-		return err
-	}
-	for _, l := range listed {
-		if l.ProvisioningStatus == model.StatusError && plan.OwnsListener(request, c, l) {
-			return report.Problemf(model.ReasonInError, "listener %s is in ERROR, so its source ranges may not be in force", l.ID).
-				WithRemedy("The controller keeps trying; if that lasts, ask the cloud's operator")
-		}
-	}
-	return nil
-}
-
-var certificateRef = regexp.MustCompile(`(?:^|/)(containers|secrets)/([\w-]+)/?$`)
-
-// checkCertificate asks Barbican about a reference that no listener has yet. It
-// asks the catalog's Barbican: the reference's own host would be sent our token.
-func (r *reader) checkCertificate(ctx context.Context, ref string, own []*listeners.Listener) (fault *report.Problem, err error) {
-	isInUse := slices.ContainsFunc(own, func(l *listeners.Listener) bool { return l.DefaultTlsContainerRef == ref })
-	if ref == "" || isInUse {
-		return nil, nil
-	}
-	match := certificateRef.FindStringSubmatch(ref)
-	if match == nil {
-		return model.InvalidSetting("%s is %.80q, and must end in containers/<ID> or secrets/<ID>", model.TLSAnnotation, ref), nil
-	}
-	err = r.CheckCertificate(ctx, match[1], match[2])
-	if wasNotCarriedOut(err) {
-		return model.InvalidSetting("the certificate in %s cannot be read: %v", model.TLSAnnotation, err), nil
-	}
-	return nil, err
 }

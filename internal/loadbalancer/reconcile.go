@@ -32,7 +32,8 @@ func (p *pass) reconcile(ctx context.Context) error {
 			return ErrOutdated
 		}
 	}
-	return errLookAgain
+	return report.Problemf(model.ReasonPending, "the Service's load balancer changed or vanished each time that it was looked up").
+		WithRemedy("Check that nothing else manages it; the controller looks again shortly")
 }
 
 // findAndServe serves the Service on the best of its load balancers, or makes one, and then leaves the others.

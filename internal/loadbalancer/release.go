@@ -11,6 +11,10 @@ import (
 
 // release leaves each of the Service's load balancers, and then removes what it has outside them.
 func (p *pass) release(ctx context.Context) error {
+	// Only a search that begins after an unanswered create has settled shows all there is.
+	if err := p.checkSettled(); err != nil {
+		return err
+	}
 	found, err := p.find(ctx)
 	if openstack.Is(err, openstack.NoEndpoint) && !showsLoadBalancer(p.request) {
 		return nil // On a cloud without Octavia, it never had anything.
@@ -18,31 +22,26 @@ func (p *pass) release(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(found.candidates) == 0 {
-		if err := p.checkSettled(); err != nil {
-			return err
-		}
-	}
 
-	var hasShared bool
+	var hasKeptLoadBalancer bool
 	for _, c := range found.candidates {
 		stays, err := p.leave(ctx, c)
 		if err != nil {
 			return err
 		}
 		if stays {
-			hasShared = true
+			hasKeptLoadBalancer = true
 		}
 		if stays && c.IsAnnotated {
 			p.result.HasKeptAnnotated = true
 		}
 	}
-	return p.removeLeftovers(ctx, hasShared)
+	return p.removeLeftovers(ctx, hasKeptLoadBalancer)
 }
 
 // showsLoadBalancer reports whether a Service's annotation or status says that it has had one of ours.
 func showsLoadBalancer(r model.Request) bool {
-	return !r.NeedsTags && (r.LoadBalancerID != "" || r.IsPublished)
+	return !r.OnlyTagsAreProof && (r.LoadBalancerID != "" || r.IsPublished)
 }
 
 // leave ends the Service's use of a load balancer, and reports whether that stays, for others.
@@ -59,7 +58,7 @@ func (p *pass) leave(ctx context.Context, c model.Candidate) (stays bool, err er
 	return stays, err
 }
 
-func (p *pass) removeLeftovers(ctx context.Context, hasShared bool) error {
+func (p *pass) removeLeftovers(ctx context.Context, hasKeptLoadBalancer bool) error {
 	floatingIPs, err := p.cloud.allFloatingIPs(ctx)
 	if err != nil {
 		return err
@@ -68,6 +67,6 @@ func (p *pass) removeLeftovers(ctx context.Context, hasShared bool) error {
 	if err := p.cloud.observeGroups(ctx, p.request.Owner, nil, &o); err != nil {
 		return err
 	}
-	_, err = p.apply(ctx, plan.Leftovers(p.request, o, hasShared), o, guard{})
+	_, err = p.apply(ctx, plan.Leftovers(p.request, o, hasKeptLoadBalancer), o, guard{})
 	return err
 }

@@ -14,7 +14,8 @@ import (
 // Reason is the reason of a Warning Event. The values are a public interface.
 type Reason string
 
-// The reasons that any object can have. Each controller has more in its events.go.
+// The reasons that any object can have. Each controller has more in its events.go,
+// and so do loadbalancer/model/problems.go and node/match/problem.go.
 const (
 	ReasonCredentialsRefused   Reason = "CloudCredentialsRefused"
 	ReasonCertificateUntrusted Reason = "CloudCertificateUntrusted"

@@ -95,7 +95,7 @@ func NewReporter(client kubernetes.Interface, recorder record.EventRecorder, gau
 		recorder:   recorder,
 		gauge:      gauge,
 		pace:       rate.NewLimiter(50, 900),
-		maxBackoff: lastWriteRetry,
+		maxBackoff: maxWriteRetry,
 		objects:    map[types.UID]*objectState{},
 	}
 }

@@ -21,7 +21,7 @@ const (
 	// The wait after a refused write doubles between these. Nothing tells us when
 	// a policy changes, and the write is due within 15 s of that.
 	firstWriteRetry = time.Second
-	lastWriteRetry  = 12 * time.Second
+	maxWriteRetry   = 12 * time.Second
 )
 
 // RefusedError is a write that the API server did not take. It has been reported.

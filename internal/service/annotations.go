@@ -38,7 +38,7 @@ func (s *settings) annotations() []annotation {
 		{internalAnnotation, s.readInternal, "`false`", live, "No floating IP. `internal-lb` forces it on."},
 		{v1.AnnotationLoadBalancerSourceRangesKey, s.readRanges, "Everyone", live, "CIDRs, separated by commas or spaces. Used if `spec.loadBalancerSourceRanges` is empty."},
 		{ownPrefix + "class", s.choosesMembers(s.readClass), "", atCreate, "The name of a `[LoadBalancerClass]`."},
-		{ownPrefix + "subnet-id", s.choosesMembers(id(&s.annotated.SubnetID)), "`subnet-id`", atCreate, "The subnet of the VIP."},
+		{ownPrefix + "subnet-id", s.choosesMembers(id(&s.annotated.SubnetID)), "`subnet-id`", atCreate, "The subnet of the VIP. It is the member subnet too, if [nothing else says](load-balancers.md#networks)."},
 		{ownPrefix + "network-id", id(&s.annotated.NetworkID), "`network-id`", atCreate, "Its network."},
 		{model.PortIDAnnotation, id(&s.portID), "", atCreate, "An existing port to hold that address."},
 		{ownPrefix + "member-subnet-id", s.choosesMembers(id(&s.annotated.MemberSubnetID)), "`member-subnet-id`", live, "The subnet that Nodes are reached on."},

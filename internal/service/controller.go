@@ -77,14 +77,14 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 		// Half a cache of Nodes would empty half of every pool.
 		if cache.WaitForCacheSync(ctx.Done(), options.Nodes.Informer().HasSynced, options.Services.Informer().HasSynced) {
 			go c.wakeAllOnChange(ctx, nodeChanges)
-			reconcile.Run(ctx, c.queue, c.reconcile)
+			reconcile.Run(ctx, c.queue, c.Reconcile)
 		}
 	}()
 	return c, nil
 }
 
-// reconcile handles one Service. It calls the cloud only if a pass is due; see state.triggerOf.
-func (c *Controller) reconcile(ctx context.Context, k key) reconcile.Result {
+// Reconcile handles one Service. It calls the cloud only if a pass is due; see state.triggerOf.
+func (c *Controller) Reconcile(ctx context.Context, k key) reconcile.Result {
 	service := c.cluster.service(k)
 	s := c.stateOf(k.uid)
 	if service != nil {

@@ -34,8 +34,8 @@ func (c *Controller) ensure(ctx context.Context, s *state) error {
 	}
 
 	source := c.cluster.sourceOf(s.service)
-	source.Nodes()
-	if why := s.triggerOf(source.inputs(), time.Now()); why != notDue {
+	why := s.triggerOf(source.currentInputs(), time.Now())
+	if why != notDue {
 		c.ensurePass(ctx, s, source, why)
 	}
 	return c.publish(ctx, s)
@@ -44,12 +44,16 @@ func (c *Controller) ensure(ctx context.Context, s *state) error {
 func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, why trigger) {
 	service := source.service
 	// A Service that is being set up takes a slot, and its Events say how that goes. One that is only kept up does neither.
-	isSetUp := why == edited || !s.isEnsured
+	isSettingUp := why == edited || !s.isEnsured
 	operation := operationUpdate
-	if isSetUp {
+	if isSettingUp {
 		operation = operationEnsure
-		free := c.slots.take(ctx, isPublished(service))
-		defer free()
+		// Members must not wait behind load balancers that take minutes to build.
+		areMembersDue := isPublished(service) && s.hasHadPass() && source.nodes != s.inputs.nodes
+		if !areMembersDue {
+			free := c.slots.take(ctx, isPublished(service))
+			defer free()
+		}
 		if ctx.Err() != nil || !source.IsCurrent() {
 			return
 		}
@@ -76,7 +80,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		problem := loadbalancer.Explain(err)
 		s.backOff.fail(time.Now(), isPublished(service) || canNodesMend(problem))
 		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
-		if isSetUp {
+		if isSettingUp {
 			c.events.ensureFailed(service, problem)
 		}
 		return
@@ -84,7 +88,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	c.reporter.Clear(service.UID)
 	s.backOff = backOff{}
 	s.isEnsured = true
-	s.isEnsuredUnannounced = s.isEnsuredUnannounced || isSetUp
+	s.isEnsuredUnannounced = s.isEnsuredUnannounced || isSettingUp
 	s.outcome = outcomeOf(result, source.set)
 	s.isOutcomeUnwritten = true
 }

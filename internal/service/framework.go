@@ -60,11 +60,9 @@ func (a frameworkAdapter) EnsureLoadBalancerDeleted(ctx context.Context, _ strin
 		service = latest
 	}
 	source := a.cluster.sourceOf(service)
-	request := source.request
-	request.NeedsTags = hasClass(service)
-	if _, err := a.engine.Release(ctx, source.scope, request); err != nil {
+	if _, err := a.engine.Release(ctx, source.scope, source.request); err != nil {
 		return loadbalancer.Explain(err)
 	}
-	a.engine.Forget(request.Owner.UID)
+	a.engine.Forget(string(service.UID))
 	return nil
 }

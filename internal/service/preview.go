@@ -5,7 +5,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
@@ -24,20 +23,13 @@ func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, no
 	return &Previewer{cluster: known, engine: loadbalancer.NewDryRun(ctx, known)}
 }
 
-// GetsPass reports whether a Controller that has just started makes a pass over a Service.
-func GetsPass(service *v1.Service) bool {
-	return Wants(service) || servicehelper.HasLBFinalizer(service)
-}
-
 // Preview returns the changes and the notices of a pass over a Service. The error is why the pass would fail.
 func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalancer.Result, error) {
 	source := p.cluster.sourceOf(service)
 	if Wants(service) {
 		return p.engine.Reconcile(ctx, source.scope, source)
 	}
-	request := source.request
-	request.NeedsTags = hasClass(service)
-	return p.engine.Release(ctx, source.scope, request)
+	return p.engine.Release(ctx, source.scope, source.request)
 }
 
 // Orphans lists what looks like a Service's, and that no Service of the cluster accounts for.

@@ -28,9 +28,7 @@ func (c *Controller) release(ctx context.Context, s *state) error {
 	}
 	c.reporter.Clear(service.UID)
 
-	// Other controllers use the same finalizer. With nothing to show that we added it, it stays for as long as the Service does.
-	hasHadOurs := s.isOurs || !hasClass(service) || s.release.hasFoundOurs
-	if !hasHadOurs && service.DeletionTimestamp == nil {
+	if !s.mayRemoveFinalizer() {
 		return nil
 	}
 	err := c.reporter.PatchService(ctx, service, "remove the finalizer", func(edited *v1.Service) { unpublish(edited, *s.release.result) })
@@ -38,7 +36,7 @@ func (c *Controller) release(ctx context.Context, s *state) error {
 		return err
 	}
 	s.patched = service
-	if hasHadOurs && !s.release.isAnnounced {
+	if s.hasBeenOurs() && !s.release.isAnnounced {
 		s.release.isAnnounced = true
 		c.events.released(service)
 	}
@@ -48,12 +46,8 @@ func (c *Controller) release(ctx context.Context, s *state) error {
 }
 
 // releaseAbandoned serves a Service that was deleted after someone took its finalizer off.
-// That is how a user keeps a load balancer, so one that was in use stays. One that
-// was half made or half removed is of use to nobody, and goes.
 func (c *Controller) releaseAbandoned(ctx context.Context, s *state) {
-	hasHadPass := s.inputs != inputs{}
-	isHalfMade := hasHadPass && !isPublished(s.service) && (s.outcome == nil || s.isOutcomeUnwritten)
-	if s.release == nil && !isHalfMade {
+	if !s.mayReleaseAbandoned() {
 		s.isFinished = true
 		return
 	}
@@ -89,8 +83,11 @@ func (c *Controller) releasePass(ctx context.Context, s *state) *report.Problem 
 		return nil
 	}
 	request := source.request
-	request.NeedsTags = hasClass(service) && !s.isOurs
-	if !request.NeedsTags {
+	if s.isOurs {
+		// We have just served it, so the names and annotations are ours whatever its class is now.
+		request.OnlyTagsAreProof = false
+	}
+	if !request.OnlyTagsAreProof {
 		c.events.releasing(service)
 	}
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -14,6 +15,11 @@ import (
 // Wants reports whether a Service is ours to give a load balancer.
 func Wants(service *v1.Service) bool {
 	return service.Spec.Type == v1.ServiceTypeLoadBalancer && !hasClass(service) && service.DeletionTimestamp == nil
+}
+
+// GetsPass reports whether a Controller that has just started makes a pass over a Service.
+func GetsPass(service *v1.Service) bool {
+	return Wants(service) || servicehelper.HasLBFinalizer(service)
 }
 
 // hasClass reports whether a Service is another controller's to serve.
@@ -31,9 +37,10 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		Owner:     owner,
 		CreatedAt: service.CreationTimestamp.Time,
 
-		LoadBalancerID:  set.loadBalancerID,
-		TakeOverFrom:    set.takeOverFrom,
-		RecordedAddress: model.ParseIP(set.recordedAddress),
+		LoadBalancerID:   set.loadBalancerID,
+		TakeOverFrom:     set.takeOverFrom,
+		RecordedAddress:  model.ParseIP(set.recordedAddress),
+		OnlyTagsAreProof: hasClass(service),
 
 		Ports:           portsOf(service),
 		Families:        familiesOf(service),

@@ -42,6 +42,12 @@ func (s *source) Nodes() []model.Node {
 	return nodes
 }
 
+// currentInputs is inputs, with the Nodes as they are now.
+func (s *source) currentInputs() inputs {
+	s.nodes = digestOfNodes(s.cluster.nodes.matching(s.set.selector))
+	return s.inputs()
+}
+
 func (s *source) Spec(site model.Site, nodes []model.Node) model.Spec {
 	return specBuilder{service: s.service, set: s.set, request: s.request, site: site}.build(nodes)
 }
@@ -55,11 +61,15 @@ func (s *source) IsCurrent() bool {
 	return latest == s.service || equality.Semantic.DeepEqual(latest.Spec, s.service.Spec) && maps.Equal(settingsIn(latest), settingsIn(s.service))
 }
 
+func isOurAnnotation(name string) bool {
+	return strings.HasPrefix(name, ownPrefix) || name == internalAnnotation || name == v1.AnnotationLoadBalancerSourceRangesKey
+}
+
 // settingsIn returns the annotations that a user sets for us.
 func settingsIn(service *v1.Service) map[string]string {
 	ours := map[string]string{}
 	for name, value := range service.Annotations {
-		if strings.HasPrefix(name, ownPrefix) || name == internalAnnotation || name == v1.AnnotationLoadBalancerSourceRangesKey {
+		if isOurAnnotation(name) {
 			ours[name] = value
 		}
 	}
@@ -69,16 +79,18 @@ func settingsIn(service *v1.Service) map[string]string {
 
 // inputs returns all that a pass goes by, with the Nodes as they were last read.
 func (s *source) inputs() inputs {
-	annotations := maps.Clone(s.service.Annotations)
-	delete(annotations, model.IDAnnotation)
-	delete(annotations, addressAnnotation)
+	ours := settingsIn(s.service)
+	others := maps.Clone(s.service.Annotations)
+	maps.DeleteFunc(others, func(name, _ string) bool { return isOurAnnotation(name) })
+	delete(ours, model.IDAnnotation)
 	text, _ := json.Marshal(s.service.Spec) // It came from JSON.
-	text = fmt.Appendf(text, "%q %t %s", annotations, Wants(s.service), s.request.Owner.ClusterID)
+	text = fmt.Appendf(text, "%q %t %s", ours, Wants(s.service), s.request.Owner.ClusterID)
 	return inputs{
-		service:        sha256.Sum256(text),
-		loadBalancerID: s.service.Annotations[model.IDAnnotation],
-		generation:     s.scope.Generation,
-		nodes:          s.nodes,
+		service:          sha256.Sum256(text),
+		otherAnnotations: sha256.Sum256(fmt.Appendf(nil, "%q", others)),
+		loadBalancerID:   s.service.Annotations[model.IDAnnotation],
+		generation:       s.scope.Generation,
+		nodes:            s.nodes,
 	}
 }
 

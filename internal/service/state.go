@@ -12,16 +12,18 @@ import (
 
 // The wait after a pass that failed doubles between these.
 const (
-	firstRetry = 5 * time.Second
-	lastRetry  = 5 * time.Minute
+	firstRetryDelay = 5 * time.Second
+	maxRetryDelay   = 5 * time.Minute
 )
 
 type digest [sha256.Size]byte
 
 // inputs is what a pass went by. It holds digests, so that it keeps no old Node or Service in memory.
 type inputs struct {
-	// service covers the spec, and the annotations but for the two that we write.
+	// service covers the spec, and our annotations but for the two that we write.
 	service digest
+	// otherAnnotations mean nothing to us, but to change one is how an operator asks for a pass.
+	otherAnnotations digest
 	// loadBalancerID is the annotation, which both we and users write.
 	loadBalancerID string
 	// generation is the configuration's.
@@ -77,7 +79,7 @@ type backOff struct {
 func (b *backOff) isWaiting() bool { return !b.retryAt.IsZero() }
 
 func (b *backOff) fail(now time.Time, followsNodes bool) {
-	b.delay = min(max(2*b.delay, firstRetry), lastRetry)
+	b.delay = min(max(2*b.delay, firstRetryDelay), maxRetryDelay)
 	b.retryAt = now.Add(b.delay)
 	b.followsNodes = followsNodes
 }
@@ -110,6 +112,8 @@ func (s *state) triggerOf(current inputs, now time.Time) trigger {
 		return retry
 	case s.backOff.isWaiting() && (!haveNodesChanged || !s.backOff.followsNodes):
 		return notDue
+	case !s.backOff.isWaiting() && current.otherAnnotations != s.inputs.otherAnnotations:
+		return edited
 	case haveNodesChanged:
 		return nodesChanged
 	case s.isDriftCheckDue.Load():
@@ -117,6 +121,8 @@ func (s *state) triggerOf(current inputs, now time.Time) trigger {
 	}
 	return notDue
 }
+
+func (s *state) hasHadPass() bool { return s.inputs != inputs{} }
 
 // isRepointed reports whether the annotation load-balancer-id is neither what the last pass read nor what we write.
 func (s *state) isRepointed(id string) bool {

@@ -12,13 +12,14 @@ func TestWhenAPassIsDue(t *testing.T) {
 	type difference func(*state, *inputs)
 	var (
 		edit      difference = func(_ *state, in *inputs) { in.service[0]++ }
+		nudge     difference = func(_ *state, in *inputs) { in.otherAnnotations[0]++ }
 		newNode   difference = func(_ *state, in *inputs) { in.nodes[0]++ }
 		reload    difference = func(_ *state, in *inputs) { in.generation++ }
 		drift     difference = func(s *state, _ *inputs) { s.isDriftCheckDue.Store(true) }
 		sharedIP  difference = func(s *state, _ *inputs) { s.hasSharedIPChanged.Store(true) }
 		failing   difference = func(s *state, _ *inputs) { s.backOff.fail(now, false) }
 		inUse     difference = func(s *state, _ *inputs) { s.backOff.fail(now, true) }
-		hasWaited difference = func(s *state, _ *inputs) { s.backOff.fail(now.Add(-firstRetry), false) }
+		hasWaited difference = func(s *state, _ *inputs) { s.backOff.fail(now.Add(-firstRetryDelay), false) }
 	)
 	pointedAt := func(id string) difference { return func(_ *state, in *inputs) { in.loadBalancerID = id } }
 
@@ -30,6 +31,7 @@ func TestWhenAPassIsDue(t *testing.T) {
 		"an edit":                                  {[]difference{edit}, edited},
 		"the annotation that we wrote":             {[]difference{pointedAt("ours")}, notDue},
 		"an annotation that a user wrote":          {[]difference{pointedAt("other")}, edited},
+		"another's annotation":                     {[]difference{nudge}, edited},
 		"a new Node":                               {[]difference{newNode}, nodesChanged},
 		"the drift check":                          {[]difference{drift}, driftCheck},
 		"the back-off has run out":                 {[]difference{hasWaited}, retry},
@@ -37,6 +39,7 @@ func TestWhenAPassIsDue(t *testing.T) {
 		"a reload ends it":                         {[]difference{failing, reload}, reconfigured},
 		"a change of the shared address ends it":   {[]difference{failing, sharedIP}, sharedIPChanged},
 		"the drift check does not":                 {[]difference{inUse, drift}, notDue},
+		"another's annotation does not":            {[]difference{inUse, nudge}, notDue},
 		"a new Node does not":                      {[]difference{failing, newNode}, notDue},
 		"unless the load balancer carries traffic": {[]difference{inUse, newNode}, nodesChanged},
 	} {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	k8stesting "k8s.io/client-go/testing"
 
@@ -339,6 +340,25 @@ func TestANewNodeUnderADeadOnesNameIsNotDeletedInItsPlace(t *testing.T) {
 		exists, err = cloud.instances.InstanceExists(w.Context(), dead)
 		require.NoError(w, err)
 		assert.True(w, exists)
+	})
+}
+
+func TestADeletionNamesTheUIDOfTheDeadNode(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.start()
+		s := w.join(1)[0]
+		dead := w.node(s.Name).UID
+		w.cloud.Delete(s.ID)
+		w.edit(s.Name, cluster.NotReady)
+		time.Sleep(time.Minute)
+
+		var preconditions []*metav1.Preconditions
+		for _, action := range w.api.Actions() {
+			if action.Matches("delete", "nodes") {
+				preconditions = append(preconditions, action.(k8stesting.DeleteAction).GetDeleteOptions().Preconditions)
+			}
+		}
+		assert.Equal(w, []*metav1.Preconditions{{UID: &dead}}, preconditions)
 	})
 }
 

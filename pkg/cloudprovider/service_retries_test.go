@@ -178,6 +178,9 @@ func TestAFailingServiceHasOneBackOffWhateverElseChanges(t *testing.T) {
 		"a Node that it selects comes and goes": func(w *world, round int) {
 			w.edit("node-0", cluster.Label(v1.LabelNodeExcludeBalancers, fmt.Sprint(round%2 == 0)))
 		},
+		"another controller's annotation changes": func(w *world, round int) {
+			w.alter("web", func(s *v1.Service) { s.Annotations["example.com/checked"] = fmt.Sprint(round) })
+		},
 		"its own labels change": func(w *world, round int) {
 			w.alter("web", func(s *v1.Service) { s.Labels = map[string]string{"round": fmt.Sprint(round)} })
 		},
@@ -213,6 +216,27 @@ func TestAFailingServiceThatCarriesTrafficFollowsItsNodesAtOnce(t *testing.T) {
 		w.awaitNextTry(func() int {
 			return int(w.metric("cloudprovider_openstack_reconcile_errors_total", "loadbalancer_ensure"))
 		})
+
+		w.register(w.boot("late").Name)
+		time.Sleep(30 * time.Second)
+		w.assertServes("web", "80 TCP>TCP [10.0.0.10:30080 10.0.0.11:30080 10.0.0.12:30080]")
+	})
+}
+
+func TestMembersDoNotWaitForASlot(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.concurrentServiceSyncs = 1
+		w.start()
+		w.join(2)
+		w.expose("web")
+		w.change("web", with("connection-limit", "many"))
+		time.Sleep(20 * time.Minute)
+		w.awaitNextTry(func() int {
+			return int(w.metric("cloudprovider_openstack_reconcile_errors_total", "loadbalancer_ensure"))
+		})
+		w.cloud.Configure(func(s *simcloud.Settings) { s.CreateTime = 4 * time.Minute })
+		w.addService(cluster.NewService("slow"))
+		time.Sleep(5 * time.Second)
 
 		w.register(w.boot("late").Name)
 		time.Sleep(30 * time.Second)

@@ -77,6 +77,10 @@ func (n lifecycleControllerNodes) Patch(ctx context.Context, name string, kind t
 	return patched, err
 }
 
+// Delete names the UID, where the framework goes by name: a new Node may have that name by now.
 func (n lifecycleControllerNodes) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
-	return n.lifecycle.DeleteForFramework(name, func() error { return n.NodeInterface.Delete(ctx, name, options) })
+	return n.lifecycle.DeleteForFramework(name, func(uid types.UID) error {
+		options.Preconditions = &metav1.Preconditions{UID: &uid}
+		return n.NodeInterface.Delete(ctx, name, options)
+	})
 }

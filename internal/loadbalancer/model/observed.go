@@ -34,7 +34,7 @@ const (
 	StatusDeleted = "DELETED"
 )
 
-// Relation is what ties a Service to a load balancer. A name alone never does.
+// Relation is what ties a Service to a load balancer. A name alone does only if it holds the UID.
 type Relation struct {
 	// IsTagged is set if the load balancer has the Service's UID.
 	IsTagged bool

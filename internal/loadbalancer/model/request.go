@@ -32,9 +32,9 @@ type Request struct {
 	IsPublished bool
 	// PublishedIPs are the addresses in that status.
 	PublishedIPs []netip.Addr
-	// NeedsTags is set if another controller serves the Service now. Names, annotations
+	// OnlyTagsAreProof is set if another controller serves the Service now. Names, annotations
 	// and addresses could be that controller's, so only our tags show what is ours.
-	NeedsTags bool
+	OnlyTagsAreProof bool
 
 	Ports []Port
 	// Families has one or two, the primary first.

@@ -10,8 +10,8 @@ import (
 
 // This file says when a floating IP may be released. There are four occasions:
 //
-//  1. Its load balancer is deleted: mayReleaseWithLoadBalancer.
-//  2. Its Service is deleted, and it is on no load balancer: mayReleaseLeftover.
+//  1. Its load balancer is deleted, as loadbalancer_rules.go permits: mayReleaseWithLoadBalancer.
+//  2. Its Service has left its load balancers, and it is on none: mayReleaseLeftover.
 //  3. Its Service becomes internal: mayReleaseForInternal.
 //  4. spec.loadBalancerIP replaces it: mayReleaseReplaced.
 //
@@ -39,7 +39,7 @@ func wasAllocatedForService(r model.Request, o model.Observed, ip *model.Floatin
 	if hasAnyServiceTag(ip.Tags) {
 		return taggedForOtherService
 	}
-	if r.NeedsTags {
+	if r.OnlyTagsAreProof {
 		return notTagged
 	}
 
@@ -103,14 +103,14 @@ func mayReleaseWithLoadBalancer(r model.Request, o model.Observed, ip *model.Flo
 }
 
 // mayReleaseLeftover is for any floating IP, once the Service has left its load
-// balancers. hasShared is set if one of those stays, for others.
-func mayReleaseLeftover(r model.Request, ip *model.FloatingIP, hasShared bool) verdict {
+// balancers. hasKeptLoadBalancer is set if one of those stays, for others.
+func mayReleaseLeftover(r model.Request, ip *model.FloatingIP, hasKeptLoadBalancer bool) verdict {
 	// The port in the annotation port-id outlives its load balancer.
 	isOnOwnPort := ip.PortID != "" && ip.PortID == r.VIP.PortID
 	if ip.PortID != "" && !isOnOwnPort {
 		return inUseElsewhere
 	}
-	if isOnOwnPort && hasShared {
+	if isOnOwnPort && hasKeptLoadBalancer {
 		return neededBySharers
 	}
 	return mayRelease(r, model.Observed{}, ip)

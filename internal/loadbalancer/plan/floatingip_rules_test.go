@@ -22,7 +22,7 @@ func onAServer(_ *fixture, ip *model.FloatingIP)       { ip.PortID = "port-1" }
 func ofUnknownAge(_ *fixture, ip *model.FloatingIP)    { ip.CreatedAt = time.Time{} }
 func askedFor(f *fixture, ip *model.FloatingIP)        { f.wantIP(ip.FloatingIP) }
 func keep(f *fixture, _ *model.FloatingIP)             { f.request.FloatingIP.Keep = true }
-func servedByAnother(f *fixture, _ *model.FloatingIP)  { f.request.NeedsTags = true }
+func servedByAnother(f *fixture, _ *model.FloatingIP)  { f.request.OnlyTagsAreProof = true }
 func asSharer(f *fixture, _ *model.FloatingIP)         { f.lb = sharing().lb }
 func withSharer(f *fixture, _ *model.FloatingIP)       { f.addSharer() }
 func onInTree(f *fixture, _ *model.FloatingIP)         { f.lb.Name = inTreeName }

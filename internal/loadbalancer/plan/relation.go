@@ -37,7 +37,7 @@ func Relate(r model.Request, lb *model.LoadBalancer, isPublished bool) (_ model.
 	c.IsAnnotated = lb.ID == r.LoadBalancerID
 	c.IsPublished = isPublished
 	c.IsOwner = isOwner(r, c)
-	if r.NeedsTags {
+	if r.OnlyTagsAreProof {
 		return c, c.IsTagged
 	}
 	return c, c.IsTagged || c.IsAnnotated || c.IsPublished || lb.Name == r.Owner.InTreeName()

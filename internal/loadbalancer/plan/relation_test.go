@@ -77,7 +77,7 @@ func TestOwnershipOfALoadBalancerTakesProof(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			r := newRequest()
-			r.NeedsTags = tc.needsTags
+			r.OnlyTagsAreProof = tc.needsTags
 			r.Owner.FormerUID = tc.formerUID
 			if tc.isAnnotated {
 				r.LoadBalancerID = tc.lb.ID

@@ -84,19 +84,28 @@ func untagLoadBalancer(r model.Request, o model.Observed, mayReleaseIP bool) []S
 }
 
 // Leftovers returns the Plan that removes what a Service has outside load balancers,
-// once it has left them all. hasShared is set if one of those stays, for others.
-func Leftovers(r model.Request, o model.Observed, hasShared bool) Plan {
+// once it has left them all. hasKeptLoadBalancer is set if one of those stays, for others.
+func Leftovers(r model.Request, o model.Observed, hasKeptLoadBalancer bool) Plan {
 	var p Plan
 	for _, ip := range o.FloatingIPs {
-		if permit := mayReleaseLeftover(r, ip, hasShared); permit.isYes {
+		permit := mayReleaseLeftover(r, ip, hasKeptLoadBalancer)
+		if permit.isYes {
 			p.add(releaseFloatingIP(ip, permit))
+		} else if looksLikeTheServices(r, ip) {
+			p.Kept = append(p.Kept, fmt.Sprintf("floating IP %s: %s", ip.FloatingIP, permit.reason))
 		}
 	}
 	// A group's name holds the Service's UID, which is proof unless another controller serves the Service.
 	for _, group := range o.Groups {
-		if !r.NeedsTags || r.Owner.IsIn(ownership.Service, group.Tags) {
+		if !r.OnlyTagsAreProof || r.Owner.IsIn(ownership.Service, group.Tags) {
 			p.add(deleteGroup(o, group.ID)...)
 		}
 	}
 	return p
+}
+
+// looksLikeTheServices reports whether an operator would expect a floating IP to go with the Service.
+func looksLikeTheServices(r model.Request, ip *model.FloatingIP) bool {
+	isPublished := slices.Contains(r.PublishedIPs, model.ParseIP(ip.FloatingIP))
+	return isPublished || r.Owner.IsIn(ownership.Service, ip.Tags) || r.Owner.IsDescribedBy(ip.Description)
 }

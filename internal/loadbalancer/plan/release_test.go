@@ -149,6 +149,14 @@ func TestReleaseSaysWhyAndStopsAtAFailure(t *testing.T) {
 	}, sharing().plan(t, release).Kept)
 }
 
+func TestLeftoversSayWhyTheServicesFloatingIPStays(t *testing.T) {
+	f := served()
+	f.request.FloatingIP.Keep = true
+	f.ips[0].PortID = ""
+	p := Leftovers(f.request, model.Observed{FloatingIPs: []*model.FloatingIP{f.ips[0], {ID: "unrelated"}}}, false)
+	assert.Equal(t, []string{"floating IP " + f.ips[0].FloatingIP + ": " + keptByAnnotation.reason}, p.Kept)
+}
+
 func TestLeftovers(t *testing.T) {
 	leftovers := func(r model.Request, _ model.Spec, o model.Observed) Plan {
 		o.Candidate = model.Candidate{}
@@ -174,11 +182,11 @@ func TestLeftovers(t *testing.T) {
 		}},
 		{name: "a security group", given: func(f *fixture) { f.addGroup().Tags = nil }, want: deleteOwnGroup},
 		{name: "under another controller, a tagged group", want: deleteOwnGroup, given: func(f *fixture) {
-			f.request.NeedsTags = true
+			f.request.OnlyTagsAreProof = true
 			f.addGroup()
 		}},
 		{name: "under another controller, a group without tags", given: func(f *fixture) {
-			f.request.NeedsTags = true
+			f.request.OnlyTagsAreProof = true
 			f.addGroup().Tags = []string{}
 		}},
 	})

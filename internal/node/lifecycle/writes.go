@@ -2,8 +2,10 @@ package lifecycle
 
 import (
 	"errors"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	cloudapi "k8s.io/cloud-provider/api"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
@@ -26,13 +28,17 @@ func (c *Controller) WriteForFramework(name string, send func() error) error {
 	return err
 }
 
-// DeleteForFramework is WriteForFramework for the deletion of a Node.
-func (c *Controller) DeleteForFramework(name string, send func() error) error {
+// DeleteForFramework is WriteForFramework for the deletion of a Node. It gives send the
+// UID of the Node whose server is proven deleted.
+func (c *Controller) DeleteForFramework(name string, send func(types.UID) error) error {
 	node, err := c.nodes.Get(name)
 	if err != nil {
-		return send()
+		return err
 	}
-	err = c.reporter.Write(node, deleteTheNode, send)
+	if c.actionFor(node) != Delete {
+		return fmt.Errorf("the deletion of Node %s is no longer proven", name)
+	}
+	err = c.reporter.Write(node, deleteTheNode, func() error { return send(node.UID) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.notReady[node.UID] == nil {
