@@ -53,6 +53,8 @@ type Result struct {
 	Notices []*report.Problem
 	// Sharers are the UIDs of the other Services on a load balancer whose floating IP was changed.
 	Sharers []string
+	// LostIPs are the floating IPs that were released, or detached for good.
+	LostIPs []netip.Addr
 
 	// HasKeptAnnotated is set if a Release left the load balancer in Request.LoadBalancerID, for others.
 	HasKeptAnnotated bool

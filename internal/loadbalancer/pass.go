@@ -92,6 +92,9 @@ func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g g
 	err := x.run(ctx, steps)
 	for _, step := range x.taken {
 		p.recordStep(step, o)
+		if id := p.floatingIPLostBy(step); id != "" {
+			p.result.LostIPs = append(p.result.LostIPs, w.addressOf(id))
+		}
 	}
 	p.notice(x.tolerated...)
 	return w, err
@@ -109,6 +112,20 @@ func (p *pass) recordStep(step plan.Step, o model.Observed) {
 			p.result.Sharers = slices.DeleteFunc(users, func(uid string) bool { return uid == p.request.Owner.UID })
 		}
 	}
+}
+
+// floatingIPLostBy returns the ID of the floating IP that a step takes away for good, if there is one.
+func (p *pass) floatingIPLostBy(step plan.Step) string {
+	switch action := step.Action.(type) {
+	case plan.ReleaseFloatingIP:
+		return action.ID
+	case plan.DetachFloatingIP:
+		// Otherwise it makes way for another, and is put back if that is refused.
+		if p.request.IsInternal {
+			return action.ID
+		}
+	}
+	return ""
 }
 
 // checkSettled fails while a create that got no answer may still show up.

@@ -19,8 +19,9 @@ import (
 //  3. Write the outcome to the Service.
 func (c *Controller) ensure(ctx context.Context, s *state) error {
 	s.release = nil
+	s.hasBeenPublished = s.hasBeenPublished || isPublished(s.service)
 	if servicehelper.HasLBFinalizer(s.service) {
-		if !s.isOutcomeUnwritten {
+		if !s.isOutcomeUnwritten && !s.publishesLostIP(s.service) {
 			// Someone else may have made the write that was refused.
 			c.reporter.ClearRefusal(s.service.UID)
 		}
@@ -64,7 +65,8 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	started := time.Now()
 	result, err := c.engine.Reconcile(ctx, source.scope, source)
 	s.inputs = source.inputs()
-	c.wakeSharers(result.Sharers)
+	s.lostIPs.add(result.LostIPs)
+	c.wakeSharers(result)
 	c.reporter.Notify(service, result.Notices)
 	if result.HasChangedMembers && isPublished(service) {
 		c.reporter.Announce(service, reasonUpdated, "Updated the load balancer's members")
@@ -78,7 +80,8 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 
 	if err != nil {
 		problem := loadbalancer.Explain(err)
-		s.backOff.fail(time.Now(), isPublished(service) || canNodesMend(problem))
+		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
+		s.isEnsuredUnannounced = false
 		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
 		if isSettingUp {
 			c.events.ensureFailed(service, problem)
@@ -89,6 +92,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	s.backOff = backOff{}
 	s.isEnsured = true
 	s.isEnsuredUnannounced = s.isEnsuredUnannounced || isSettingUp
+	s.lostIPs.remove(result.Addresses)
 	s.outcome = outcomeOf(result, source.set)
 	s.isOutcomeUnwritten = true
 }
@@ -96,37 +100,4 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 // canNodesMend reports whether other Nodes could make a pass work that failed.
 func canNodesMend(problem *report.Problem) bool {
 	return problem.Reason == model.ReasonNoMembers || problem.Reason == model.ReasonSourceRangesIgnored
-}
-
-// publish writes the outcome after each pass, and again if our annotations are taken off. A status that
-// someone else changes waits for the next pass, so that two controllers cannot fight over it at full speed.
-func (c *Controller) publish(ctx context.Context, s *state) error {
-	service := c.cluster.service(keyOf(s.service))
-	if s.outcome == nil || service == nil || !Wants(service) {
-		return nil
-	}
-	if !s.outcome.appliesTo(service) {
-		s.outcome = nil
-		s.isOutcomeUnwritten = false
-		return nil
-	}
-	isCacheBehind := service == s.patched
-	if !isCacheBehind && !s.outcome.isInAnnotationsOf(service) && !s.backOff.isWaiting() {
-		s.isOutcomeUnwritten = true
-	}
-	if !s.isOutcomeUnwritten {
-		return nil
-	}
-
-	err := c.reporter.PatchService(ctx, service, "publish the load balancer's address", s.outcome.writeTo)
-	if err != nil {
-		return err
-	}
-	s.patched = service
-	s.isOutcomeUnwritten = false
-	if s.isEnsuredUnannounced {
-		s.isEnsuredUnannounced = false
-		c.events.ensured(service)
-	}
-	return nil
 }

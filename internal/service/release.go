@@ -95,7 +95,7 @@ func (c *Controller) releasePass(ctx context.Context, s *state) *report.Problem 
 	s.inputs = source.inputs()
 	started := time.Now()
 	result, err := c.engine.Release(ctx, source.scope, request)
-	c.wakeSharers(result.Sharers)
+	c.wakeSharers(result)
 	c.reporter.Notify(service, result.Notices)
 	s.release.hasFoundOurs = s.release.hasFoundOurs || len(result.Changes) > 0
 	if ctx.Err() != nil {

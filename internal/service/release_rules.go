@@ -21,7 +21,7 @@ func (s *state) mayReleaseAbandoned() bool {
 		// It asked for its load balancer to go while it still had the finalizer.
 		return true
 	}
-	if !s.hasHadPass() || isPublished(s.service) {
+	if !s.hasHadPass() || isPublished(s.service) || s.hasBeenPublished {
 		// To take the finalizer off first is how a user keeps a load balancer.
 		return false
 	}

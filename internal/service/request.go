@@ -93,20 +93,24 @@ func familiesOf(service *v1.Service) []model.Family {
 	return families
 }
 
-// publishedIPs returns the addresses in a Service's status, with those in host names such as 192.0.2.1.nip.io.
+// publishedIPs returns the addresses in a Service's status.
 func publishedIPs(service *v1.Service) []netip.Addr {
 	var ips []netip.Addr
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
-		text := ingress.IP
-		parts := strings.Split(ingress.Hostname, ".")
-		if text == "" && len(parts) > 4 {
-			text = strings.Join(parts[:4], ".")
-		}
-		if ip := model.ParseIP(text); ip.IsValid() {
+		if ip := addressOf(ingress); ip.IsValid() {
 			ips = append(ips, ip)
 		}
 	}
 	return ips
+}
+
+// addressOf finds the address in a host name such as 192.0.2.1.nip.io too. It is the zero address if there is none.
+func addressOf(ingress v1.LoadBalancerIngress) netip.Addr {
+	parts := strings.Split(ingress.Hostname, ".")
+	if ingress.IP == "" && len(parts) > 4 {
+		return model.ParseIP(strings.Join(parts[:4], "."))
+	}
+	return model.ParseIP(ingress.IP)
 }
 
 // vipRequest follows OCCM: the class wins over the annotations, except on an internal Service.

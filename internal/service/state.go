@@ -2,6 +2,9 @@ package service
 
 import (
 	"crypto/sha256"
+	"net/netip"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,16 +35,20 @@ type inputs struct {
 }
 
 // state is what the controller remembers of a Service. All of it is lost at a restart,
-// which costs one pass. Only the Service's own Reconcile touches it, but for the two atomic fields.
+// which costs one pass. Only the Service's own Reconcile touches it, but for the first three fields.
 type state struct {
 	isDriftCheckDue atomic.Bool
 	// hasSharedIPChanged is set when another Service changes the floating IP of a shared load balancer.
 	hasSharedIPChanged atomic.Bool
+	// lostIPs no longer lead to the Service. They leave its status even while its passes fail.
+	lostIPs addressList
 
 	// service is the last version that was seen, and patched the last that we wrote over.
 	service, patched *v1.Service
 	// isOurs is set once the Service has been seen to want a load balancer of us.
 	isOurs bool
+	// hasBeenPublished stays set if the status loses its address: the VIP may still carry traffic.
+	hasBeenPublished bool
 
 	// inputs are those of the last pass.
 	inputs  inputs
@@ -66,6 +73,30 @@ type releaseState struct {
 	// result is that of the pass that left nothing to remove.
 	result      *loadbalancer.Result
 	isAnnounced bool
+}
+
+// addressList is safe for several goroutines.
+type addressList struct {
+	mu  sync.Mutex
+	ips []netip.Addr
+}
+
+func (l *addressList) add(ips []netip.Addr) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ips = append(l.ips, ips...)
+}
+
+func (l *addressList) has(ip netip.Addr) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Contains(l.ips, ip)
+}
+
+func (l *addressList) remove(ips []netip.Addr) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ips = slices.DeleteFunc(l.ips, func(ip netip.Addr) bool { return slices.Contains(ips, ip) })
 }
 
 // backOff is a Service's one back-off. The zero value means that its last pass worked.
@@ -147,6 +178,7 @@ func (s *state) startRelease() {
 	s.inputs = inputs{}
 	s.outcome = nil
 	s.patched = nil
+	s.hasBeenPublished = false
 	s.isOutcomeUnwritten = false
 	s.isEnsuredUnannounced = false
 }

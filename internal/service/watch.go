@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 )
 
 const (
@@ -130,13 +131,14 @@ func awaitQuiet(ctx context.Context, changes <-chan struct{}) {
 }
 
 // wakeSharers gives a pass to the Services whose address another Service has just changed.
-func (c *Controller) wakeSharers(uids []string) {
-	if len(uids) == 0 {
+func (c *Controller) wakeSharers(result loadbalancer.Result) {
+	if len(result.Sharers) == 0 {
 		return
 	}
 	for _, service := range c.cluster.allServices() {
 		s := c.knownState(service.UID)
-		if s != nil && slices.Contains(uids, string(service.UID)) {
+		if s != nil && slices.Contains(result.Sharers, string(service.UID)) {
+			s.lostIPs.add(result.LostIPs)
 			s.hasSharedIPChanged.Store(true)
 			c.queue.Add(keyOf(service))
 		}
