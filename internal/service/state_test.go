@@ -41,6 +41,7 @@ func TestWhenAPassIsDue(t *testing.T) {
 		"the drift check does not":                 {[]difference{inUse, drift}, notDue},
 		"another's annotation does not":            {[]difference{inUse, nudge}, notDue},
 		"a new Node does not":                      {[]difference{failing, newNode}, notDue},
+		"nor does it beside a new Node":            {[]difference{inUse, nudge, newNode}, nodesChanged},
 		"unless the load balancer carries traffic": {[]difference{inUse, newNode}, nodesChanged},
 	} {
 		t.Run(name, func(t *testing.T) {
