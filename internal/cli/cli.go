@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 )
 
@@ -64,6 +65,9 @@ func Main(program string, args []string) int {
 }
 
 func run(ctx context.Context, program string, args []string, stdout, stderr io.Writer) int {
+	// cobra gives every command the global flags, where the framework has put a --version that only it obeys.
+	pflag.CommandLine = pflag.NewFlagSet(program, pflag.ContinueOnError)
+
 	// The commands have a root of their own. Under the framework's command they
 	// would inherit its help, which lists every flag of the controller.
 	root := &cobra.Command{Use: program, SilenceErrors: true, SilenceUsage: true}

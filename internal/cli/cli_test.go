@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -37,4 +38,11 @@ func TestExitCodesAndWhereTheOutputGoes(t *testing.T) {
 			assert.Regexp(t, c.stderr, stderr.String())
 		})
 	}
+}
+
+func TestCommandsDoNotInheritGlobalFlags(t *testing.T) {
+	pflag.Bool("of-the-framework", false, "")
+	var output strings.Builder
+	assert.Equal(t, exitCannotRun, run(t.Context(), "ccm", []string{"plan", "--of-the-framework"}, &output, &output))
+	assert.Contains(t, output.String(), "unknown flag: --of-the-framework")
 }
