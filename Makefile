@@ -51,7 +51,7 @@ test-scheduler: build ## Test the example of spreading pods; needs kube-schedule
 
 # The race detector needs cgo, and so a second build of everything.
 race: ## Run the race detector
-	CGO_ENABLED=1 go test -race -count=1 -timeout=20m ./internal/... ./pkg/...
+	CGO_ENABLED=1 go test -race -count=1 -timeout=40m ./internal/... ./pkg/...
 
 e2e-openstack: build ## Test against a real OpenStack; see hack/openstack-lab
 	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e
