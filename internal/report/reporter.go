@@ -30,12 +30,23 @@ const Component = "openstack-cloud-controller-manager"
 
 // NewRecorder returns a recorder that sends a component's Events until ctx ends.
 func NewRecorder(ctx context.Context, client kubernetes.Interface, component string) record.EventRecorder {
+	return newBroadcaster(ctx, client).NewRecorder(scheme.Scheme, v1.EventSource{Component: component})
+}
+
+// NewLoggingRecorder is NewRecorder, but also logs each Event, as the framework's controllers do.
+func NewLoggingRecorder(ctx context.Context, client kubernetes.Interface, component string) record.EventRecorder {
+	broadcaster := newBroadcaster(ctx, client)
+	broadcaster.StartStructuredLogging(0)
+	return broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: component})
+}
+
+func newBroadcaster(ctx context.Context, client kubernetes.Interface) record.EventBroadcaster {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		// By default, a run of one reason uses up the allowance of all the others.
 		SpamKeyFunc: func(e *v1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&corev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
-	return broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: component})
+	return broadcaster
 }
 
 // Object is a Node or a Service.

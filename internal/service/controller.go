@@ -60,7 +60,7 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 		cluster:  known,
 		engine:   loadbalancer.New(ctx, known),
 		reporter: report.NewReporter(options.Client, report.NewRecorder(ctx, options.Client, providerComponent), failingServices),
-		events:   events{report.NewRecorder(ctx, options.Client, controllerComponent)},
+		events:   events{report.NewLoggingRecorder(ctx, options.Client, controllerComponent)},
 		queue:    reconcile.NewQueue[key]("service"),
 		slots:    newSlots(options.ConcurrentSyncs),
 		states:   map[types.UID]*state{},
