@@ -72,6 +72,8 @@ fuzz: ## Fuzz the configuration for $FUZZTIME a target
 		go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x ./internal/config || exit; \
 	done
 
+# golangci-lint's cache holds absolute paths. One that two checkouts share reports the other's files.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint-cache
 lint: ## Run go vet, golangci-lint and shellcheck
 	go vet -tags=$(SUITE_TAGS) ./...
 	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS)
