@@ -33,7 +33,7 @@ linters:
               desc: it is for starting API servers in tests
         # The direction of imports. Each rule lists all of our packages that its own may import.
         leaves:
-          files: ["**/internal/coalesce/*.go", "**/internal/config/*.go", "**/internal/handover/*.go", "**/internal/ownership/*.go", "**/internal/permissions/*.go", "**/internal/reconcile/*.go", "**/internal/version/*.go", "!$test"]
+          files: ["**/internal/coalesce/*.go", "**/internal/config/*.go", "**/internal/handover/*.go", "**/internal/ownership/*.go", "**/internal/permissions/*.go", "**/internal/reconcile/*.go", "**/internal/service/*/*.go", "**/internal/version/*.go", "!$test"]
           list-mode: lax
           deny:
             - pkg: github.com/openstack-ccm/openstack-ccm/
@@ -124,6 +124,8 @@ linters:
           files: ["**/internal/service/*.go", "!$test"]
           list-mode: lax
           allow:
+            - github.com/openstack-ccm/openstack-ccm/internal/inventory
+            - github.com/openstack-ccm/openstack-ccm/internal/service/
             - github.com/openstack-ccm/openstack-ccm/internal/cloud
             - github.com/openstack-ccm/openstack-ccm/internal/config
             - github.com/openstack-ccm/openstack-ccm/internal/loadbalancer$

@@ -131,10 +131,11 @@ func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interfa
 		setup.UsesServiceAccounts = true
 		missingWithAccounts, err = permissions.Missing(ctx, client, user, permissions.Needed(setup))
 	}
-	var names []string
-	for _, p := range missing {
-		names = append(names, p.String())
+	var missingOptional []permissions.Permission
+	if err == nil {
+		missingOptional, err = permissions.Missing(ctx, client, user, permissions.Optional())
 	}
+	names := namesOf(missing)
 	const remedy = "Apply the RBAC of this release, or name the controller's user with --controller-user"
 	switch {
 	case err != nil:
@@ -146,6 +147,17 @@ func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interfa
 	default:
 		d.checks.add(warning, "permissions", "Unless the controller runs with --use-service-account-credentials, apply the RBAC of this release", "%s may not %s", d.user, preview.JoinFirstFew(names))
 	}
+	if len(missingOptional) > 0 {
+		d.checks.add(warning, "permissions", "Apply the RBAC of this release, which takes effect with no restart",
+			"%s may not %s, so load balancers do not follow the pods of Services with externalTrafficPolicy: Local", d.user, preview.JoinFirstFew(namesOf(missingOptional)))
+	}
+}
+
+func namesOf(all []permissions.Permission) (names []string) {
+	for _, p := range all {
+		names = append(names, p.String())
+	}
+	return names
 }
 
 func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) {

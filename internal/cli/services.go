@@ -28,7 +28,7 @@ func (s *session) previewServices(ctx context.Context, previewer *service.Previe
 }
 
 func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clusterName string, nodes corelisters.NodeLister) {
-	previewer := service.NewPreviewer(ctx, snap.clouds, clusterName, nodes, snap.serviceLister)
+	previewer := service.NewPreviewer(ctx, snap.clouds, clusterName, snap.withNodes(nodes))
 	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.GetsPass(s) })
 	for _, f := range s.previewServices(ctx, previewer, ours) {
 		for _, c := range f.changes {
@@ -58,7 +58,7 @@ func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes coreli
 		d.checks.add(skipped, "service", "", "load balancers are off in the cloud config; Services of that type with no address: %d", len(waiting))
 		return
 	}
-	previewer := service.NewPreviewer(ctx, snap.clouds, d.clusterName, nodes, snap.serviceLister)
+	previewer := service.NewPreviewer(ctx, snap.clouds, d.clusterName, snap.withNodes(nodes))
 	for _, f := range d.previewServices(ctx, previewer, waiting) {
 		if f.err != nil {
 			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))

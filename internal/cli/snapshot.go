@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,6 +17,8 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
+	"github.com/openstack-ccm/openstack-ccm/internal/service"
+	"github.com/openstack-ccm/openstack-ccm/internal/service/endpoints"
 )
 
 // pageSize is large, so that a list takes few round trips over a slow link.
@@ -26,8 +29,10 @@ type snapshot struct {
 	nodes         []*v1.Node
 	services      []*v1.Service
 	serviceLister corelisters.ServiceLister
-	clouds        *cloud.Set
-	takenAt       time.Time
+	// endpoints is nil if no Service needs them.
+	endpoints *endpoints.Cache
+	clouds    *cloud.Set
+	takenAt   time.Time
 }
 
 func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface, cfg *config.Config, cloudClient *openstack.Client) (*snapshot, error) {
@@ -40,13 +45,27 @@ func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface,
 	if err != nil {
 		return nil, err
 	}
+	var placements *endpoints.Cache
+	if slices.ContainsFunc(services, service.NeedsEndpoints) {
+		s.progress.set("Listing EndpointSlices")
+		placements, err = endpoints.Read(ctx, client)
+		if err != nil {
+			return nil, err
+		}
+	}
 	return &snapshot{
+		endpoints:     placements,
 		nodes:         nodes,
 		services:      services,
 		serviceLister: corelisters.NewServiceLister(preview.IndexerOf(services)),
 		takenAt:       time.Now(),
 		clouds:        cloud.NewSet(ctx, cfg, cloudClient),
 	}, nil
+}
+
+// withNodes returns the snapshot as the Service controller would find it, once the Node controllers have done their work.
+func (snap *snapshot) withNodes(nodes corelisters.NodeLister) service.Snapshot {
+	return service.Snapshot{Nodes: nodes, Services: snap.serviceLister, Endpoints: snap.endpoints}
 }
 
 func (s *session) previewNodes(ctx context.Context, snap *snapshot) ([]*preview.Node, error) {

@@ -131,6 +131,8 @@ type LoadBalancer struct {
 	ContainerStore         string
 	MaxShared              int
 	SerialAPICalls         bool
+	// DynamicMembers is nil unless the file sets it.
+	DynamicMembers *bool
 }
 
 // Route is the [Route] section.

@@ -190,6 +190,7 @@ func (lb *LoadBalancer) keys() []key {
 		bind("monitor-max-retries-down", integer(&lb.MonitorMaxRetriesDown)),
 		bind("manage-security-groups", boolean(&lb.ManageSecurityGroups)),
 		bind("node-selector", text(&lb.NodeSelector)),
+		bind("dynamic-members", optionalBoolean(&lb.DynamicMembers)),
 		bind("cascade-delete", boolean(&lb.CascadeDelete)),
 		bind("flavor-id", text(&lb.FlavorID)),
 		bind("availability-zone", text(&lb.AvailabilityZone)),

@@ -133,6 +133,7 @@ monitor-max-retries=010
 monitor-max-retries-down=0x10
 manage-security-groups=true
 node-selector=env=prod
+dynamic-members=false
 cascade-delete=no
 flavor-id=h
 availability-zone=i
@@ -153,6 +154,7 @@ request-timeout=2m
 		MonitorDelay: 90 * time.Second, MonitorTimeout: 7 * time.Second, MonitorMaxRetries: 10, MonitorMaxRetriesDown: 16,
 		ManageSecurityGroups: true, NodeSelector: "env=prod", FlavorID: "h", AvailabilityZone: "i", EnableIngressHostname: true,
 		IngressHostnameSuffix: "j", DefaultTLSContainerRef: "k", ContainerStore: "external", MaxShared: 5, SerialAPICalls: true,
+		DynamicMembers: new(false),
 	}, cfg.LoadBalancer)
 	assert.Equal(t, map[string]*LoadBalancerNetworks{`a "b"`: &wantNetworks}, cfg.LoadBalancerClasses)
 	assert.Equal(t, Networking{PublicNetworks: []string{"a,b"}, SortOrder: []netip.Prefix{

@@ -64,7 +64,7 @@ func (p *pass) predictUse(ctx context.Context, lb *model.LoadBalancer, nodes []m
 	if err != nil {
 		return err
 	}
-	spec, err := p.specify(ctx, &o)
+	spec, _, err := p.specify(ctx, &o)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type Source interface {
 	// Nodes returns those that may get the Service's traffic, as they are now. The
 	// engine asks as late as it can, since it may have waited minutes for Octavia.
 	Nodes() []model.Node
-	// Spec returns what a load balancer should hold.
+	// Spec returns what a load balancer should hold, with the members in the roles that they should have now.
 	Spec(model.Site, []model.Node) model.Spec
 	// IsCurrent is false once the Service or the configuration has changed.
 	IsCurrent() bool
@@ -47,7 +47,7 @@ type Result struct {
 
 	// Changes are the steps that were taken, or in a dry run would be.
 	Changes []report.Change
-	// HasChangedMembers is set if one of those added members to a pool, or removed some.
+	// HasChangedMembers is set if one of those changed the members of a pool.
 	HasChangedMembers bool
 	// Notices are problems that stopped nothing.
 	Notices []*report.Problem
@@ -69,6 +69,8 @@ type Engine struct {
 	// serviceLocks are by UID, and are taken before loadBalancerLocks, which are by ID.
 	serviceLocks, loadBalancerLocks coalesce.Locks
 
+	checks runningChecks
+
 	mu sync.Mutex
 	// reader is for the Scope of readerGeneration.
 	reader           *reader
@@ -82,6 +84,8 @@ type history struct {
 	unsettledUntil time.Time
 	// refusedIP is kept for as long as the Service asks for that address.
 	refusedIP model.RefusedIP
+	// pools is nil unless the Service follows endpoints, and nothing was written since they were read.
+	pools *knownPools
 }
 
 // New returns an Engine that reads the cloud until ctx ends.
@@ -127,7 +131,7 @@ func (e *Engine) newPass(scope *cloud.Scope, request model.Request) *pass {
 	if e.histories[uid] == nil {
 		e.histories[uid] = &history{}
 	}
-	return &pass{engine: e, cloud: e.reader, request: request, history: e.histories[uid]}
+	return &pass{engine: e, cloud: e.reader, generation: scope.Generation, request: request, history: e.histories[uid]}
 }
 
 func (e *Engine) run(ctx context.Context, p *pass, work func(context.Context) error) (Result, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
@@ -160,6 +161,22 @@ func (r *reader) observeGroups(ctx context.Context, owner model.Owner, members [
 	more, err := r.portsAt.find(ctx, anything, unseen...)
 	o.Ports = append(o.Ports, more...)
 	return err
+}
+
+// observeOtherGroups adds the other security groups on some members' ports. They only ever give a notice, so a failure is none of the pass's.
+func (r *reader) observeOtherGroups(ctx context.Context, members []model.Member, o *model.Observed) {
+	ids := sets.New[string]()
+	for _, port := range model.PortsOf(members, o.Ports) {
+		if port != nil {
+			ids.Insert(port.SecurityGroups...)
+		}
+	}
+	for _, own := range o.Groups {
+		ids.Delete(own.ID)
+	}
+	if len(ids) > 0 {
+		o.OtherGroups, _ = r.groupsByID.find(ctx, func(g *groups.SecGroup) bool { return ids.Has(g.ID) }, sets.List(ids)...)
+	}
 }
 
 func (r *reader) portsInAny(ctx context.Context, among []*groups.SecGroup) ([]*model.NeutronPort, error) {

@@ -16,18 +16,22 @@ import (
 // errLookAgain means that the Service's load balancers are no longer those that were found.
 var errLookAgain = errors.New("the load balancer is being made anew")
 
-// pass is one Reconcile or one Release. It only puts things in order: the finder
+// pass is one Reconcile, Shift or Release. It only puts things in order: the finder
 // and the reader read, package plan decides, and the executor writes.
 type pass struct {
 	engine  *Engine
 	cloud   *reader
 	request model.Request
 	history *history
-	// source is nil in a Release.
+	// generation is that of the Scope.
+	generation int64
+	// source is nil in a Release and in a Shift.
 	source Source
 
 	version model.APIVersion
-	result  Result
+	// hasWritten is set once a write may have been sent.
+	hasWritten bool
+	result     Result
 }
 
 func (p *pass) notice(notices ...*report.Problem) {
@@ -77,6 +81,16 @@ func (p *pass) withLock(ctx context.Context, c model.Candidate, work func(contex
 	return work(ctx, o)
 }
 
+// observeAgain reads the parts of a load balancer that the pass has written to.
+func (p *pass) observeAgain(ctx context.Context, lb *model.LoadBalancer, isPublished bool) (model.Observed, error) {
+	c, _ := plan.Relate(p.request, lb, isPublished)
+	o, err := p.cloud.observe(ctx, p.request, p.version, c)
+	if err == nil {
+		err = p.cloud.observePools(ctx, p.request, &o)
+	}
+	return o, err
+}
+
 // apply carries out a plan, or in a dry run lists its steps, and adds what happened to the result.
 func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g guard) (*writer, error) {
 	p.notice(steps.Notices...)
@@ -88,6 +102,14 @@ func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g g
 		return w, steps.Failure
 	}
 
+	if len(steps.Steps()) > 0 {
+		p.engine.checks.remove(p)
+		if err := ctx.Err(); err != nil {
+			return w, err
+		}
+		p.hasWritten = true
+		p.history.pools = nil
+	}
 	x := executor{owner: p.request.Owner, writer: w, guard: g}
 	err := x.run(ctx, steps)
 	for _, step := range x.taken {
@@ -104,7 +126,7 @@ func (p *pass) recordStep(step plan.Step, o model.Observed) {
 	p.result.Changes = append(p.result.Changes, step.Change)
 	p.notice(step.Notices...)
 	switch step.Action.(type) {
-	case plan.SetMembers, plan.CreateMember, plan.DeleteMember:
+	case plan.SetMembers, plan.CreateMember, plan.SetMemberRole, plan.DeleteMember:
 		p.result.HasChangedMembers = true
 	case plan.AllocateFloatingIP, plan.AttachFloatingIP, plan.DetachFloatingIP, plan.ReleaseFloatingIP:
 		if o.LoadBalancer != nil {

@@ -64,7 +64,7 @@ type reader struct {
 	floatingIPs             shared[floatingips.FloatingIP]
 	externalNetworks        shared[networks.Network]
 	subnetsOf               shared[openstack.Subnet]
-	groups                  shared[groups.SecGroup]
+	groups, groupsByID      shared[groups.SecGroup]
 	portsAt, portsInGroup   shared[openstack.PortSettings]
 
 	versions coalesce.Cache[model.APIVersion]
@@ -97,6 +97,7 @@ func newReader(ctx context.Context, c *openstack.Client) *reader {
 		externalNetworks: share(func([]string) ([]networks.Network, error) { return c.ExternalNetworks(ctx) }),
 		subnetsOf:        share(func(ids []string) ([]openstack.Subnet, error) { return c.SubnetsOf(ctx, ids...) }),
 		groups:           share(func(names []string) ([]groups.SecGroup, error) { return c.SecurityGroups(ctx, names...) }),
+		groupsByID:       share(func(ids []string) ([]groups.SecGroup, error) { return c.SecurityGroupsByID(ctx, ids) }),
 		portsAt: share(func(ips []string) ([]openstack.PortSettings, error) {
 			return c.FindPorts(ctx, openstack.ByAddress, ips...)
 		}),

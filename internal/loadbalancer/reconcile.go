@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -61,6 +62,7 @@ func (p *pass) findAndServe(ctx context.Context) error {
 	if err != nil {
 		// Until the new one works, the Service's address is theirs.
 		for _, c := range others {
+			p.history.pools = nil
 			_ = p.withLock(ctx, c, p.updateMembers) // The first error is the one to act on.
 		}
 		return err
@@ -92,10 +94,11 @@ func namesakeNotice(id string) *report.Problem {
 // use makes a load balancer serve the Service.
 func (p *pass) use(ctx context.Context, o model.Observed) error {
 	if o.LoadBalancer.ProvisioningStatus == model.StatusError {
+		p.history.pools = nil
 		_, err := p.apply(ctx, plan.Broken(o), o, guard{source: p.source})
 		return err
 	}
-	spec, err := p.specify(ctx, &o)
+	spec, b, err := p.specify(ctx, &o)
 	if err != nil {
 		return err
 	}
@@ -108,6 +111,13 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 		g.beforeOpening = func(ctx context.Context) error { return p.cloud.checkListenersWork(ctx, p.request, o.Candidate) }
 	}
 	w, err := p.apply(ctx, steps, o, g)
+	if plan.ChangesOVNMonitor(steps, o) {
+		monitorErr := p.deleteFailedMonitors(ctx, w.loadBalancer, o.IsPublished)
+		err = cmp.Or(err, monitorErr)
+	}
+	if !errors.Is(err, ErrOutdated) {
+		p.rememberPools(ctx, b, spec, o, w)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -121,9 +131,19 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 	return nil
 }
 
+// deleteFailedMonitors looks at monitors that have just been written, since one that has failed cannot wait for the next pass.
+func (p *pass) deleteFailedMonitors(ctx context.Context, lb *model.LoadBalancer, isPublished bool) error {
+	o, err := p.observeAgain(ctx, lb, isPublished)
+	if err != nil {
+		return err
+	}
+	_, err = p.apply(ctx, plan.FailedMonitors(o), o, guard{})
+	return err
+}
+
 // updateMembers keeps a load balancer that the Service is leaving in step with the Nodes.
 func (p *pass) updateMembers(ctx context.Context, o model.Observed) error {
-	spec, err := p.specify(ctx, &o)
+	spec, _, err := p.specify(ctx, &o)
 	if err != nil || o.LoadBalancer.ProvisioningStatus == model.StatusError {
 		return err
 	}
@@ -132,25 +152,28 @@ func (p *pass) updateMembers(ctx context.Context, o model.Observed) error {
 }
 
 // specify returns the Spec for a load balancer, and adds to o the rest of what plan.Use needs.
-func (p *pass) specify(ctx context.Context, o *model.Observed) (model.Spec, error) {
-	site, err := siteOf(o.LoadBalancer, p.version)
+func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec, b basis, err error) {
+	b.site, err = siteOf(*o)
 	if err != nil {
-		return model.Spec{}, err
+		return spec, b, err
 	}
 	if err := p.cloud.observePools(ctx, p.request, o); err != nil {
-		return model.Spec{}, err
+		return spec, b, err
 	}
-	nodes := p.source.Nodes()
-	site.MemberSubnet, err = p.placer(nodes).memberSubnet(ctx, o.LoadBalancer.VipSubnetID)
+	b.nodes = p.source.Nodes()
+	b.site.MemberSubnet, err = p.placer(b.nodes).memberSubnet(ctx, o.LoadBalancer.VipSubnetID)
 	if err != nil {
-		return model.Spec{}, err
+		return spec, b, err
 	}
-	spec, err := p.checkedSpec(ctx, site, nodes, *o)
+	spec, err = p.checkedSpec(ctx, b.site, b.nodes, *o)
 	if err != nil {
-		return spec, err
+		return spec, b, err
 	}
-	if err := p.cloud.observeGroups(ctx, p.request.Owner, spec.SecurityGroup.Members, o); err != nil {
-		return spec, err
+	if err := p.cloud.observeGroups(ctx, p.request.Owner, plan.MembersNeedingPorts(spec, *o), o); err != nil {
+		return spec, b, err
+	}
+	if spec.SecurityGroup.EnforcesSourceRanges {
+		p.cloud.observeOtherGroups(ctx, spec.SecurityGroup.Members, o)
 	}
 
 	o.RefusedIP = p.history.refusedIP
@@ -161,7 +184,7 @@ func (p *pass) specify(ctx context.Context, o *model.Observed) (model.Spec, erro
 		source.Err = err
 		o.FloatingIPSource = source
 	}
-	return spec, nil
+	return spec, b, nil
 }
 
 // checkedSpec returns the Source's Spec, with one more fault if Barbican lacks the certificate.
@@ -174,11 +197,15 @@ func (p *pass) checkedSpec(ctx context.Context, site model.Site, nodes []model.N
 	return spec, err
 }
 
-func siteOf(lb *model.LoadBalancer, version model.APIVersion) (model.Site, error) {
+func siteOf(o model.Observed) (model.Site, error) {
+	lb := o.LoadBalancer
 	site := model.Site{
-		Version:       version,
+		Version:       o.Version,
 		IsOVN:         lb.Provider == model.ProviderOVN,
 		IsCreatedByUs: slices.Contains(model.TagsOf(lb), ownership.Created),
+	}
+	for _, l := range o.OtherListeners {
+		site.OtherTransports = append(site.OtherTransports, model.TransportOf(l))
 	}
 	for _, vip := range model.VIPsOf(lb) {
 		site.Families = append(site.Families, model.FamilyOf(vip))

@@ -94,6 +94,8 @@ func (w *writer) writeToOctavia(ctx context.Context, action plan.Action) error {
 		return w.cloud.SetMembers(ctx, w.id(a.PoolID), a.Members)
 	case plan.CreateMember:
 		return w.cloud.CreateMember(ctx, w.id(a.PoolID), a.Opts)
+	case plan.SetMemberRole:
+		return w.cloud.SetMemberRole(ctx, w.id(a.PoolID), a.ID, a.Role)
 	case plan.DeleteMember:
 		return w.cloud.DeleteMember(ctx, w.id(a.PoolID), a.ID)
 	}

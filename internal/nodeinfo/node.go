@@ -16,6 +16,16 @@ func HasTaint(node *v1.Node, key string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == key })
 }
 
+// ReadyCondition returns the zero condition for a Node that has none.
+func ReadyCondition(node *v1.Node) v1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == v1.NodeReady {
+			return condition
+		}
+	}
+	return v1.NodeCondition{}
+}
+
 // IPs returns a Node's addresses of some types, in the order of the types.
 func IPs(node *v1.Node, kinds ...v1.NodeAddressType) (ips []netip.Addr) {
 	for _, kind := range kinds {

@@ -101,15 +101,34 @@ func (c *Client) DeleteMonitor(ctx context.Context, id string) error {
 
 // SetMembers replaces the members of a pool.
 func (c *Client) SetMembers(ctx context.Context, poolID string, members []pools.BatchUpdateMemberOpts) error {
-	return c.write(ctx, "loadbalancer_members_update", octavia, func(ctx context.Context, client sdkClient) error {
+	return c.writeMembers(ctx, "loadbalancer_members_update", func(ctx context.Context, client sdkClient) error {
 		return pools.BatchUpdateMembers(ctx, client, poolID, members).Err
 	})
 }
 
 // CreateMember adds one member.
 func (c *Client) CreateMember(ctx context.Context, poolID string, opts pools.CreateMemberOpts) error {
-	return c.write(ctx, "loadbalancer_member_create", octavia, func(ctx context.Context, client sdkClient) error {
+	return c.writeMembers(ctx, "loadbalancer_member_create", func(ctx context.Context, client sdkClient) error {
 		return pools.CreateMember(ctx, client, poolID, opts).Err
+	})
+}
+
+// MemberRole is an update of a member. The SDK's type cannot clear a monitor port.
+type MemberRole struct {
+	Name        string `json:"name"`
+	Backup      bool   `json:"backup"`
+	MonitorPort *int   `json:"monitor_port"`
+}
+
+// ToMemberUpdateMap is for the SDK.
+func (r MemberRole) ToMemberUpdateMap() (map[string]any, error) {
+	return gophercloud.BuildRequestBody(r, "member")
+}
+
+// SetMemberRole makes one member active or backup.
+func (c *Client) SetMemberRole(ctx context.Context, poolID, id string, role MemberRole) error {
+	return c.writeMembers(ctx, "loadbalancer_member_update", func(ctx context.Context, client sdkClient) error {
+		return pools.UpdateMember(ctx, client, poolID, id, role).Err
 	})
 }
 

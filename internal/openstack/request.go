@@ -98,6 +98,12 @@ func (c *Client) write(ctx context.Context, metric string, svc service, fn sende
 	return c.send(ctx, svc, purpose{lane: networkLane, isWrite: true}, fn)
 }
 
+// writeMembers is write for a change that traffic is waiting for.
+func (c *Client) writeMembers(ctx context.Context, metric string, fn sender) (err error) {
+	defer observe(metric, time.Now(), &err)
+	return c.send(ctx, octavia, purpose{lane: networkLane, isWrite: true, isUrgent: true}, fn)
+}
+
 // remove is write for a deletion, which has worked if the object is gone.
 func (c *Client) remove(ctx context.Context, metric string, svc service, fn sender) error {
 	err := c.write(ctx, metric, svc, fn)

@@ -16,6 +16,7 @@ const (
 	Building         Status = "BUILD"
 	Failed           Status = "ERROR"
 	Stopped          Status = "SHUTOFF"
+	Paused           Status = "PAUSED"
 	Suspended        Status = "SUSPENDED"
 	Shelved          Status = "SHELVED"
 	ShelvedOffloaded Status = "SHELVED_OFFLOADED"
@@ -24,6 +25,16 @@ const (
 	// Unknown is a server whose cell or host does not answer.
 	Unknown Status = "UNKNOWN"
 )
+
+// IsNotRunning reports whether a server in this state can answer no packet.
+func (s Status) IsNotRunning() bool {
+	switch s {
+	case Stopped, Paused, Suspended, Shelved, ShelvedOffloaded, SoftDeleted, Deleted:
+		return true
+	default:
+		return false
+	}
+}
 
 // Server is the part of a Nova server that the controller uses. The SDK's type
 // is several times the size, and loses the order of the networks.

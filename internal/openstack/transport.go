@@ -69,6 +69,7 @@ type transport struct {
 	next, nextForWrites http.RoundTripper
 	timeout             time.Duration
 	limiters            [2]*rate.Limiter
+	urgentLimiter       *rate.Limiter
 
 	mu sync.Mutex
 	// pausedUntil holds each Retry-After, which binds every caller in its lane.
@@ -94,6 +95,8 @@ type laneHost struct {
 type purpose struct {
 	lane    lane
 	isWrite bool
+	// isUrgent gives it an allowance of its own, so that it does not queue behind the rest of its lane.
+	isUrgent bool
 }
 
 type purposeKey struct{}
@@ -104,6 +107,7 @@ func newTransport(next http.RoundTripper, guardWrites func(http.RoundTripper) ht
 		nextForWrites: next,
 		timeout:       timeout,
 		limiters:      [...]*rate.Limiter{nodeLane: rate.NewLimiter(20, 50), networkLane: rate.NewLimiter(40, 200)},
+		urgentLimiter: rate.NewLimiter(20, 200),
 		pausedUntil:   map[laneHost]time.Time{},
 	}
 	if guardWrites != nil {
@@ -115,7 +119,7 @@ func newTransport(next http.RoundTripper, guardWrites func(http.RoundTripper) ht
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	p, _ := req.Context().Value(purposeKey{}).(purpose)
 	to := laneHost{lane: p.lane, host: req.URL.Host}
-	if err := t.admit(req, to); err != nil {
+	if err := t.admit(req, to, p.isUrgent); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
@@ -146,7 +150,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // admit waits until a request may be sent, or returns why it may not.
-func (t *transport) admit(req *http.Request, to laneHost) error {
+func (t *transport) admit(req *http.Request, to laneHost, isUrgent bool) error {
 	if redirect := req.Response; redirect != nil {
 		// The SDK drops the token from a redirect, but a login's body would follow it.
 		from := redirect.Request.URL
@@ -155,7 +159,11 @@ func (t *transport) admit(req *http.Request, to laneHost) error {
 			return errUnsafeRedirect
 		}
 	}
-	if err := t.limiters[to.lane].Wait(req.Context()); err != nil {
+	limiter := t.limiters[to.lane]
+	if isUrgent {
+		limiter = t.urgentLimiter
+	}
+	if err := limiter.Wait(req.Context()); err != nil {
 		return err
 	}
 	t.mu.Lock()

@@ -69,6 +69,14 @@ func Needed(setup Setup) []Permission {
 	return needed
 }
 
+// Optional returns what the process's own account can do without. Load balancers then do not follow endpoints.
+func Optional() []Permission {
+	return []Permission{
+		{Verb: "list", Group: "discovery.k8s.io", Resource: "endpointslices"},
+		{Verb: "watch", Group: "discovery.k8s.io", Resource: "endpointslices"},
+	}
+}
+
 // Missing returns the permissions that a user lacks. With no user, it asks about
 // the client itself, which takes no permission.
 func Missing(ctx context.Context, client kubernetes.Interface, user string, needed []Permission) ([]Permission, error) {

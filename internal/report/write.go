@@ -34,6 +34,12 @@ type RefusedError struct {
 func (e *RefusedError) Error() string { return e.cause.Error() }
 func (e *RefusedError) Unwrap() error { return e.cause }
 
+// IsRefusal reports whether an error is a RefusedError.
+func IsRefusal(err error) bool {
+	_, isRefused := errors.AsType[*RefusedError](err)
+	return isRefused
+}
+
 // refusal is the back-off of one object's writes.
 type refusal struct {
 	cause   error

@@ -69,8 +69,11 @@ func (b specBuilder) securityGroup(membership model.Membership, access access) m
 		IsManaged:            true,
 		Rules:                b.rules(access),
 		Membership:           membership,
+		MemberSubnet:         b.site.MemberSubnet.CIDR,
 		EnforcesSourceRanges: len(access.groupSources) > 0,
 	}
+	// To take the group off a Node would cut the connections that it still serves.
+	group.Kept = slices.Concat(group.Kept, b.traffic.draining)
 	if !b.site.MemberSubnet.CIDR.IsValid() {
 		group.Fault = model.InvalidSetting("manage-security-groups takes an %s member-subnet-id, and none is set", b.memberFamily())
 	}

@@ -10,9 +10,10 @@ const (
 	ownPrefix = model.AnnotationPrefix
 
 	addressAnnotation  = ownPrefix + "load-balancer-address"
+	dynamicAnnotation  = ownPrefix + "dynamic-members"
 	internalAnnotation = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 	methodAnnotation   = ownPrefix + "lb-method"
-	monitorAnnotation  = ownPrefix + "enable-health-monitor"
+	monitorAnnotation  = model.MonitorAnnotation
 	proxyAnnotation    = ownPrefix + "proxy-protocol"
 	selectorAnnotation = ownPrefix + "node-selector"
 )
@@ -51,6 +52,7 @@ func (s *settings) annotations() []annotation {
 		{ownPrefix + "availability-zone", text(&s.AvailabilityZone), "`availability-zone`", atCreate, "Octavia's zone."},
 		{methodAnnotation, s.readMethod, "`lb-method`", live, "`ROUND_ROBIN`, `LEAST_CONNECTIONS`, `SOURCE_IP` or `SOURCE_IP_PORT`."},
 		{selectorAnnotation, s.choosesMembers(s.readSelector), "`node-selector`", live, "Labels that members must have, separated by commas: `key=value`, or `key` for any value. Empty: all Nodes."},
+		{dynamicAnnotation, s.readDynamicMembers, "`dynamic-members`", live, "Give new connections only to [Nodes that can serve them](load-balancers.md#which-members-get-traffic). OCCM does not have it."},
 		{ownPrefix + "connection-limit", number(&s.connectionLimit, -1, 1<<31-1), "`-1`", live, "Connections for each port; -1 is unlimited."},
 		{ownPrefix + "timeout-client-data", number(&s.timeouts.ClientData, 0, maxTimeout), "`50000`", live, "Milliseconds that a client may be idle."},
 		{ownPrefix + "timeout-member-connect", number(&s.timeouts.MemberConnect, 0, maxTimeout), "`5000`", live, "Milliseconds to connect to a Node."},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/service/endpoints"
 )
 
 // key is one Service. A Service that is made again under the same name is another.
@@ -27,6 +28,20 @@ type cluster struct {
 	clouds   *cloud.Set
 	services corelisters.ServiceLister
 	nodes    *eligibleNodes
+
+	endpoints *endpoints.Cache
+	liveness  *liveness
+}
+
+// newCluster leaves it to the caller to set endpoints.
+func newCluster(name string, clouds *cloud.Set, nodes corelisters.NodeLister, services corelisters.ServiceLister) *cluster {
+	return &cluster{
+		name:     name,
+		clouds:   clouds,
+		services: services,
+		nodes:    &eligibleNodes{lister: nodes},
+		liveness: &liveness{clouds: clouds, nodes: nodes},
+	}
 }
 
 // service returns nil if the Service is gone.

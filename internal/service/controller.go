@@ -5,7 +5,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
+	"github.com/openstack-ccm/openstack-ccm/internal/service/endpoints"
 )
 
 // staleCacheWait is how long to wait for the cache after a write that conflicted.
@@ -30,8 +30,10 @@ type Options struct {
 	// ConcurrentSyncs is how many Services may be set up or torn down at once.
 	ConcurrentSyncs int
 	Client          kubernetes.Interface
-	Nodes           coreinformers.NodeInformer
-	Services        coreinformers.ServiceInformer
+	// WatchClient is that of the informers, which has the process's own permissions.
+	WatchClient kubernetes.Interface
+	Nodes       coreinformers.NodeInformer
+	Services    coreinformers.ServiceInformer
 }
 
 // Controller gives each Service of type LoadBalancer, with no class, its load balancer.
@@ -41,7 +43,7 @@ type Controller struct {
 	reporter *report.Reporter
 	events   events
 	queue    reconcile.Queue[key]
-	slots    *slots
+	slots    slots
 
 	mu     sync.Mutex
 	states map[types.UID]*state
@@ -50,12 +52,7 @@ type Controller struct {
 // Start runs a Controller until ctx ends. The caller starts the informers.
 func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller, error) {
 	registerMetrics()
-	known := &cluster{
-		name:     options.ClusterName,
-		clouds:   clouds,
-		services: options.Services.Lister(),
-		nodes:    &eligibleNodes{lister: options.Nodes.Lister()},
-	}
+	known := newCluster(options.ClusterName, clouds, options.Nodes.Lister(), options.Services.Lister())
 	c := &Controller{
 		cluster:  known,
 		engine:   loadbalancer.New(ctx, known),
@@ -69,13 +66,26 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 	if err := c.watchServices(options.Services); err != nil {
 		return nil, err
 	}
-	nodeChanges, err := c.watchNodes(options.Nodes)
+	nodeChanges, livenessNews := make(chan struct{}, 1), make(chan struct{}, 1)
+	if err := c.watchNodes(options.Nodes, nodeChanges, livenessNews); err != nil {
+		return nil, err
+	}
+	clouds.OnServerChange(func(string) {
+		known.liveness.invalidate()
+		signal(livenessNews)
+	})
+	var err error
+	known.endpoints, err = endpoints.Watch(ctx, options.WatchClient, endpoints.Listener{
+		OnService: c.shiftByName,
+		OnStatus:  func() { c.shiftAll(isLocal) },
+	})
 	if err != nil {
 		return nil, err
 	}
 	go func() {
 		// Half a cache of Nodes would empty half of every pool.
 		if cache.WaitForCacheSync(ctx.Done(), options.Nodes.Informer().HasSynced, options.Services.Informer().HasSynced) {
+			go c.followLiveness(ctx, livenessNews)
 			go c.wakeAllOnChange(ctx, nodeChanges)
 			reconcile.Run(ctx, c.queue, c.Reconcile)
 		}
@@ -128,16 +138,11 @@ func (c *Controller) nextAttempt(uid types.UID, s *state, writeErr error) reconc
 	return reconcile.Result{RequeueAfter: writeDelay}
 }
 
-func isRefusal(err error) bool {
-	_, isRefused := errors.AsType[*report.RefusedError](err)
-	return isRefused
-}
-
 func (c *Controller) stateOf(uid types.UID) *state {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.states[uid] == nil {
-		c.states[uid] = &state{}
+		c.states[uid] = &state{hasUrgentWork: make(chan struct{}, 1)}
 	}
 	return c.states[uid]
 }
@@ -147,6 +152,12 @@ func (c *Controller) knownState(uid types.UID) *state {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.states[uid]
+}
+
+func (c *Controller) hasServices() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.states) > 0
 }
 
 func (c *Controller) forget(uid types.UID) {

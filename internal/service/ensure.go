@@ -15,8 +15,9 @@ import (
 // ensure serves a Service that wants a load balancer. It returns the error of its last write to Kubernetes.
 //
 //  1. Add the finalizer, without which nothing would clean up.
-//  2. Make a pass, if one is due.
-//  3. Write the outcome to the Service.
+//  2. Shift its traffic, if pods or Nodes have come or gone.
+//  3. Make a pass, if one is due.
+//  4. Write the outcome to the Service.
 func (c *Controller) ensure(ctx context.Context, s *state) error {
 	s.release = nil
 	s.hasBeenPublished = s.hasBeenPublished || isPublished(s.service)
@@ -29,12 +30,18 @@ func (c *Controller) ensure(ctx context.Context, s *state) error {
 		err := c.reporter.PatchService(ctx, s.service, "add the finalizer", addFinalizer)
 		// A load balancer that is in use goes on following the Nodes. In every other
 		// case, the Service's next version or the retry of the write brings us back.
-		if !isRefusal(err) || !isPublished(s.service) {
+		if !report.IsRefusal(err) || !isPublished(s.service) {
 			return err
 		}
 	}
 
+	// All that has been signalled so far is dealt with below.
+	select {
+	case <-s.hasUrgentWork:
+	default:
+	}
 	source := c.cluster.sourceOf(s.service)
+	c.shift(ctx, s, source)
 	why := s.triggerOf(source.currentInputs(), time.Now())
 	if why != notDue {
 		c.ensurePass(ctx, s, source, why)
@@ -50,27 +57,30 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	if isSettingUp {
 		operation = operationEnsure
 		// Members must not wait behind load balancers that take minutes to build.
-		areMembersDue := isPublished(service) && s.hasHadPass() && source.nodes != s.inputs.nodes
+		areMembersDue := isPublished(service) && s.hasHadPass() && (source.nodes != s.inputs.nodes || s.isShiftUnfinished)
 		if !areMembersDue {
-			free := c.slots.take(ctx, isPublished(service))
+			free := c.slots.take(ctx, s.slotWaiver())
 			defer free()
 		}
 		if ctx.Err() != nil || !source.IsCurrent() {
 			return
 		}
-		c.events.ensuring(service, len(c.cluster.nodes.all()))
+		c.events.ensuring(service, len(c.cluster.nodes.current().eligible))
 	}
 
+	isShifting := s.isShiftUnfinished || s.backOff.isShiftOverdue
 	s.begin(why)
 	started := time.Now()
-	result, err := c.engine.Reconcile(ctx, source.scope, source)
+	run := c.engine.Reconcile
+	if why == driftCheck {
+		run = c.engine.Check
+	}
+	result, err := run(ctx, source.scope, source)
 	s.inputs = source.inputs()
 	s.lostIPs.add(result.LostIPs)
 	c.wakeSharers(result)
 	c.reporter.Notify(service, result.Notices)
-	if result.HasChangedMembers && isPublished(service) {
-		c.reporter.Announce(service, reasonUpdated, "Updated the load balancer's members")
-	}
+	c.announceMembers(service, result)
 	if ctx.Err() != nil || errors.Is(err, loadbalancer.ErrOutdated) {
 		// The work is half done. It is due again even if the edit has been undone by now.
 		s.backOff.retryAt = time.Now()
@@ -80,6 +90,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 
 	if err != nil {
 		problem := loadbalancer.Explain(err)
+		s.backOff.isShiftOverdue = isShifting && s.hasBeenPublished && problem.Reason == report.ReasonCloudUnreachable
 		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
 		s.isEnsuredUnannounced = false
 		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))

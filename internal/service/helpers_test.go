@@ -19,6 +19,7 @@ type given struct {
 	config  *config.Config
 	site    model.Site
 	nodes   []model.Node
+	traffic traffic
 }
 
 // change is one way in which a case differs from that.
@@ -52,7 +53,7 @@ func (g *given) request() model.Request {
 }
 
 func (g *given) spec() model.Spec {
-	return specBuilder{service: g.service, set: g.settings(), request: g.request(), site: g.site}.build(g.nodes)
+	return specBuilder{service: g.service, set: g.settings(), request: g.request(), site: g.site, traffic: g.traffic}.build(g.nodes)
 }
 
 func node(name string, addresses ...string) model.Node {

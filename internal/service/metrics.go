@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/service/health"
 )
 
 // The values of the label "operation".
@@ -19,6 +21,17 @@ var failingServices = metrics.NewGaugeVec(&metrics.GaugeOpts{
 	Name: "cloudprovider_openstack_services_failing",
 	Help: "Services whose last pass failed, by the reason of their Event.",
 }, []string{"reason"})
+
+var nodesDown = metrics.NewGaugeVec(&metrics.GaugeOpts{
+	Name: "cloudprovider_openstack_load_balancer_nodes_down",
+	Help: "Nodes that look dead to load balancers. Off and Silent ones get no new connections, and Doubtful ones are left as they are.",
+}, []string{"state"})
+
+var shiftDuration = metrics.NewHistogram(&metrics.HistogramOpts{
+	Name:    "cloudprovider_openstack_member_shift_duration_seconds",
+	Help:    "Time that Octavia took to move a Service's traffic to where its pods are.",
+	Buckets: []float64{1, 2, 3, 5, 7.5, 10, 15, 20, 30, 45, 60, 120},
+})
 
 // OCCM's metrics.
 var (
@@ -60,8 +73,18 @@ var (
 )
 
 var registerMetrics = sync.OnceFunc(func() {
-	legacyregistry.MustRegister(failingServices, passDuration, passes, passErrors, syncs, nodeSyncErrors, nodeSyncDuration, updateDuration)
+	legacyregistry.MustRegister(failingServices, nodesDown, shiftDuration, passDuration, passes, passErrors, syncs, nodeSyncErrors, nodeSyncDuration, updateDuration)
 })
+
+func countNodesDown(report health.Report) {
+	counts := map[health.Verdict]float64{health.Doubtful: 0, health.Silent: 0, health.Off: 0}
+	for _, verdict := range report.Verdicts {
+		counts[verdict]++
+	}
+	for verdict, count := range counts {
+		nodesDown.WithLabelValues(verdict.String()).Set(count)
+	}
+}
 
 func observePass(operation string, why trigger, started time.Time, err error) {
 	seconds := time.Since(started).Seconds()

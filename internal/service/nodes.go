@@ -31,6 +31,11 @@ func isEligible(node *v1.Node) bool {
 	return node.DeletionTimestamp == nil && !nodeinfo.HasTaint(node, toBeDeletedTaint)
 }
 
+// isDraining reports whether a Node has stopped being eligible on its way out, or for repairs.
+func isDraining(node *v1.Node) bool {
+	return !isEligible(node) && (node.Spec.Unschedulable || node.DeletionTimestamp != nil || nodeinfo.HasTaint(node, toBeDeletedTaint))
+}
+
 func nodeOf(node *v1.Node) model.Node {
 	result := model.Node{Name: node.Name, ServerID: nodeinfo.ServerID(node)}
 	if !nodeinfo.IsUninitialized(node) {
@@ -41,7 +46,10 @@ func nodeOf(node *v1.Node) model.Node {
 
 // canChangeMembers reports whether an update of a Node could change the members of any Service.
 func canChangeMembers(before, after *v1.Node) bool {
-	return isEligible(before) != isEligible(after) || !maps.Equal(before.Labels, after.Labels) || !reflect.DeepEqual(nodeOf(before), nodeOf(after))
+	if isEligible(before) != isEligible(after) || isDraining(before) != isDraining(after) {
+		return true
+	}
+	return !maps.Equal(before.Labels, after.Labels) || !reflect.DeepEqual(nodeOf(before), nodeOf(after))
 }
 
 // eligibleNodes is the one list of eligible Nodes, which all Services choose their members from.
@@ -50,7 +58,12 @@ type eligibleNodes struct {
 
 	mu      sync.Mutex
 	isValid bool
-	sorted  []labelledNode
+	lists   nodeLists
+}
+
+// nodeLists are sorted by name.
+type nodeLists struct {
+	eligible, draining []labelledNode
 }
 
 type labelledNode struct {
@@ -60,8 +73,17 @@ type labelledNode struct {
 
 // matching returns those that a selector matches, by name.
 func (e *eligibleNodes) matching(selector labels.Selector) []model.Node {
+	return selectNodes(e.current().eligible, selector)
+}
+
+// draining is matching for the Nodes that are being drained.
+func (e *eligibleNodes) draining(selector labels.Selector) []model.Node {
+	return selectNodes(e.current().draining, selector)
+}
+
+func selectNodes(candidates []labelledNode, selector labels.Selector) []model.Node {
 	var nodes []model.Node
-	for _, candidate := range e.all() {
+	for _, candidate := range candidates {
 		if selector.Matches(candidate.labels) {
 			nodes = append(nodes, candidate.node)
 		}
@@ -69,21 +91,25 @@ func (e *eligibleNodes) matching(selector labels.Selector) []model.Node {
 	return nodes
 }
 
-func (e *eligibleNodes) all() []labelledNode {
+func (e *eligibleNodes) current() nodeLists {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.isValid {
-		return e.sorted
+		return e.lists
 	}
-	e.sorted = nil
-	for _, node := range reconcile.AllNodes(e.lister) {
-		if isEligible(node) {
-			e.sorted = append(e.sorted, labelledNode{nodeOf(node), node.Labels})
+	all := reconcile.AllNodes(e.lister)
+	slices.SortFunc(all, func(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	e.lists = nodeLists{}
+	for _, node := range all {
+		switch {
+		case isEligible(node):
+			e.lists.eligible = append(e.lists.eligible, labelledNode{nodeOf(node), node.Labels})
+		case isDraining(node):
+			e.lists.draining = append(e.lists.draining, labelledNode{nodeOf(node), node.Labels})
 		}
 	}
-	slices.SortFunc(e.sorted, func(a, b labelledNode) int { return cmp.Compare(a.node.Name, b.node.Name) })
 	e.isValid = true
-	return e.sorted
+	return e.lists
 }
 
 // invalidate has the next call read the cache again.

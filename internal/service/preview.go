@@ -9,6 +9,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+	"github.com/openstack-ccm/openstack-ccm/internal/service/endpoints"
 )
 
 // Previewer says what the Controller would do, and writes nothing.
@@ -17,9 +18,21 @@ type Previewer struct {
 	engine  *loadbalancer.Engine
 }
 
-// NewPreviewer returns a Previewer of a cluster that does not change. It reads the cloud until ctx ends.
-func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, nodes corelisters.NodeLister, services corelisters.ServiceLister) *Previewer {
-	known := &cluster{name: clusterName, clouds: clouds, services: services, nodes: &eligibleNodes{lister: nodes}}
+// Snapshot is a cluster that does not change.
+type Snapshot struct {
+	Nodes    corelisters.NodeLister
+	Services corelisters.ServiceLister
+	// Endpoints may be nil if no Service NeedsEndpoints.
+	Endpoints *endpoints.Cache
+}
+
+// NeedsEndpoints reports whether a Service's members can depend on its EndpointSlices.
+func NeedsEndpoints(service *v1.Service) bool { return Wants(service) && isLocal(service) }
+
+// NewPreviewer returns a Previewer that reads the cloud until ctx ends.
+func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, snapshot Snapshot) *Previewer {
+	known := newCluster(clusterName, clouds, snapshot.Nodes, snapshot.Services)
+	known.endpoints = snapshot.Endpoints
 	return &Previewer{cluster: known, engine: loadbalancer.NewDryRun(ctx, known)}
 }
 

@@ -76,7 +76,7 @@ func (c *Controller) releasePass(ctx context.Context, s *state) *report.Problem 
 		return nil
 	}
 
-	free := c.slots.take(ctx, false)
+	free := c.slots.take(ctx, nil)
 	defer free()
 	// While it waited for the slot, the Service may have come to want its load balancer again, or to keep its floating IP.
 	if latest := c.cluster.service(keyOf(service)); ctx.Err() != nil || latest != nil && latest != service {

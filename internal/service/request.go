@@ -25,6 +25,11 @@ func GetsPass(service *v1.Service) bool {
 // hasClass reports whether a Service is another controller's to serve.
 func hasClass(service *v1.Service) bool { return service.Spec.LoadBalancerClass != nil }
 
+// isLocal reports whether only the Nodes with a pod take traffic, and say so on the health port.
+func isLocal(service *v1.Service) bool {
+	return service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal && service.Spec.HealthCheckNodePort != 0
+}
+
 func isPublished(service *v1.Service) bool { return len(service.Status.LoadBalancer.Ingress) > 0 }
 
 func ownerOf(service *v1.Service, clusterName, clusterID string) model.Owner {
@@ -54,6 +59,8 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		VIP:              vipRequest(set),
 		FloatingIP:       floatingIPRequest(set),
 		MemberSubnetID:   cmp.Or(set.annotated.MemberSubnetID, set.class.MemberSubnetID, set.MemberSubnetID, set.SubnetID, set.annotated.SubnetID, set.class.SubnetID),
+
+		FollowsEndpoints: isLocal(service) && set.hasDynamicMembers(),
 
 		MaxSharedServices: set.MaxShared,
 		CascadeDelete:     set.CascadeDelete,

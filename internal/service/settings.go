@@ -131,6 +131,18 @@ func (s *settings) readMonitor(value string) error {
 	return boolean(s.CreateMonitor)(value)
 }
 
+// readDynamicMembers leaves the configuration's setting if the value cannot be read.
+func (s *settings) readDynamicMembers(value string) error {
+	var isOn bool
+	if err := boolean(&isOn)(value); err != nil {
+		return err
+	}
+	s.DynamicMembers = &isOn
+	return nil
+}
+
+func (s *settings) hasDynamicMembers() bool { return s.DynamicMembers == nil || *s.DynamicMembers }
+
 func (s *settings) readIP(value string) error {
 	if value == "" {
 		return nil

@@ -44,12 +44,24 @@ func (s *source) Nodes() []model.Node {
 
 // currentInputs is inputs, with the Nodes as they are now.
 func (s *source) currentInputs() inputs {
-	s.nodes = digestOfNodes(s.cluster.nodes.matching(s.set.selector))
+	s.Nodes()
 	return s.inputs()
 }
 
 func (s *source) Spec(site model.Site, nodes []model.Node) model.Spec {
-	return specBuilder{service: s.service, set: s.set, request: s.request, site: site}.build(nodes)
+	return specBuilder{service: s.service, set: s.set, request: s.request, site: site, traffic: s.traffic()}.build(nodes)
+}
+
+func (s *source) traffic() traffic {
+	if !s.set.hasDynamicMembers() {
+		return traffic{}
+	}
+	t := traffic{draining: s.cluster.nodes.draining(s.set.selector)}
+	if s.request.FollowsEndpoints {
+		t.endpoints = s.cluster.endpoints.Of(s.service)
+	}
+	t.health, _ = s.cluster.liveness.current()
+	return t
 }
 
 func (s *source) IsCurrent() bool {

@@ -2,9 +2,7 @@ package service
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
@@ -22,6 +20,7 @@ type specBuilder struct {
 	set     *settings
 	request model.Request
 	site    model.Site
+	traffic traffic
 }
 
 func (b specBuilder) build(nodes []model.Node) model.Spec {
@@ -31,12 +30,12 @@ func (b specBuilder) build(nodes []model.Node) model.Spec {
 		SecurityGroup:  b.securityGroup(membership, access),
 		ServedFamilies: b.servedFamilies(),
 		Faults:         b.faults(access),
-		Notices:        b.notices(membership),
+		Notices:        append(b.notices(membership), b.trafficNotices()...),
 	}
 	for index, port := range b.request.Ports {
 		listener := b.listener(index, port)
 		listener.AllowedCIDRs = access.allowedCIDRs
-		listener.Pool.Membership = membership
+		listener.Pool.Membership = b.withRoles(membership, index, listener.Pool)
 		spec.Listeners = append(spec.Listeners, listener)
 	}
 	return spec
@@ -84,7 +83,7 @@ func (b specBuilder) pool(port model.Port) model.Pool {
 	if b.site.IsOVN {
 		pool.Method = pools.LBMethodSourceIpPort
 	}
-	if b.isMonitored() {
+	if b.isMonitored() && (!b.site.IsOVN || port.Transport != model.SCTP) {
 		pool.Monitor = b.monitor(port)
 		if pool.Monitor.Type == monitors.TypeHTTP {
 			pool.MonitorPort = int(b.service.Spec.HealthCheckNodePort)
@@ -93,17 +92,12 @@ func (b specBuilder) pool(port model.Port) model.Pool {
 	return pool
 }
 
-// isLocal reports whether only the Nodes with a pod take traffic, and say so on the health port.
-func (b specBuilder) isLocal() bool {
-	return b.service.Spec.ExternalTrafficPolicy == v1.ServiceExternalTrafficPolicyLocal && b.service.Spec.HealthCheckNodePort != 0
-}
-
 func (b specBuilder) isMonitored() bool {
 	if b.set.CreateMonitor != nil {
 		return *b.set.CreateMonitor
 	}
 	// On an adopted load balancer, a firewall could block the health port and take every member down.
-	return b.isLocal() && b.site.IsCreatedByUs
+	return isLocal(b.service) && b.site.IsCreatedByUs
 }
 
 func (b specBuilder) monitor(port model.Port) *model.Monitor {
@@ -117,38 +111,13 @@ func (b specBuilder) monitor(port model.Port) *model.Monitor {
 	isUDP := port.Transport == model.UDP
 	canSpeakHTTP := !b.site.IsOVN && (!isUDP || b.site.Supports(model.SinceUDPHTTPMonitor))
 	switch {
-	case b.isLocal() && canSpeakHTTP:
+	case isLocal(b.service) && canSpeakHTTP:
 		monitor.Type = monitors.TypeHTTP
 		monitor.URLPath = "/healthz"
 	case isUDP:
 		monitor.Type = monitors.TypeUDPConnect
 	}
 	return monitor
-}
-
-// memberFamily is the one family that all members have.
-func (b specBuilder) memberFamily() model.Family {
-	if subnet := b.site.MemberSubnet.CIDR; subnet.IsValid() {
-		return model.FamilyOf(subnet.Addr())
-	}
-	return b.request.Families[0]
-}
-
-// membership gives each address to the first Node that has it, since Octavia takes none twice.
-func (b specBuilder) membership(nodes []model.Node) model.Membership {
-	var membership model.Membership
-	isTaken := map[netip.Addr]bool{}
-	for _, node := range nodes {
-		address := node.AddressIn(b.site.MemberSubnet.CIDR, b.memberFamily())
-		switch {
-		case len(node.Addresses) == 0:
-			membership.Unaddressed = append(membership.Unaddressed, node)
-		case address.IsValid() && !isTaken[address]:
-			isTaken[address] = true
-			membership.Members = append(membership.Members, model.Member{NodeName: node.Name, ServerID: node.ServerID, Address: address})
-		}
-	}
-	return membership
 }
 
 func (b specBuilder) servedFamilies() []model.Family {
@@ -160,10 +129,8 @@ func (b specBuilder) servedFamilies() []model.Family {
 
 func (b specBuilder) faults(access access) []*report.Problem {
 	faults := slices.Clone(b.set.faults)
-	needsProxy := b.set.proxy != "" || b.set.forwardsFor || b.set.DefaultTLSContainerRef != ""
-	if b.site.IsOVN && needsProxy {
-		names := []string{proxyAnnotation, model.ForwardedForAnnotation, model.TLSAnnotation}
-		faults = append(faults, model.InvalidSetting("ovn can do none of %s", strings.Join(names, ", ")))
+	if b.site.IsOVN {
+		faults = append(faults, b.ovnFaults()...)
 	}
 	if access.fault != nil {
 		faults = append(faults, access.fault)
@@ -173,16 +140,14 @@ func (b specBuilder) faults(access access) []*report.Problem {
 
 func (b specBuilder) notices(membership model.Membership) []*report.Problem {
 	var notices []*report.Problem
-	method := b.service.Annotations[methodAnnotation]
-	if b.site.IsOVN && method != "" && method != string(pools.LBMethodSourceIpPort) {
-		notices = append(notices, report.Problemf(model.ReasonMethodUnknown, "ovn has only the algorithm SOURCE_IP_PORT, so that is used").
-			WithRemedy("Remove the annotation "+methodAnnotation))
+	if b.site.IsOVN {
+		notices = b.ovnNotices()
 	}
 	if len(membership.Members) == 0 {
 		notices = append(notices, report.Problemf(model.ReasonNoMembers, "no eligible Node has an %s address, so the pools keep the members that they have", b.memberFamily()).
 			WithRemedy("Check the node-selector, and the label "+v1.LabelNodeExcludeBalancers))
 	}
-	if b.isLocal() && b.set.CreateMonitor == nil && !b.site.IsCreatedByUs {
+	if isLocal(b.service) && b.set.CreateMonitor == nil && !b.site.IsCreatedByUs && !b.followsEndpoints() {
 		remedy := fmt.Sprintf("Let the load balancer reach the Nodes' port %d, and set the annotation %s to true; false silences this", b.service.Spec.HealthCheckNodePort, monitorAnnotation)
 		notices = append(notices, report.Problemf(model.ReasonMonitorMissing, "with externalTrafficPolicy: Local and no health monitor, traffic that goes to a Node without a pod is dropped").
 			WithRemedy(remedy))

@@ -139,7 +139,7 @@ func TestMembers(t *testing.T) {
 				members = append(members, member.NodeName+" "+member.Address.String())
 			}
 			assert.Equal(t, c.members, members)
-			assert.Equal(t, c.unaddressed, pool.Unaddressed)
+			assert.Equal(t, c.unaddressed, pool.Kept)
 		})
 	}
 }

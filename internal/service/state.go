@@ -17,6 +17,8 @@ import (
 const (
 	firstRetryDelay = 5 * time.Second
 	maxRetryDelay   = 5 * time.Minute
+	// maxShiftRetryDelay takes its place while members are out of date because the cloud cannot be reached.
+	maxShiftRetryDelay = 15 * time.Second
 )
 
 type digest [sha256.Size]byte
@@ -35,9 +37,13 @@ type inputs struct {
 }
 
 // state is what the controller remembers of a Service. All of it is lost at a restart,
-// which costs one pass. Only the Service's own Reconcile touches it, but for the first three fields.
+// which costs one pass. Only the Service's own Reconcile touches it, but for the first five fields.
 type state struct {
 	isDriftCheckDue atomic.Bool
+	// isShiftDue is set when the Service's endpoints move, or a Node dies or returns.
+	isShiftDue atomic.Bool
+	// hasUrgentWork gets a value when the Service's members may have to change. It ends a wait for a slot.
+	hasUrgentWork chan struct{}
 	// hasSharedIPChanged is set when another Service changes the floating IP of a shared load balancer.
 	hasSharedIPChanged atomic.Bool
 	// lostIPs no longer lead to the Service. They leave its status even while its passes fail.
@@ -53,6 +59,8 @@ type state struct {
 	// inputs are those of the last pass.
 	inputs  inputs
 	backOff backOff
+	// isShiftUnfinished is set when a shift takes a pass. It counts as a change of Nodes.
+	isShiftUnfinished bool
 
 	// isEnsured is set once a pass has worked for the Service's last edit.
 	isEnsured bool
@@ -105,12 +113,17 @@ type backOff struct {
 	retryAt time.Time
 	// followsNodes is set if a change of the Service's Nodes is worth a pass before retryAt.
 	followsNodes bool
+	// isShiftOverdue is set while a shift waits for the cloud to answer.
+	isShiftOverdue bool
 }
 
 func (b *backOff) isWaiting() bool { return !b.retryAt.IsZero() }
 
 func (b *backOff) fail(now time.Time, followsNodes bool) {
 	b.delay = min(max(2*b.delay, firstRetryDelay), maxRetryDelay)
+	if b.isShiftOverdue {
+		b.delay = min(b.delay, maxShiftRetryDelay)
+	}
 	b.retryAt = now.Add(b.delay)
 	b.followsNodes = followsNodes
 }
@@ -131,7 +144,7 @@ const (
 
 // triggerOf says why a Service needs a pass now, if it does.
 func (s *state) triggerOf(current inputs, now time.Time) trigger {
-	haveNodesChanged := current.nodes != s.inputs.nodes
+	haveNodesChanged := current.nodes != s.inputs.nodes || s.isShiftUnfinished
 	switch {
 	case current.service != s.inputs.service || s.isRepointed(current.loadBalancerID):
 		return edited
@@ -153,6 +166,15 @@ func (s *state) triggerOf(current inputs, now time.Time) trigger {
 	return notDue
 }
 
+// slotWaiver returns nil for a Service that has to wait for a slot whatever happens. A published one
+// carries traffic, so its members must not wait behind load balancers that take minutes to build.
+func (s *state) slotWaiver() <-chan struct{} {
+	if !isPublished(s.service) {
+		return nil
+	}
+	return s.hasUrgentWork
+}
+
 func (s *state) hasHadPass() bool { return s.inputs != inputs{} }
 
 // isRepointed reports whether the annotation load-balancer-id is neither what the last pass read nor what we write.
@@ -163,6 +185,7 @@ func (s *state) isRepointed(id string) bool {
 // begin notes the start of a pass. What is flagged from here on calls for another.
 func (s *state) begin(why trigger) {
 	s.isDriftCheckDue.Store(false)
+	s.isShiftUnfinished = false
 	s.hasSharedIPChanged.Store(false)
 	if why == edited {
 		s.isEnsured = false

@@ -49,12 +49,16 @@ func (c *Controller) watchServices(services coreinformers.ServiceInformer) error
 	return nil
 }
 
-// watchNodes returns a channel that gets a value when the members of a Service may have changed.
-func (c *Controller) watchNodes(nodes coreinformers.NodeInformer) (<-chan struct{}, error) {
-	changes := make(chan struct{}, 1)
+// watchNodes signals changes when the members of a Service may have changed, and livenessNews when their health may have.
+func (c *Controller) watchNodes(nodes coreinformers.NodeInformer, changes, livenessNews chan<- struct{}) error {
+	healthChanged := func() {
+		c.cluster.liveness.invalidate()
+		signal(livenessNews)
+	}
 	changed := func() {
 		c.cluster.nodes.invalidate()
 		signal(changes)
+		healthChanged()
 	}
 	_, err := nodes.Informer().AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(_ any, isInInitialList bool) {
@@ -66,13 +70,16 @@ func (c *Controller) watchNodes(nodes coreinformers.NodeInformer) (<-chan struct
 			if canChangeMembers(before.(*v1.Node), after.(*v1.Node)) {
 				changed()
 			}
+			if c.cluster.liveness.isNews(before.(*v1.Node), after.(*v1.Node)) {
+				healthChanged()
+			}
 		},
 		DeleteFunc: func(any) { changed() },
 	})
 	if err != nil {
-		return nil, fmt.Errorf("watching Nodes: %w", err)
+		return fmt.Errorf("watching Nodes: %w", err)
 	}
-	return changes, nil
+	return nil
 }
 
 func signal(changes chan<- struct{}) {
@@ -110,8 +117,8 @@ func (c *Controller) wakeAllOnChange(ctx context.Context, nodeChanges <-chan str
 				s.isDriftCheckDue.Store(true)
 			}
 			c.queue.Add(keyOf(service))
+			signal(s.hasUrgentWork)
 		}
-		c.slots.letPublishedThrough()
 	}
 }
 

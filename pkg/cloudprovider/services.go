@@ -1,6 +1,7 @@
 package cloudprovider
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/client-go/kubernetes"
@@ -22,6 +23,7 @@ func startServices(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig
 		ClusterName:     cfg.ComponentConfig.KubeCloudShared.ClusterName,
 		ConcurrentSyncs: int(cfg.ComponentConfig.ServiceController.ConcurrentServiceSyncs),
 		Client:          client,
+		WatchClient:     cmp.Or(cfg.VersionedClient, client),
 		Nodes:           cfg.SharedInformers.Core().V1().Nodes(),
 		Services:        cfg.SharedInformers.Core().V1().Services(),
 	})

@@ -27,6 +27,15 @@ func TestChartAllowsEveryKindOfWriteWithAnAccountPerController(t *testing.T) {
 	w.writesEverything([]string{"--use-service-account-credentials=true"})
 }
 
+func TestChartLetsMembersFollowPodsWithAnAccountPerController(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("useServiceAccountCredentials: true")
+	w.exposeWithPod()
+	w.startAsAccount("", "--use-service-account-credentials=true")
+	w.awaitMembers("a", "b_backup")
+}
+
 func TestChartRightsThatTakeAFlagGetDoctorsWarning(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

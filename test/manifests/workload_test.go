@@ -123,7 +123,7 @@ func TestTheRolesGrantWhatIsNeededAndNoMore(t *testing.T) {
 		needed := permissions.Needed(permissions.Setup{
 			Leases: []types.NamespacedName{{Namespace: "kube-system", Name: "cloud-controller-manager"}}, UsesServiceAccounts: usesAccounts,
 		})
-		assert.ElementsMatch(t, needed, slices.DeleteFunc(granted(t, render(t, login+values)), func(p permissions.Permission) bool {
+		assert.ElementsMatch(t, append(needed, permissions.Optional()...), slices.DeleteFunc(granted(t, render(t, login+values)), func(p permissions.Permission) bool {
 			return p.Name == "extension-apiserver-authentication" // For the port, which is optional.
 		}))
 	}

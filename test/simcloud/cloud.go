@@ -107,8 +107,8 @@ type Settings struct {
 	// balancer, and ChangeTime for anything else.
 	OctaviaVersion         int
 	CreateTime, ChangeTime time.Duration
-	// These end each create of a load balancer, and each write to a listener, in ERROR.
-	BreaksNewLoadBalancers, BreaksListeners bool
+	// These end each create of a load balancer or a monitor, each write to a listener, and each batch of members, in ERROR.
+	BreaksNewLoadBalancers, BreaksNewMonitors, BreaksListeners, BreaksMembers bool
 	// LacksExtensions are Neutron's.
 	LacksExtensions     []string
 	MaxRoutes, MaxPairs int

@@ -49,6 +49,9 @@ func describePool(pool Object, members, monitors []Object) []string {
 		if m["monitor_port"] != nil {
 			endpoint += fmt.Sprint("/", m["monitor_port"])
 		}
+		if m["backup"] == true {
+			endpoint += "(backup)"
+		}
 		endpoints = append(endpoints, endpoint)
 	}
 	slices.Sort(endpoints)

@@ -49,8 +49,11 @@ func (c *Cloud) writeOctavia(call *octaviaCall) answer {
 	case status != "ACTIVE":
 		return octaviaError(http.StatusConflict, "Load Balancer %s is immutable and cannot be updated.", id)
 	}
+	isStuck := c.sticksOnOVN(call, lb)
 	result := c.changeOctavia(call, lb)
-	if result.status < http.StatusBadRequest {
+	if result.status < http.StatusBadRequest && isStuck {
+		lb["provisioning_status"] = "PENDING_UPDATE"
+	} else if result.status < http.StatusBadRequest {
 		c.lock(lb, "PENDING_UPDATE", c.settings.ChangeTime, func() {})
 	}
 	return result
@@ -63,8 +66,7 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 		c.remove(call.table, call.id)
 		return noContent
 	case call.Method == http.MethodPut && o == nil:
-		c.replaceMembers(call)
-		return answer{status: http.StatusAccepted}
+		return c.replaceMembers(call, lb)
 	}
 	after := object{"provisioning_status": "ACTIVE", "admin_state_up": true, "project_id": call.projectID}
 	switch call.table {
@@ -74,6 +76,11 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 		after["loadbalancer_id"] = lb["id"]
 	case "members":
 		after["pool_id"] = call.poolID
+		after["backup"] = false
+	case "healthmonitors":
+		if c.settings.BreaksNewMonitors {
+			after["provisioning_status"] = "ERROR"
+		}
 	}
 	maps.Copy(after, o)
 	maps.Copy(after, call.fields)
@@ -83,6 +90,9 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	if o != nil {
 		maps.Copy(o, call.fields)
 		c.settleListener(call.table, o)
+		if isOVN(lb) && call.table == "pools" && call.fields["admin_state_up"] == nil {
+			o["provisioning_status"] = "ERROR" // As from 2023.2.
+		}
 		return c.showOctavia(http.StatusOK, call.table, o)
 	}
 	listener := c.find("listeners", Text(after, "listener_id"))
@@ -107,15 +117,24 @@ func (c *Cloud) settleListener(table string, o object) {
 }
 
 // replaceMembers keeps the ID of a member whose address and port stay.
-func (c *Cloud) replaceMembers(call *octaviaCall) {
+// Any other field that the batch leaves out goes back to its default.
+func (c *Cloud) replaceMembers(call *octaviaCall, lb object) answer {
+	if isOVN(lb) && slices.ContainsFunc(call.members, func(m object) bool { return !fitsOVN("members", m) }) {
+		return unsupportedByOVN
+	}
+	status := "ACTIVE"
+	if c.settings.BreaksMembers {
+		status = "ERROR"
+	}
 	old := c.where("members", "pool_id", call.poolID)
 	c.drop("members", "pool_id", call.poolID)
 	for _, m := range call.members {
 		if i := slices.IndexFunc(old, func(o object) bool { return isSameMember(o, m) }); i >= 0 {
 			m["id"] = old[i]["id"]
 		}
-		c.insert("members", object{"pool_id": call.poolID, "provisioning_status": "ACTIVE", "project_id": call.projectID}, m)
+		c.insert("members", object{"pool_id": call.poolID, "provisioning_status": status, "project_id": call.projectID, "backup": false}, m)
 	}
+	return answer{status: http.StatusAccepted}
 }
 
 func isSameMember(a, b object) bool {
@@ -138,8 +157,8 @@ func (c *Cloud) validate(table string, o, lb object) answer {
 	isOther := func(isSame func(object) bool) func(object) bool {
 		return func(other object) bool { return other["id"] != o["id"] && isSame(other) }
 	}
-	if lb["provider"] == "ovn" && !fitsOVN(table, o) {
-		return octaviaError(http.StatusNotImplemented, "Provider 'ovn' does not support a requested option.")
+	if isOVN(lb) && !fitsOVN(table, o) {
+		return unsupportedByOVN
 	}
 	switch table {
 	case "listeners":
@@ -190,18 +209,6 @@ func (c *Cloud) validateListener(o, lb object) answer {
 		return octaviaError(http.StatusBadRequest, "insert-headers is not a valid option for a %s protocol listener.", o["protocol"])
 	}
 	return answer{}
-}
-
-// fitsOVN follows that driver's documented limits. The lab has no ovn to compare with.
-func fitsOVN(table string, o object) bool {
-	isL4 := Text(o, "protocol") == transportOf(o)
-	switch table {
-	case "listeners":
-		return isL4 && len(Texts(o, "allowed_cidrs")) == 0
-	case "pools":
-		return isL4 && o["lb_algorithm"] == "SOURCE_IP_PORT"
-	}
-	return o["type"] != "HTTP"
 }
 
 func (c *Cloud) createLoadBalancer(call *octaviaCall) answer {

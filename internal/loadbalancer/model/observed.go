@@ -19,12 +19,16 @@ import (
 type (
 	// LoadBalancer is Octavia's.
 	LoadBalancer = loadbalancers.LoadBalancer
+	// HealthMonitor is Octavia's.
+	HealthMonitor = monitors.Monitor
 	// FloatingIP is Neutron's.
 	FloatingIP = floatingips.FloatingIP
 	// Subnet is Neutron's.
 	Subnet = openstack.Subnet
 	// NeutronPort is a port of a server or of a load balancer.
 	NeutronPort = openstack.PortSettings
+	// MemberRole is the update that makes a member active or backup.
+	MemberRole = openstack.MemberRole
 )
 
 // Octavia's provisioning statuses, apart from the PENDING ones.
@@ -76,6 +80,8 @@ type Observed struct {
 
 	// Groups are the Service's security groups.
 	Groups []*groups.SecGroup
+	// OtherGroups are the rest of those on the members' ports. They are read only where groups enforce source ranges.
+	OtherGroups []*groups.SecGroup
 	// Ports are those that have one of the groups, or a member's address.
 	Ports []*NeutronPort
 }

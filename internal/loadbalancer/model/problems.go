@@ -32,6 +32,9 @@ const (
 	ReasonMonitorMissing    report.Reason = "LoadBalancerHealthMonitorMissing"
 	ReasonSingleStack       report.Reason = "LoadBalancerSingleStack"
 	ReasonIPNotApplied      report.Reason = "LoadBalancerIPNotApplied"
+	ReasonProviderLimit     report.Reason = "LoadBalancerProviderLimit"
+	ReasonEndpointsUnknown  report.Reason = "LoadBalancerEndpointsUnknown"
+	ReasonTooManyNodesDown  report.Reason = "LoadBalancerTooManyNodesDown"
 )
 
 // The annotations that the planner and the engine name in their remedies.
@@ -40,6 +43,7 @@ const (
 
 	IDAnnotation           = AnnotationPrefix + "load-balancer-id"
 	TakeOverAnnotation     = AnnotationPrefix + "take-over-from"
+	MonitorAnnotation      = AnnotationPrefix + "enable-health-monitor"
 	PortIDAnnotation       = AnnotationPrefix + "port-id"
 	TLSAnnotation          = AnnotationPrefix + "default-tls-container-ref"
 	ForwardedForAnnotation = AnnotationPrefix + "x-forwarded-for"

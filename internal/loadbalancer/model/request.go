@@ -51,6 +51,10 @@ type Request struct {
 	// BarbicanRef is the certificate's URL, if it is to be checked with Barbican.
 	BarbicanRef string
 
+	// FollowsEndpoints is set if the members can change as often as pods do. The
+	// engine then remembers the pools, so that it can write to them with no reads.
+	FollowsEndpoints bool
+
 	MaxSharedServices int
 	CascadeDelete     bool
 	SerialAPICalls    bool
@@ -108,9 +112,13 @@ func (p Port) String() string { return fmt.Sprintf("%d/%s", p.Number, p.Transpor
 
 // IsHeldBy reports whether a listener occupies the port, whatever it speaks on it.
 func (p Port) IsHeldBy(l *listeners.Listener) bool {
-	transport := Transport(l.Protocol)
-	if transport != UDP && transport != SCTP {
-		transport = TCP
+	return l.ProtocolPort == p.Number && TransportOf(l) == p.Transport
+}
+
+// TransportOf returns what a listener's protocol runs on.
+func TransportOf(l *listeners.Listener) Transport {
+	if transport := Transport(l.Protocol); transport == UDP || transport == SCTP {
+		return transport
 	}
-	return l.ProtocolPort == p.Number && transport == p.Transport
+	return TCP
 }

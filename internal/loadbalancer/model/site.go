@@ -31,6 +31,8 @@ type Site struct {
 	Families []Family
 	// IsCreatedByUs is false for a load balancer that was adopted.
 	IsCreatedByUs bool
+	// OtherTransports has that of each listener that is not the Service's.
+	OtherTransports []Transport
 	// MemberSubnet is where the Nodes are reached. It is the zero Subnet if that is unknown.
 	MemberSubnet Subnet
 }

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -80,33 +79,6 @@ type Monitor struct {
 	URLPath string
 }
 
-// Membership is the Nodes that traffic goes to. With no Members it is in doubt,
-// and whatever is there stays.
-type Membership struct {
-	Members []Member
-	// Unaddressed are the Nodes that have no address just now. What they have stays.
-	Unaddressed []Node
-}
-
-// Node is a Node that may get a Service's traffic.
-type Node struct {
-	Name, ServerID string
-	// Addresses are the internal ones and then the external. There are none until the Node is initialized.
-	Addresses []netip.Addr
-}
-
-// AddressIn returns the Node's address in a subnet or, for a Node that is reached
-// through a router, its first of a family. It is the zero address if there is none.
-func (n Node) AddressIn(subnet netip.Prefix, family Family) netip.Addr {
-	return cmp.Or(Find(n.Addresses, subnet.Contains), family.FirstOf(n.Addresses))
-}
-
-// Member is a Node, and the address that it is reached at.
-type Member struct {
-	NodeName, ServerID string
-	Address            netip.Addr
-}
-
 // SecurityGroup is the group that lets a load balancer reach the Nodes.
 type SecurityGroup struct {
 	// IsManaged is manage-security-groups. Without it, the Service has no group.
@@ -114,6 +86,8 @@ type SecurityGroup struct {
 	Rules     []Rule
 	// Membership is the Nodes whose ports get the group.
 	Membership
+	// MemberSubnet is the one that they are reached on.
+	MemberSubnet netip.Prefix
 	// EnforcesSourceRanges is set on ovn, whose listeners have no allowed CIDRs.
 	EnforcesSourceRanges bool
 	// Fault is set if the rules cannot be worked out.
@@ -135,9 +109,14 @@ func RuleOf(r rules.SecGroupRule) Rule {
 	if r.Direction != string(rules.DirIngress) || r.PortRangeMin != r.PortRangeMax || r.RemoteGroupID != "" || r.RemoteAddressGroupID != "" {
 		return Rule{}
 	}
+	return Rule{Protocol: strings.ToLower(r.Protocol), Port: r.PortRangeMin, Source: SourceOf(r)}
+}
+
+// SourceOf returns the addresses that a rule names. One that names none means everyone.
+func SourceOf(r rules.SecGroupRule) netip.Prefix {
 	source, err := netip.ParsePrefix(r.RemoteIPPrefix)
 	if err != nil {
-		source = Family(r.EtherType).Everyone()
+		return Family(r.EtherType).Everyone()
 	}
-	return Rule{Protocol: strings.ToLower(r.Protocol), Port: r.PortRangeMin, Source: source.Masked()}
+	return source.Masked()
 }

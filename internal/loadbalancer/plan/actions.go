@@ -125,6 +125,13 @@ type CreateMember struct {
 	Opts   pools.CreateMemberOpts
 }
 
+// SetMemberRole makes one member active or backup.
+type SetMemberRole struct {
+	inOctavia
+	PoolID, ID string
+	Role       model.MemberRole
+}
+
 // DeleteMember removes one member from a pool.
 type DeleteMember struct {
 	inOctavia

@@ -133,12 +133,24 @@ func (w *cloudWriter) writeToOctavia(action Action) {
 		pool.Members = nil
 		for _, o := range a.Members {
 			m := pools.Member{Name: *o.Name, Address: o.Address, ProtocolPort: o.ProtocolPort}
+			setIfGiven(&m.Backup, o.Backup)
 			setIfGiven(&m.SubnetID, o.SubnetID)
 			w.addMember(pool, m, o.MonitorPort)
 		}
 	case CreateMember:
 		o := a.Opts
-		w.addMember(w.pool(a.PoolID), pools.Member{Name: o.Name, Address: o.Address, ProtocolPort: o.ProtocolPort, SubnetID: o.SubnetID}, o.MonitorPort)
+		m := pools.Member{Name: o.Name, Address: o.Address, ProtocolPort: o.ProtocolPort, SubnetID: o.SubnetID}
+		setIfGiven(&m.Backup, o.Backup)
+		w.addMember(w.pool(a.PoolID), m, o.MonitorPort)
+	case SetMemberRole:
+		pool := w.pool(a.PoolID)
+		i := slices.IndexFunc(pool.Members, func(m pools.Member) bool { return m.ID == a.ID })
+		w.refuseIf(i < 0, "the member does not exist")
+		m := &pool.Members[i]
+		m.Name = a.Role.Name
+		m.Backup = a.Role.Backup
+		m.MonitorPort = 0
+		setIfGiven(&m.MonitorPort, a.Role.MonitorPort)
 	case DeleteMember:
 		pool := w.pool(a.PoolID)
 		i := slices.IndexFunc(pool.Members, func(m pools.Member) bool { return m.ID == a.ID })

@@ -38,7 +38,8 @@ func unprotectedMembers(want model.SecurityGroup, o model.Observed) (unprotected
 		return nil
 	}
 	for i, port := range model.PortsOf(want.Members, o.Ports) {
-		if port == nil || !port.IsFiltered() || port.SecurityGroups == nil {
+		canHaveGroup := port != nil && port.IsFiltered() && port.SecurityGroups != nil
+		if !canHaveGroup && want.Members[i].Role != model.Absent {
 			unprotected = append(unprotected, want.Members[i])
 		}
 	}
@@ -129,7 +130,7 @@ func removeGroupFromFormerMembers(want model.SecurityGroup, o model.Observed, gr
 		}
 	}
 	keptServers := sets.New[string]()
-	for _, node := range want.Unaddressed {
+	for _, node := range want.Kept {
 		keptServers.Insert(node.ServerID)
 	}
 	for _, port := range o.Ports {

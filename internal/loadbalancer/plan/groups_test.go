@@ -67,7 +67,7 @@ func TestSecurityGroups(t *testing.T) {
 		{name: "a Node without a port gets none", given: withGroup(func(f *fixture) { f.wantNodes(1, 2, 4) }), want: []string{addMember}},
 		{name: "no Nodes is doubt, so all keep it", given: withGroup(func(f *fixture) { f.wantNodes() })},
 		{name: "a Node without an address keeps it", given: withGroup(func(f *fixture) {
-			f.spec.SecurityGroup.Membership = model.Membership{Members: nodes(1).Members, Unaddressed: unaddressed(2)}
+			f.spec.SecurityGroup.Membership = model.Membership{Members: nodes(1).Members, Kept: unaddressed(2)}
 		})},
 		{name: "the VIP's port keeps it", given: withGroup(func(f *fixture) {
 			f.ports = append(f.ports, &model.NeutronPort{ID: "vip-port", SecurityGroups: []string{"group"}})

@@ -45,7 +45,7 @@ func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 			continue
 		case keepsListener && pool.Protocol == string(want.Pool.Protocol):
 			p.add(fillPool(r, o, want, pool.ID)...)
-			p.add(updatePool(want, pool)...)
+			p.add(updatePool(o, want, pool)...)
 			continue
 		}
 

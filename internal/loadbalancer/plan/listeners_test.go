@@ -213,6 +213,11 @@ func TestStuckPartsAreReported(t *testing.T) {
 	testPlans(t, Use, []planCase{
 		{name: "listener", given: func(f *fixture) { f.listeners[0].ProvisioningStatus = "ERROR" }, notices: inError},
 		{name: "pool", given: func(f *fixture) { f.pools[0].ProvisioningStatus = "PENDING_UPDATE" }, notices: inError},
-		{name: "member", given: func(f *fixture) { f.pools[0].Members[1].ProvisioningStatus = "ERROR" }, notices: inError},
+		{
+			name:    "member",
+			given:   func(f *fixture) { f.pools[0].Members[1].ProvisioningStatus = "ERROR" },
+			want:    []string{"send the members of port 80/TCP again"},
+			notices: inError,
+		},
 	})
 }

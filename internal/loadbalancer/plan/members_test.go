@@ -1,10 +1,13 @@
 package plan
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"github.com/stretchr/testify/assert"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 )
 
 func hasMembers(members ...string) func(*testing.T, *fixture) {
@@ -36,12 +39,12 @@ func TestMembersFollowTheNodes(t *testing.T) {
 		{name: "no Nodes is doubt, so all stay", given: func(f *fixture) { f.wantNodes() }},
 		{name: "a Node without an address stays", given: func(f *fixture) {
 			f.wantNodes(1)
-			f.wantedPool().Unaddressed = unaddressed(2)
+			f.wantedPool().Kept = unaddressed(2)
 			f.pools[0].Members[1].Name = "member_0_node-2_" + ownName
 		}},
 		{name: "but not one with a longer name", want: []string{removeOne}, given: func(f *fixture) {
 			f.wantNodes(1)
-			f.wantedPool().Unaddressed = unaddressed(2)
+			f.wantedPool().Kept = unaddressed(2)
 			f.pools[0].Members[1].Name = "node-22"
 		}},
 		{
@@ -102,4 +105,102 @@ func TestMembersOneByOne(t *testing.T) {
 			then: func(t *testing.T, f *fixture) { assert.Equal(t, "member_0_node-1", f.pools[0].Members[0].Name) },
 		},
 	})
+}
+
+// wantRoles gives node-1 and those after it their roles in the pool.
+func (f *fixture) wantRoles(roles ...model.Role) {
+	f.wantedPool().Members = nil
+	for i, role := range roles {
+		m := node(i + 1)
+		m.Role = role
+		f.wantedPool().Members = append(f.wantedPool().Members, m)
+	}
+}
+
+func (f *fixture) leaveUndecided() {
+	for i := range f.wantedPool().Members {
+		f.wantedPool().Members[i].IsUndecided = true
+	}
+}
+
+// hasRoles takes the members' names, which say which are backups.
+func hasRoles(names ...string) func(*testing.T, *fixture) {
+	return func(t *testing.T, f *fixture) {
+		var have []string
+		for _, m := range f.pools[0].Members {
+			have = append(have, m.Name)
+			assert.Equal(t, strings.HasSuffix(m.Name, "_backup"), m.Backup, m.Name)
+		}
+		assert.Equal(t, names, have)
+	}
+}
+
+func TestMembersGetTheirRoles(t *testing.T) {
+	testPlans(t, Use, []planCase{
+		{
+			name:  "one becomes a backup",
+			given: func(f *fixture) { f.wantRoles(model.Active, model.Backup) },
+			want:  []string{"set the members of port 80/TCP (0 added, 0 removed, 1 made backup)"},
+			then:  hasRoles("node-1", "node-2_backup"),
+		},
+		{
+			name:  "to remove one that cannot serve disrupts nothing",
+			given: func(f *fixture) { f.wantRoles(model.Absent, model.Active, model.Active) },
+			want:  []string{"set the members of port 80/TCP (1 added, 1 removed)"},
+			then:  hasRoles("node-2", "node-3"),
+		},
+		{
+			name: "undecided members stay as they are, and a new one gets its role",
+			given: func(f *fixture) {
+				f.wantRoles(model.Absent, model.Backup, model.Backup)
+				f.leaveUndecided()
+			},
+			want: []string{"set the members of port 80/TCP (1 added, 0 removed)"},
+			then: hasRoles("node-1", "node-2", "node-3_backup"),
+		},
+		{
+			name: "when the last active member leaves, the undecided ones take over",
+			given: func(f *fixture) {
+				f.pools[0].Members[1].Backup = true
+				f.wantRoles(model.Absent, model.Backup, model.Absent)
+				f.leaveUndecided()
+				f.wantedPool().Members[0].IsUndecided = false
+			},
+			want: []string{"set the members of port 80/TCP (1 added, 1 removed, 1 made active)"},
+			then: hasRoles("node-2", "node-3"),
+		},
+		{name: "a pool is never emptied", given: func(f *fixture) { f.wantRoles(model.Absent, model.Absent) }},
+		{
+			name: "a Node named backup keeps no other's member",
+			given: func(f *fixture) {
+				f.wantNodes(1)
+				f.wantedPool().Kept = []model.Node{{Name: "backup"}}
+				f.pools[0].Members[1].Name = "node-2_backup"
+			},
+			want: []string{"! set the members of port 80/TCP (0 added, 1 removed)"},
+		},
+		{
+			name: "one by one, traffic is given before it is taken",
+			given: func(f *fixture) {
+				f.request.SerialAPICalls = true
+				f.pools[0].Members = append(f.pools[0].Members, member(3, 30080))
+				f.pools[0].Members[2].Backup = true
+				f.wantRoles(model.Absent, model.Backup, model.Active, model.Active)
+			},
+			want: []string{
+				"make 10.0.0.3 an active member of port 80/TCP", "add 10.0.0.4 to the members of port 80/TCP",
+				"make 10.0.0.2 a backup member of port 80/TCP", "remove 10.0.0.1 from the members of port 80/TCP",
+			},
+		},
+	})
+}
+
+// OCCM compares names and monitor ports, and format version 1 compares monitor ports.
+func TestABackupMemberLooksWrongToAControllerThatKnowsNone(t *testing.T) {
+	f := served()
+	f.wantRoles(model.Active, model.Backup)
+	assert.Equal(t, []pools.BatchUpdateMemberOpts{
+		{Name: new("node-1"), Address: "10.0.0.1", ProtocolPort: 30080, SubnetID: new("subnet")},
+		{Name: new("node-2_backup"), Address: "10.0.0.2", ProtocolPort: 30080, SubnetID: new("subnet"), Backup: new(true), MonitorPort: new(30080)},
+	}, onlyAction[SetMembers](t, f.plan(t, Use)).Members)
 }

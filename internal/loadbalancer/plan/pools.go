@@ -45,12 +45,17 @@ func deletePool(pool *pools.Pool) Step {
 	return step(DeletePool{ID: pool.ID}, "delete pool %s", pool.ID)
 }
 
-func updatePool(want model.Listener, have *pools.Pool) (steps []Step) {
+func updatePool(o model.Observed, want model.Listener, have *pools.Pool) (steps []Step) {
+	// From 2023.2, ovn puts a pool in ERROR if an update leaves this out.
+	var adminStateUp *bool
+	if isOVN(o) {
+		adminStateUp = new(have.AdminStateUp)
+	}
 	if persistence := persistenceOf(want.Pool); have.Persistence.Type != persistence.Type {
-		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence}}, "set the session affinity of port %s", want.Port))
+		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence, AdminStateUp: adminStateUp}}, "set the session affinity of port %s", want.Port))
 	}
 	if method := want.Pool.Method; have.LBMethod != string(method) {
-		s := step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{LBMethod: method}}, "set the algorithm of port %s to %s", want.Port, method)
+		s := step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{LBMethod: method, AdminStateUp: adminStateUp}}, "set the algorithm of port %s to %s", want.Port, method)
 		s.ToleratedAs = model.ReasonMethodUnknown
 		steps = append(steps, s)
 	}
@@ -67,7 +72,7 @@ func prepareReplacementPool(r model.Request, o model.Observed, want model.Listen
 	if started == nil {
 		return newPoolID(want), createPool(r, o, want, "")
 	}
-	return started.ID, append(updatePool(want, started), fillPool(r, o, want, started.ID)...)
+	return started.ID, append(updatePool(o, want, started), fillPool(r, o, want, started.ID)...)
 }
 
 // replacePool changes a pool's protocol by filling a new one beside it.

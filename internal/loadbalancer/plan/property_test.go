@@ -31,7 +31,7 @@ func TestPlansConvergeAndSpareWhatIsForeign(t *testing.T) {
 		})
 	}
 	if ran == seeds {
-		assert.Len(t, sets.List(seen), 27, "every Action but CreateLoadBalancer should have come up")
+		assert.Len(t, sets.List(seen), 28, "every Action but CreateLoadBalancer should have come up")
 	}
 }
 
@@ -149,14 +149,7 @@ func (l *lifetime) checkServed(p Plan) {
 		assert.Equal(t, string(want.Pool.Protocol), pool.Protocol)
 		assert.Equal(t, want.Pool.Monitor != nil, pool.Monitor.ID != "")
 
-		var wanted pools.Pool
-		for _, m := range want.Pool.Members {
-			wanted.Members = append(wanted.Members, pools.Member{Address: m.Address.String(), ProtocolPort: want.Pool.MemberPort, MonitorPort: want.Pool.MonitorPort})
-		}
-		assert.Subset(t, membersOf(pool), membersOf(&wanted))
-		if len(want.Pool.Members) > 0 && len(want.Pool.Unaddressed) == 0 {
-			assert.Len(t, pool.Members, len(wanted.Members))
-		}
+		l.checkMembers(want.Pool, pool)
 	}
 
 	if l.request.IsInternal {
@@ -165,6 +158,28 @@ func (l *lifetime) checkServed(p Plan) {
 		assert.Equal(t, l.ipOn("vip-port").ID, p.FloatingIPID)
 	}
 	assert.Equal(t, l.spec.SecurityGroup.IsManaged, len(l.groups) > 0)
+}
+
+func (l *lifetime) checkMembers(want model.Pool, pool *pools.Pool) {
+	var wanted pools.Pool
+	isAllDecided := len(want.Kept) == 0
+	for _, m := range want.Members {
+		isAllDecided = isAllDecided && !m.IsUndecided
+		if m.IsUndecided || m.Role == model.Absent {
+			continue
+		}
+		member := pools.Member{Address: m.Address.String(), ProtocolPort: want.MemberPort, MonitorPort: want.MonitorPort}
+		if m.Role == model.Backup && want.MonitorPort == 0 {
+			member.MonitorPort = want.MemberPort
+		}
+		wanted.Members = append(wanted.Members, member)
+		have := model.Find(pool.Members, func(have pools.Member) bool { return have.Address == member.Address })
+		assert.Equal(l.t, m.Role == model.Backup, have.Backup, member.Address)
+	}
+	assert.Subset(l.t, membersOf(pool), membersOf(&wanted))
+	if len(wanted.Members) > 0 && isAllDecided {
+		assert.Len(l.t, pool.Members, len(wanted.Members))
+	}
 }
 
 func (l *lifetime) checkRelease() {
@@ -310,9 +325,12 @@ func (d dice) randomMembership() (m model.Membership) {
 		switch d.IntN(6) {
 		case 0, 1: // It is not a member.
 		case 2:
-			m.Unaddressed = append(m.Unaddressed, unaddressed(n)...)
+			m.Kept = append(m.Kept, unaddressed(n)...)
 		default:
-			m.Members = append(m.Members, node(n))
+			member := node(n)
+			member.Role = pick(d, model.Active, model.Active, model.Backup, model.Absent)
+			member.IsUndecided = d.oneIn(4)
+			m.Members = append(m.Members, member)
 		}
 	}
 	return m

@@ -28,7 +28,12 @@ func Use(r model.Request, s model.Spec, o model.Observed) Plan {
 	p.addVital(takeOffFloatingIP(r, o)...)
 	groupBefore, groupAfter := planGroups(r, s.SecurityGroup, o)
 	p.add(groupBefore...)
-	addListeners(&p, r, s, o)
+	p.notice(checkOtherGroups(s, o))
+	if isOVN(o) {
+		addOVNListeners(&p, r, s, o)
+	} else {
+		addListeners(&p, r, s, o)
+	}
 	addFloatingIP(&p, r, o)
 	p.addIfAllWorked(groupAfter...)
 	p.addIfAllWorked(tidyLoadBalancer(r, o)...)
@@ -59,10 +64,12 @@ func withoutNewMembers(m model.Membership, barred []model.Member) model.Membersh
 	if len(barred) == 0 {
 		return m
 	}
-	result := model.Membership{Unaddressed: slices.Clone(m.Unaddressed)}
+	result := model.Membership{Kept: slices.Clone(m.Kept)}
 	for _, member := range m.Members {
-		if slices.ContainsFunc(barred, func(b model.Member) bool { return b.NodeName == member.NodeName }) {
-			result.Unaddressed = append(result.Unaddressed, model.Node{Name: member.NodeName, ServerID: member.ServerID})
+		isBarred := slices.ContainsFunc(barred, func(b model.Member) bool { return b.NodeName == member.NodeName })
+		isLeaving := member.Role == model.Absent && !member.IsUndecided
+		if isBarred && !isLeaving {
+			result.Kept = append(result.Kept, model.Node{Name: member.NodeName, ServerID: member.ServerID})
 		} else {
 			result.Members = append(result.Members, member)
 		}

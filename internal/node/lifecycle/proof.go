@@ -34,7 +34,7 @@ const (
 // NeedsDecision reports whether a Node is ours and is not ready. It leaves out a waiting
 // Node with no provider ID, which cannot be deleted and has an Event of its own.
 func NeedsDecision(scope *cloud.Scope, node *v1.Node) bool {
-	if readyCondition(node).Status == v1.ConditionTrue || scope.IsUnmanaged(node) {
+	if nodeinfo.ReadyCondition(node).Status == v1.ConditionTrue || scope.IsUnmanaged(node) {
 		return false
 	}
 	return node.Spec.ProviderID != "" || !nodeinfo.IsUninitialized(node)
@@ -200,7 +200,7 @@ func confirmDeletion(scope *cloud.Scope, decidedFor types.UID, latest *v1.Node) 
 	if scope.IsUnmanaged(latest) {
 		return keep(causeForeignNode)
 	}
-	if readyCondition(latest).Status == v1.ConditionTrue {
+	if nodeinfo.ReadyCondition(latest).Status == v1.ConditionTrue {
 		return keep(causeNodeRecovered)
 	}
 	if IsProtected(latest) {
@@ -265,19 +265,10 @@ func isOff(server openstack.Server) bool {
 	}
 }
 
-func readyCondition(node *v1.Node) v1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == v1.NodeReady {
-			return condition
-		}
-	}
-	return v1.NodeCondition{}
-}
-
 // lastSignOfLife returns a time at which the Node's server still existed. Only a kubelet
 // sends heartbeats, whereas a later transition may be the control plane's doing.
 func lastSignOfLife(node *v1.Node) time.Time {
-	ready := readyCondition(node)
+	ready := nodeinfo.ReadyCondition(node)
 	if ready.LastHeartbeatTime.IsZero() {
 		return node.CreationTimestamp.Time
 	}

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"errors"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
@@ -20,7 +19,7 @@ func (c *Controller) WriteForFramework(name string, send func() error) error {
 		return send() // The Node is gone, and the API server will say so.
 	}
 	err = c.taintReporter.Write(node, writeTheTaint, send)
-	if _, isRefused := errors.AsType[*report.RefusedError](err); isRefused {
+	if report.IsRefusal(err) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.refusedTaints[node.UID] = node.Name
@@ -60,7 +59,7 @@ func (c *Controller) endNeedlessRefusalsLocked() {
 
 func (c *Controller) isTaintWrongLocked(node *v1.Node) bool {
 	if nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
-		return readyCondition(node).Status == v1.ConditionTrue
+		return nodeinfo.ReadyCondition(node).Status == v1.ConditionTrue
 	}
 	state := c.notReady[node.UID]
 	return state != nil && state.action == MarkShutDown

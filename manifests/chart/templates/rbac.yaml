@@ -25,6 +25,9 @@ rules:
     resources: [nodes/status, services/status]
     verbs: [patch]
   {{- end }}
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

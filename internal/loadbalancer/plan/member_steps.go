@@ -1,0 +1,210 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+)
+
+// memberDiff is how the wanted members differ from a pool's. Names are not compared,
+// so that adoption rewrites no member. One that is to be probed on another port is both added and removed.
+type memberDiff struct {
+	added, removed []pools.Member
+	// activated and demoted change their role. They have the IDs of the members that they update.
+	activated, demoted []pools.Member
+}
+
+func diffMembers(have, wanted []pools.Member) memberDiff {
+	var d memberDiff
+	existing := make(map[memberKey]pools.Member, len(have))
+	for _, m := range have {
+		existing[keyOf(m)] = m
+	}
+	staying := sets.New[memberKey]()
+	for _, m := range wanted {
+		old, isThere := existing[keyOf(m)]
+		m.ID = old.ID
+		switch {
+		case isThere && old.Backup && !m.Backup:
+			d.activated = append(d.activated, m)
+		case isThere && !old.Backup && m.Backup:
+			d.demoted = append(d.demoted, m)
+		case !isThere || old.MonitorPort != m.MonitorPort:
+			d.added = append(d.added, m)
+			continue
+		}
+		staying.Insert(keyOf(m))
+	}
+	for _, m := range have {
+		if !staying.Has(keyOf(m)) {
+			d.removed = append(d.removed, m)
+		}
+	}
+	return d
+}
+
+func (d memberDiff) isEmpty() bool {
+	return len(d.added)+len(d.removed)+len(d.activated)+len(d.demoted) == 0
+}
+
+func (d memberDiff) String() string {
+	text := fmt.Sprintf("%d added, %d removed", len(d.added), len(d.removed))
+	if len(d.activated) > 0 {
+		text += fmt.Sprintf(", %d made active", len(d.activated))
+	}
+	if len(d.demoted) > 0 {
+		text += fmt.Sprintf(", %d made backup", len(d.demoted))
+	}
+	return text
+}
+
+// updateCurrentPoolMembers changes the members of the pool that a port has now, and not how they are probed.
+func updateCurrentPoolMembers(r model.Request, o model.Observed, want model.Listener) []Step {
+	l := o.ListenerOn(want.Port)
+	if l == nil || o.PoolOf(l) == nil {
+		return nil
+	}
+	hasHealthPort := func(m pools.Member) bool { return m.MonitorPort != 0 && m.MonitorPort != m.ProtocolPort }
+	want.Pool.MonitorPort = model.Find(o.Members[l.DefaultPoolID], hasHealthPort).MonitorPort
+	return updateMembers(r, o, want, l.DefaultPoolID)
+}
+
+func updateMembers(r model.Request, o model.Observed, want model.Listener, poolID string) []Step {
+	want = withPortSubnets(want, o)
+	wanted := wantedMembers(o, want)
+	steps, have := remakeMisplacedMembers(o, want, poolID, wanted)
+	d := diffMembers(have, wanted)
+	cutsTraffic := removalCutsTraffic(want.Pool)
+	batch := SetMembers{PoolID: poolID, Members: batchOf(wanted, have)}
+	again := step(batch, "send the members of port %s again", want.Port)
+	switch {
+	case r.SerialAPICalls:
+		return append(steps, updateMembersOneByOne(want.Port, poolID, d, cutsTraffic)...)
+	case d.isEmpty() && slices.ContainsFunc(have, hasFailed):
+		// A batch that fails is in Octavia's records, and not on the wire. To send it again heals it.
+		return append(steps, again)
+	case d.isEmpty():
+		return steps
+	}
+
+	s := step(batch, "set the members of port %s (%s)", want.Port, d)
+	s.IsDisruptive = slices.ContainsFunc(d.removed, cutsTraffic)
+	steps = append(steps, s)
+	if needsSecondBatch(o, poolID, d) {
+		steps = append(steps, again)
+	}
+	return steps
+}
+
+func hasFailed(m pools.Member) bool { return m.ProvisioningStatus == model.StatusError }
+
+// CheckMembers fails if Octavia took a change of members, and could not carry it out.
+func CheckMembers(o model.Observed) error {
+	for poolID, members := range o.Members {
+		if slices.ContainsFunc(members, hasFailed) {
+			return fmt.Errorf("members of pool %s are in ERROR", poolID)
+		}
+	}
+	return nil
+}
+
+// removalCutsTraffic returns a test of the members that a pool loses. One that is Absent could not serve anyway.
+func removalCutsTraffic(pool model.Pool) func(pools.Member) bool {
+	absent := sets.New[netip.Addr]()
+	for _, m := range pool.Members {
+		if m.Role == model.Absent {
+			absent.Insert(m.Address)
+		}
+	}
+	return func(m pools.Member) bool { return !absent.Has(keyOf(m).address) }
+}
+
+// batchOf returns the request for some members. One that stays keeps its subnet,
+// since Octavia would change that in its records and not on the wire.
+func batchOf(wanted, have []pools.Member) []pools.BatchUpdateMemberOpts {
+	subnetIDs := make(map[memberKey]string, len(have))
+	for _, m := range have {
+		subnetIDs[keyOf(m)] = m.SubnetID
+	}
+	batch := make([]pools.BatchUpdateMemberOpts, len(wanted))
+	for i, m := range wanted {
+		subnetID, stays := subnetIDs[keyOf(m)]
+		if !stays {
+			subnetID = m.SubnetID
+		}
+		batch[i] = pools.BatchUpdateMemberOpts{
+			Name:         new(m.Name),
+			Address:      m.Address,
+			ProtocolPort: m.ProtocolPort,
+			SubnetID:     nilIfZero(subnetID),
+			MonitorPort:  nilIfZero(m.MonitorPort),
+			// Octavia clears the flag of a member that is sent without it.
+			Backup: nilIfZero(m.Backup),
+		}
+	}
+	return batch
+}
+
+// updateMembersOneByOne gives traffic to members before it takes it from others.
+// It removes first only where the old member and the new have the same key.
+func updateMembersOneByOne(port model.Port, poolID string, d memberDiff, cutsTraffic func(pools.Member) bool) (steps []Step) {
+	for _, m := range d.activated {
+		steps = append(steps, changeRole(port, poolID, m))
+	}
+	removed := slices.Clone(d.removed)
+	for _, m := range d.added {
+		if i := slices.IndexFunc(removed, func(old pools.Member) bool { return keyOf(old) == keyOf(m) }); i >= 0 {
+			steps = append(steps, deleteMember(port, poolID, removed[i]))
+			removed = slices.Delete(removed, i, i+1)
+		}
+		steps = append(steps, createMember(port, poolID, m))
+	}
+	for _, m := range d.demoted {
+		steps = append(steps, changeRole(port, poolID, m))
+	}
+	for _, m := range removed {
+		s := deleteMember(port, poolID, m)
+		s.IsDisruptive = cutsTraffic(m)
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+// serialName returns the name that OCCM gives a member when it makes them one by one.
+func serialName(m pools.Member) string {
+	name := strings.TrimSuffix(m.Name, backupSuffix)
+	if strings.HasPrefix(name, "member_") {
+		return name
+	}
+	return model.Truncate(fmt.Sprintf("member_%s_%s_%d", name, m.Address, m.ProtocolPort))
+}
+
+func createMember(port model.Port, poolID string, m pools.Member) Step {
+	opts := pools.CreateMemberOpts{
+		Name:         serialName(m),
+		Address:      m.Address,
+		ProtocolPort: m.ProtocolPort,
+		SubnetID:     m.SubnetID,
+		MonitorPort:  nilIfZero(m.MonitorPort),
+		Backup:       nilIfZero(m.Backup),
+	}
+	return step(CreateMember{PoolID: poolID, Opts: opts}, "add %s to the members of port %s", m.Address, port)
+}
+
+func changeRole(port model.Port, poolID string, m pools.Member) Step {
+	action := SetMemberRole{PoolID: poolID, ID: m.ID, Role: model.MemberRole{Name: serialName(m), Backup: m.Backup, MonitorPort: nilIfZero(m.MonitorPort)}}
+	if m.Backup {
+		return step(action, "make %s a backup member of port %s", m.Address, port)
+	}
+	return step(action, "make %s an active member of port %s", m.Address, port)
+}
+
+func deleteMember(port model.Port, poolID string, m pools.Member) Step {
+	return disruptiveStep(DeleteMember{PoolID: poolID, ID: m.ID}, "remove %s from the members of port %s", model.ParseIP(m.Address), port)
+}
