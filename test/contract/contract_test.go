@@ -165,10 +165,16 @@ func (s session) changes(t *testing.T) func() serverList {
 	return func() serverList { return s.list(t, url.Values{"changes-since": {date.Format(time.RFC3339)}}) }
 }
 
+func logInAsDemo(t *testing.T, c cloud) session {
+	t.Helper()
+	authURL, password, _ := c.account()
+	return sessionOf(t, login(t, authURL, passwordOf("demo", password)+scopeOf("demo")))
+}
+
 func verify(t *testing.T, c cloud, prefix string) {
 	t.Helper()
 	authURL, password, _ := c.account()
-	demo := sessionOf(t, login(t, authURL, passwordOf("demo", password)+scopeOf("demo")))
+	demo := logInAsDemo(t, c)
 	other := sessionOf(t, login(t, authURL, passwordOf("other", password)+scopeOf("other")))
 	one := c.boot(prefix + "-1")
 	ten := c.boot(prefix + "-10")
@@ -220,6 +226,7 @@ func verify(t *testing.T, c cloud, prefix string) {
 	t.Run("ports", func(t *testing.T) { verifyPorts(t, demo, ten, prefix) })
 	t.Run("routes", func(t *testing.T) { verifyRoutes(t, demo, c.networks()) })
 	t.Run("Octavia", func(t *testing.T) { verifyOctavia(t, demo, other, c.networks(), prefix) })
+	t.Run("backup members", func(t *testing.T) { verifyBackupMembers(t, demo, c.networks()) })
 	t.Run("change feed", func(t *testing.T) {
 		c.migrate(one, "compute3")
 		changes := demo.changes(t)

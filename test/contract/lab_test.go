@@ -15,6 +15,12 @@ func TestLab(t *testing.T) {
 	verify(t, &realCloud{Lab: lab.Connect(t), t: t}, lab.Name("contract"))
 }
 
+// Only a lab with a data plane has the provider.
+func TestOVNOnTheDataPlane(t *testing.T) {
+	c := &realCloud{Lab: lab.Connect(t), t: t}
+	verifyOVN(t, logInAsDemo(t, c), c.networks())
+}
+
 type realCloud struct {
 	*lab.Lab
 

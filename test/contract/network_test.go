@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -73,16 +72,8 @@ func verifyOctavia(t *testing.T, demo, other session, nets networks, tag string)
 
 	lb := lbaas.do(201, http.MethodPost, "loadbalancers", `{"loadbalancer": {"vip_subnet_id": %q, "tags": [%q]}}`, nets.subnetID, tag)
 	self := "loadbalancers/" + idOf(lb)
-	settle := func(status int, want string) {
-		require.Eventually(t, func() bool {
-			r := lbaas.try(http.MethodGet, self, "")
-			return r.status == status && strings.Contains(r.body, want)
-		}, 2*time.Minute, 200*time.Millisecond)
-	}
-	change := func(status int, method, path, body string, args ...any) object {
-		defer settle(200, `"ACTIVE"`)
-		return lbaas.do(status, method, path, body, args...)
-	}
+	made := loadBalancer{lbaas, idOf(lb)}
+	settle, change := made.await, made.change
 	const listener = `{"listener": {"loadbalancer_id": %q, "protocol": %q, "protocol_port": 80, "allowed_cidrs": [%s]}}`
 	assert.Contains(t, lbaas.octaviaFault(409, http.MethodPost, "listeners", listener, idOf(lb), "TCP", ""), "is immutable")
 	assert.Regexp(t, "^Invalid state PENDING_CREATE", lbaas.octaviaFault(409, http.MethodDelete, self+"?cascade=true", ""))

@@ -13,7 +13,9 @@ func TestSimulator(t *testing.T) {
 	sim.Configure(func(s *simcloud.Settings) { s.CreateTime = 2 * time.Second })
 	server := httptest.NewServer(sim)
 	defer server.Close()
-	verify(t, simulator{sim, server.URL}, "contract")
+	c := simulator{sim, server.URL}
+	verify(t, c, "contract")
+	t.Run("ovn", func(t *testing.T) { verifyOVN(t, logInAsDemo(t, c), c.networks()) })
 }
 
 type simulator struct {
