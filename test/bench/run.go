@@ -16,6 +16,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -50,7 +51,7 @@ func measure(ctx context.Context, s scenario, binary string) (_ []figure, err er
 	server := httptest.NewServer(r.cloud)
 	defer server.Close()
 
-	r.cluster, err = cluster.Start()
+	r.cluster, err = cluster.Start(func(s *envtest.APIServer) { s.Configure().Set("service-cluster-ip-range", "10.96.0.0/16") })
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ var scenarios = []scenario{
 	{"50 new Services", newServices},
 	{"Nodes join the pools of 50 Services", nodesJoinPools},
 	{"Restart with 50 Services", restartWithServices},
+	{"A pod moves", podMoves},
+	{"5,000 Services that are not ours, with 50,000 endpoints", othersEndpoints},
 	{"Routes for 200 Nodes among 2,000 servers", routes},
 	{"topology with 5,000 Nodes and 50,000 pods", largeTopology},
 }
