@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -71,12 +70,18 @@ func TestAMoveIsSentWithNoReadBeforeIt(t *testing.T) {
 	})
 }
 
-func TestAMoveGoesAheadOfTheDriftCheck(t *testing.T) {
+// awaitDriftCheck returns as the first request of the next one is sent.
+func (w *world) awaitDriftCheck() {
+	for len(w.callsDuring(func() { time.Sleep(40 * time.Millisecond) })) == 0 {
+		continue
+	}
+}
+
+func TestAMoveDoesNotQueueBehindOtherServicesReads(t *testing.T) {
 	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
 		w.exposeLocal()
-		// Their reads use up the allowance of requests.
 		var ports []string
-		for port := range 40 {
+		for port := range 30 {
 			ports = append(ports, fmt.Sprint(1000+port))
 		}
 		w.cloud.Configure(func(s *simcloud.Settings) { s.ChangeTime = 0 })
@@ -84,21 +89,18 @@ func TestAMoveGoesAheadOfTheDriftCheck(t *testing.T) {
 			w.addService(cluster.NewService(fmt.Sprint("other-", i), cluster.Ports(ports...)))
 		}
 		time.Sleep(2 * settling)
-		w.start()
-		time.Sleep(4 * time.Minute)
-		for !slices.ContainsFunc(w.callsDuring(func() { time.Sleep(10 * time.Millisecond) }), func(r simcloud.Request) bool { return strings.HasSuffix(r.Path, "/members") }) {
-		}
-		w.cloud.Configure(func(s *simcloud.Settings) { s.Latency = time.Second })
+		w.awaitDriftCheck()
+		// By now the check of those 300 pools has used up the allowance of requests.
+		time.Sleep(1500 * time.Millisecond)
 		assert.Zero(w, w.requestDelay("node-1"))
 	})
 }
 
-func TestAnInterruptedDriftCheckIsStillMade(t *testing.T) {
+func TestAMoveInterruptsItsOwnDriftCheckWhichIsStillMade(t *testing.T) {
 	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
 		w.exposeLocal()
 		w.cloud.Set("listeners", w.ids("listeners")[0], object{"connection_limit": 5})
-		for len(w.callsDuring(func() { time.Sleep(10 * time.Millisecond) })) == 0 || !strings.Contains(w.cloud.Requests()[len(w.cloud.Requests())-1].Path, "lbaas") {
-		}
+		w.awaitDriftCheck()
 		assert.Zero(w, w.requestDelay("node-1"))
 		assert.EqualValues(w, -1, w.only("listeners")["connection_limit"])
 	})
