@@ -2,13 +2,16 @@ package loadbalancer
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 )
 
-// Check is a Reconcile that nothing is waiting for. Until it begins to write,
-// InterruptChecks ends it with ErrOutdated.
+// ErrInterrupted ends a Check that has made way for a Shift.
+var ErrInterrupted = errors.New("the check was interrupted")
+
+// Check is a Reconcile that nothing is waiting for. Until it begins to write, InterruptChecks ends it.
 func (e *Engine) Check(ctx context.Context, scope *cloud.Scope, source Source) (Result, error) {
 	p := e.newPass(scope, source.Request())
 	p.source = source
@@ -19,7 +22,7 @@ func (e *Engine) Check(ctx context.Context, scope *cloud.Scope, source Source) (
 
 	result, err := e.run(checkCtx, p, p.reconcile)
 	if err != nil && checkCtx.Err() != nil {
-		return result, ErrOutdated
+		return result, ErrInterrupted
 	}
 	return result, err
 }

@@ -49,9 +49,13 @@ type Result struct {
 	Changes []report.Change
 	// HasChangedMembers is set if one of those changed the members of a pool.
 	HasChangedMembers bool
+	// MembersBecause says why the last of those took traffic from a Node that is still eligible, if it did.
+	MembersBecause string
+	// NeedsRepair is set if the Service is served, and another pass is needed soon all the same.
+	NeedsRepair bool
 	// Notices are problems that stopped nothing.
 	Notices []*report.Problem
-	// Sharers are the UIDs of the other Services on a load balancer whose floating IP was changed.
+	// Sharers are the UIDs of the other Services on a load balancer that has had its floating IP changed, or has gained a UDP or SCTP listener.
 	Sharers []string
 	// LostIPs are the floating IPs that were released, or detached for good.
 	LostIPs []netip.Addr

@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -81,16 +82,6 @@ func (p *pass) withLock(ctx context.Context, c model.Candidate, work func(contex
 	return work(ctx, o)
 }
 
-// observeAgain reads the parts of a load balancer that the pass has written to.
-func (p *pass) observeAgain(ctx context.Context, lb *model.LoadBalancer, isPublished bool) (model.Observed, error) {
-	c, _ := plan.Relate(p.request, lb, isPublished)
-	o, err := p.cloud.observe(ctx, p.request, p.version, c)
-	if err == nil {
-		err = p.cloud.observePools(ctx, p.request, &o)
-	}
-	return o, err
-}
-
 // apply carries out a plan, or in a dry run lists its steps, and adds what happened to the result.
 func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g guard) (*writer, error) {
 	p.notice(steps.Notices...)
@@ -125,14 +116,23 @@ func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g g
 func (p *pass) recordStep(step plan.Step, o model.Observed) {
 	p.result.Changes = append(p.result.Changes, step.Change)
 	p.notice(step.Notices...)
-	switch step.Action.(type) {
+	switch action := step.Action.(type) {
 	case plan.SetMembers, plan.CreateMember, plan.SetMemberRole, plan.DeleteMember:
 		p.result.HasChangedMembers = true
-	case plan.AllocateFloatingIP, plan.AttachFloatingIP, plan.DetachFloatingIP, plan.ReleaseFloatingIP:
-		if o.LoadBalancer != nil {
-			users := ownership.Service.In(o.LoadBalancer.Tags)
-			p.result.Sharers = slices.DeleteFunc(users, func(uid string) bool { return uid == p.request.Owner.UID })
+		p.result.MembersBecause = cmp.Or(step.Because, p.result.MembersBecause)
+	case plan.CreateListener:
+		if transport := model.Transport(action.Opts.Protocol); transport == model.UDP || transport == model.SCTP {
+			p.recordSharers(o)
 		}
+	case plan.AllocateFloatingIP, plan.AttachFloatingIP, plan.DetachFloatingIP, plan.ReleaseFloatingIP:
+		p.recordSharers(o)
+	}
+}
+
+func (p *pass) recordSharers(o model.Observed) {
+	if o.LoadBalancer != nil {
+		users := ownership.Service.In(o.LoadBalancer.Tags)
+		p.result.Sharers = slices.DeleteFunc(users, func(uid string) bool { return uid == p.request.Owner.UID })
 	}
 }
 

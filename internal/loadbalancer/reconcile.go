@@ -40,6 +40,9 @@ func (p *pass) reconcile(ctx context.Context) error {
 // findAndServe serves the Service on the best of its load balancers, or makes one, and then leaves the others.
 func (p *pass) findAndServe(ctx context.Context) error {
 	found, err := p.find(ctx)
+	if !report.IsTransient(err) {
+		p.forgetPoolsUnlessOn(found.candidates)
+	}
 	others := found.candidates
 	switch {
 	case err != nil:
@@ -98,7 +101,7 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 		_, err := p.apply(ctx, plan.Broken(o), o, guard{source: p.source})
 		return err
 	}
-	spec, b, err := p.specify(ctx, &o)
+	spec, inputs, err := p.specify(ctx, &o)
 	if err != nil {
 		return err
 	}
@@ -111,12 +114,9 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 		g.beforeOpening = func(ctx context.Context) error { return p.cloud.checkListenersWork(ctx, p.request, o.Candidate) }
 	}
 	w, err := p.apply(ctx, steps, o, g)
-	if plan.ChangesOVNMonitor(steps, o) {
-		monitorErr := p.deleteFailedMonitors(ctx, w.loadBalancer, o.IsPublished)
-		err = cmp.Or(err, monitorErr)
-	}
 	if !errors.Is(err, ErrOutdated) {
-		p.rememberPools(ctx, b, spec, o, w)
+		reviewErr := p.review(ctx, applied{steps: steps, spec: spec, inputs: inputs, before: o, loadBalancer: w.loadBalancer})
+		err = cmp.Or(err, reviewErr)
 	}
 	switch {
 	case err != nil:
@@ -131,16 +131,6 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 	return nil
 }
 
-// deleteFailedMonitors looks at monitors that have just been written, since one that has failed cannot wait for the next pass.
-func (p *pass) deleteFailedMonitors(ctx context.Context, lb *model.LoadBalancer, isPublished bool) error {
-	o, err := p.observeAgain(ctx, lb, isPublished)
-	if err != nil {
-		return err
-	}
-	_, err = p.apply(ctx, plan.FailedMonitors(o), o, guard{})
-	return err
-}
-
 // updateMembers keeps a load balancer that the Service is leaving in step with the Nodes.
 func (p *pass) updateMembers(ctx context.Context, o model.Observed) error {
 	spec, _, err := p.specify(ctx, &o)
@@ -152,25 +142,25 @@ func (p *pass) updateMembers(ctx context.Context, o model.Observed) error {
 }
 
 // specify returns the Spec for a load balancer, and adds to o the rest of what plan.Use needs.
-func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec, b basis, err error) {
-	b.site, err = siteOf(*o)
+func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec, inputs specInputs, err error) {
+	inputs.site, err = siteOf(*o)
 	if err != nil {
-		return spec, b, err
+		return spec, inputs, err
 	}
 	if err := p.cloud.observePools(ctx, p.request, o); err != nil {
-		return spec, b, err
+		return spec, inputs, err
 	}
-	b.nodes = p.source.Nodes()
-	b.site.MemberSubnet, err = p.placer(b.nodes).memberSubnet(ctx, o.LoadBalancer.VipSubnetID)
+	inputs.nodes = p.source.Nodes()
+	inputs.site.MemberSubnet, err = p.placer(inputs.nodes).memberSubnet(ctx, o.LoadBalancer.VipSubnetID)
 	if err != nil {
-		return spec, b, err
+		return spec, inputs, err
 	}
-	spec, err = p.checkedSpec(ctx, b.site, b.nodes, *o)
+	spec, err = p.checkedSpec(ctx, inputs.site, inputs.nodes, *o)
 	if err != nil {
-		return spec, b, err
+		return spec, inputs, err
 	}
 	if err := p.cloud.observeGroups(ctx, p.request.Owner, plan.MembersNeedingPorts(spec, *o), o); err != nil {
-		return spec, b, err
+		return spec, inputs, err
 	}
 	if spec.SecurityGroup.EnforcesSourceRanges {
 		p.cloud.observeOtherGroups(ctx, spec.SecurityGroup.Members, o)
@@ -184,7 +174,7 @@ func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec,
 		source.Err = err
 		o.FloatingIPSource = source
 	}
-	return spec, b, nil
+	return spec, inputs, nil
 }
 
 // checkedSpec returns the Source's Spec, with one more fault if Barbican lacks the certificate.

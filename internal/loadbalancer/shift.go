@@ -3,6 +3,9 @@ package loadbalancer
 import (
 	"context"
 	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -14,7 +17,7 @@ var ErrPoolsUnknown = errors.New("the Service's pools have to be read first")
 
 // knownPools is a load balancer as a Reconcile left it, and what that went by.
 type knownPools struct {
-	basis
+	specInputs
 
 	generation int64
 	source     Source
@@ -22,15 +25,24 @@ type knownPools struct {
 	observed   model.Observed
 }
 
-// basis is what a Spec is built on.
-type basis struct {
+// specInputs are what a Source is given to build a Spec.
+type specInputs struct {
 	site  model.Site
 	nodes []model.Node
 }
 
-// Shift gives the members of a Service's pools the roles that they should have now. It goes by
-// the Service and the Nodes of the last Reconcile, which has prepared every one of those Nodes
-// for traffic, and reads nothing before it writes. If no role has changed, it calls nothing.
+// spec leaves out the Nodes that have gone since the Reconcile, and those that have
+// come, since they have yet to be given the security group.
+func (k *knownPools) spec() model.Spec {
+	remaining := sets.New[string]()
+	for _, node := range k.source.Nodes() {
+		remaining.Insert(node.Name)
+	}
+	return k.source.Spec(k.site, slices.DeleteFunc(slices.Clone(k.nodes), func(node model.Node) bool { return !remaining.Has(node.Name) }))
+}
+
+// Shift gives the members of a Service's pools the roles that they should have now. It goes by the Service and
+// the pools of the last Reconcile, and reads nothing before it writes. If no role has changed, it calls nothing.
 func (e *Engine) Shift(ctx context.Context, scope *cloud.Scope, uid string) (Result, error) {
 	p := e.newPass(scope, model.Request{Owner: model.Owner{UID: uid}})
 	return e.run(ctx, p, p.shift)
@@ -43,7 +55,7 @@ func (p *pass) shift(ctx context.Context) error {
 	}
 	p.request = known.request
 	o := known.observed
-	spec := known.source.Spec(known.site, known.nodes)
+	spec := known.spec()
 	p.notice(spec.Notices...)
 	if len(plan.MembersOnly(p.request, spec, o).Chains) == 0 {
 		return nil
@@ -58,13 +70,18 @@ func (p *pass) shift(ctx context.Context) error {
 	isSpecStale := true
 	for i := range spec.Listeners {
 		if isSpecStale {
-			spec = known.source.Spec(known.site, known.nodes)
+			spec = known.spec()
 		}
 		onePort := spec
 		onePort.Listeners = spec.Listeners[i : i+1]
 		steps := plan.MembersOnly(p.request, onePort, o)
-		if _, err := p.apply(ctx, steps, o, guard{}); err != nil {
+		w, err := p.apply(ctx, steps, o, guard{})
+		if err != nil {
 			return err
+		}
+		// Other tags may mean another owner, which only a Reconcile can tell.
+		if !sets.New(model.TagsOf(w.loadBalancer)...).IsSuperset(sets.New(model.TagsOf(o.LoadBalancer)...)) {
+			return ErrPoolsUnknown
 		}
 		isSpecStale = len(steps.Chains) > 0
 	}
@@ -72,41 +89,36 @@ func (p *pass) shift(ctx context.Context) error {
 	if err := p.cloud.observePools(ctx, p.request, &o); err != nil {
 		return err
 	}
-	if err := plan.CheckMembers(o); err != nil {
-		return err
+	if problem := plan.CheckMembers(o); problem != nil {
+		return problem
 	}
 	known.observed = o
 	p.history.pools = known
 	return nil
 }
 
-// rememberPools keeps what a Shift needs. If the pass has written anything, that is read again first.
-// Without it a Shift is only slower, so a failure is not the pass's.
-func (p *pass) rememberPools(ctx context.Context, b basis, spec model.Spec, o model.Observed, w *writer) {
-	switch {
-	case p.engine.isDryRun || p.request.AreMembersInDoubt:
+// rememberPools keeps what a Shift needs.
+func (p *pass) rememberPools(inputs specInputs, o model.Observed) {
+	if p.request.AreMembersInDoubt {
 		return // The last settings that could be read go on choosing the members.
-	case !p.request.FollowsEndpoints:
+	}
+	if !p.request.FollowsEndpoints {
 		p.history.pools = nil
 		return
 	}
-	// Ports matter to a Shift only on ovn, where they give a member its subnet or its source ranges.
-	needsPorts := b.site.IsOVN
-	if p.hasWritten {
-		var err error
-		o, err = p.observeAgain(ctx, w.loadBalancer, o.IsPublished)
-		if err == nil && needsPorts {
-			err = p.cloud.observeGroups(ctx, p.request.Owner, plan.MembersNeedingPorts(spec, o), &o)
-		}
-		if err != nil {
-			return
-		}
-	}
-	// These lists are large.
+	// These lists are large. Ports matter to a Shift only on ovn, where they give a member its subnet and its source ranges.
 	o.FloatingIPs = nil
 	o.OtherGroups = nil
-	if !needsPorts {
+	if !inputs.site.IsOVN {
 		o.Ports = nil
 	}
-	p.history.pools = &knownPools{basis: b, generation: p.generation, source: p.source, request: p.request, observed: o}
+	p.history.pools = &knownPools{specInputs: inputs, generation: p.generation, source: p.source, request: p.request, observed: o}
+}
+
+// forgetPoolsUnlessOn ends Shifts of a load balancer that is no longer the best of the Service's.
+func (p *pass) forgetPoolsUnlessOn(candidates []model.Candidate) {
+	known := p.history.pools
+	if known != nil && (len(candidates) == 0 || candidates[0].LoadBalancer.ID != known.observed.LoadBalancer.ID) {
+		p.history.pools = nil
+	}
 }

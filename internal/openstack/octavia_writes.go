@@ -134,7 +134,8 @@ func (c *Client) SetMemberRole(ctx context.Context, poolID, id string, role Memb
 
 // DeleteMember removes one member.
 func (c *Client) DeleteMember(ctx context.Context, poolID, id string) error {
-	return c.remove(ctx, "loadbalancer_member_delete", octavia, func(ctx context.Context, client sdkClient) error {
+	err := c.writeMembers(ctx, "loadbalancer_member_delete", func(ctx context.Context, client sdkClient) error {
 		return pools.DeleteMember(ctx, client, poolID, id).Err
 	})
+	return ignoreNotFound(err)
 }

@@ -107,6 +107,10 @@ func (c *Client) writeMembers(ctx context.Context, metric string, fn sender) (er
 // remove is write for a deletion, which has worked if the object is gone.
 func (c *Client) remove(ctx context.Context, metric string, svc service, fn sender) error {
 	err := c.write(ctx, metric, svc, fn)
+	return ignoreNotFound(err)
+}
+
+func ignoreNotFound(err error) error {
 	if Is(err, NotFound) {
 		return nil
 	}

@@ -29,18 +29,18 @@ type cluster struct {
 	services corelisters.ServiceLister
 	nodes    *eligibleNodes
 
-	endpoints *endpoints.Cache
-	liveness  *liveness
+	endpoints  *endpoints.Cache
+	nodeHealth *nodeHealth
 }
 
 // newCluster leaves it to the caller to set endpoints.
 func newCluster(name string, clouds *cloud.Set, nodes corelisters.NodeLister, services corelisters.ServiceLister) *cluster {
 	return &cluster{
-		name:     name,
-		clouds:   clouds,
-		services: services,
-		nodes:    &eligibleNodes{lister: nodes},
-		liveness: &liveness{clouds: clouds, nodes: nodes},
+		name:       name,
+		clouds:     clouds,
+		services:   services,
+		nodes:      &eligibleNodes{lister: nodes},
+		nodeHealth: &nodeHealth{clouds: clouds, nodes: nodes},
 	}
 }
 

@@ -66,26 +66,24 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 	if err := c.watchServices(options.Services); err != nil {
 		return nil, err
 	}
-	nodeChanges, livenessNews := make(chan struct{}, 1), make(chan struct{}, 1)
-	if err := c.watchNodes(options.Nodes, nodeChanges, livenessNews); err != nil {
+	nodeChanges, healthNews := make(chan struct{}, 1), make(chan struct{}, 1)
+	if err := c.watchNodes(options.Nodes, nodeChanges, healthNews); err != nil {
 		return nil, err
 	}
 	clouds.OnServerChange(func(string) {
-		known.liveness.invalidate()
-		signal(livenessNews)
+		known.nodeHealth.invalidate()
+		signal(healthNews)
 	})
-	var err error
-	known.endpoints, err = endpoints.Watch(ctx, options.WatchClient, endpoints.Listener{
+	known.endpoints = endpoints.Watch(ctx, options.WatchClient, endpoints.Listener{
 		OnService: c.shiftByName,
 		OnStatus:  func() { c.shiftAll(isLocal) },
 	})
-	if err != nil {
-		return nil, err
-	}
 	go func() {
 		// Half a cache of Nodes would empty half of every pool.
 		if cache.WaitForCacheSync(ctx.Done(), options.Nodes.Informer().HasSynced, options.Services.Informer().HasSynced) {
-			go c.followLiveness(ctx, livenessNews)
+			// Without this, a restart would give traffic to a Node whose server is off, and that still says Ready.
+			known.readUnseenServers(ctx)
+			go c.followNodeHealth(ctx, healthNews)
 			go c.wakeAllOnChange(ctx, nodeChanges)
 			reconcile.Run(ctx, c.queue, c.Reconcile)
 		}
@@ -152,12 +150,6 @@ func (c *Controller) knownState(uid types.UID) *state {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.states[uid]
-}
-
-func (c *Controller) hasServices() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.states) > 0
 }
 
 func (c *Controller) forget(uid types.UID) {

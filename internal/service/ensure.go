@@ -57,7 +57,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	if isSettingUp {
 		operation = operationEnsure
 		// Members must not wait behind load balancers that take minutes to build.
-		areMembersDue := isPublished(service) && s.hasHadPass() && (source.nodes != s.inputs.nodes || s.isShiftUnfinished)
+		areMembersDue := isPublished(service) && s.hasHadPass() && (source.nodes != s.inputs.nodes || s.needsPassForMembers)
 		if !areMembersDue {
 			free := c.slots.take(ctx, s.slotWaiver())
 			defer free()
@@ -68,14 +68,21 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		c.events.ensuring(service, len(c.cluster.nodes.current().eligible))
 	}
 
-	isShifting := s.isShiftUnfinished || s.backOff.isShiftOverdue
+	isShifting := s.needsPassForMembers || s.backOff.retriesQuickly
 	s.begin(why)
 	started := time.Now()
 	run := c.engine.Reconcile
-	if why == driftCheck {
+	if why == driftCheck && s.interruptedChecks < maxInterruptedChecks {
 		run = c.engine.Check
 	}
 	result, err := run(ctx, source.scope, source)
+	if errors.Is(err, loadbalancer.ErrInterrupted) {
+		s.interruptedChecks++
+		s.isDriftCheckDue.Store(true)
+		c.queue.AddAfter(keyOf(service), firstRetryDelay)
+		return
+	}
+	s.interruptedChecks = 0
 	s.inputs = source.inputs()
 	s.lostIPs.add(result.LostIPs)
 	c.wakeSharers(result)
@@ -90,7 +97,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 
 	if err != nil {
 		problem := loadbalancer.Explain(err)
-		s.backOff.isShiftOverdue = isShifting && s.hasBeenPublished && problem.Reason == report.ReasonCloudUnreachable
+		s.backOff.retriesQuickly = isShifting && s.hasBeenPublished && problem.Reason == report.ReasonCloudUnreachable
 		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
 		s.isEnsuredUnannounced = false
 		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
@@ -100,7 +107,12 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		return
 	}
 	c.reporter.Clear(service.UID)
-	s.backOff = backOff{}
+	if result.NeedsRepair {
+		s.backOff.retriesQuickly = false
+		s.backOff.fail(time.Now(), true)
+	} else {
+		s.backOff = backOff{}
+	}
 	s.isEnsured = true
 	s.isEnsuredUnannounced = s.isEnsuredUnannounced || isSettingUp
 	s.lostIPs.remove(result.Addresses)

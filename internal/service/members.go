@@ -35,14 +35,14 @@ func (b specBuilder) memberFamily() model.Family {
 func (b specBuilder) membership(nodes []model.Node) model.Membership {
 	var membership model.Membership
 	isTaken := map[netip.Addr]bool{}
-	add := func(node model.Node, role model.Role) {
+	add := func(node model.Node, role model.Role, because string) {
 		address := node.AddressIn(b.site.MemberSubnet.CIDR, b.memberFamily())
 		switch {
 		case len(node.Addresses) == 0:
 			membership.Kept = append(membership.Kept, node)
 		case address.IsValid() && !isTaken[address]:
 			isTaken[address] = true
-			membership.Members = append(membership.Members, model.Member{NodeName: node.Name, ServerID: node.ServerID, Address: address, Role: role})
+			membership.Members = append(membership.Members, model.Member{NodeName: node.Name, ServerID: node.ServerID, Address: address, Role: role, Because: because})
 		}
 	}
 	var off []model.Node
@@ -50,11 +50,11 @@ func (b specBuilder) membership(nodes []model.Node) model.Membership {
 		if b.traffic.health.Verdicts[node.Name] == health.Off {
 			off = append(off, node)
 		} else {
-			add(node, model.Active)
+			add(node, model.Active, "")
 		}
 	}
 	for _, node := range off {
-		add(node, model.Absent)
+		add(node, model.Absent, "is off")
 	}
 	return membership
 }
@@ -70,6 +70,7 @@ func (b specBuilder) withRoles(all model.Membership, index int, pool model.Pool)
 	if follows {
 		pods = b.traffic.endpoints.OnPort(b.service.Spec.Ports[index].Name)
 	} else {
+		// Every Node can serve, as if it had a pod.
 		for _, m := range all.Members {
 			pods.Ready.Insert(m.NodeName)
 		}
@@ -81,11 +82,16 @@ func (b specBuilder) withRoles(all model.Membership, index int, pool model.Pool)
 		if m.Role == model.Absent {
 			continue
 		}
-		if !serving.Has(m.NodeName) {
-			m.Role = b.standbyRole(b.request.Ports[index], pool)
-		}
+		verdict := verdicts[m.NodeName]
 		// With no pod anywhere, the next is as likely to come where the last one was as elsewhere.
-		m.IsUndecided = len(serving) == 0 || verdicts[m.NodeName] == health.Doubtful
+		m.KeepsRole = len(serving) == 0 || verdict == health.Suspect
+		if m.KeepsRole || !serving.Has(m.NodeName) {
+			m.Role = b.standbyRole(b.request.Ports[index], pool)
+			m.Because = "has no ready endpoint"
+			if verdict != health.Healthy {
+				m.Because = "has stopped reporting"
+			}
+		}
 		membership.Members[i] = m
 	}
 	// A Node that is being drained stays until its pods' successors are ready.
@@ -97,18 +103,18 @@ func (b specBuilder) withRoles(all model.Membership, index int, pool model.Pool)
 	return membership
 }
 
-// servingNodes returns the first of these that there are any of, and whether that is the very first:
+// servingNodes returns the Nodes that should be active, and whether they have ready endpoints. They are the first of these groups that is not empty:
 //
 //  1. The Nodes with a ready endpoint.
 //  2. Those whose endpoints still serve while they terminate, which is what kube-proxy falls back on.
-//  3. Silent Nodes with either.
+//  3. Unreachable Nodes with either.
 func servingNodes(members []model.Member, pods endpoints.Nodes, verdicts map[string]health.Verdict) (_ sets.Set[string], isReady bool) {
 	ready, terminating, silent := sets.New[string](), sets.New[string](), sets.New[string]()
 	for _, m := range members {
 		name := m.NodeName
 		switch {
 		case m.Role == model.Absent || !pods.Ready.Has(name) && !pods.Terminating.Has(name):
-		case verdicts[name] == health.Silent:
+		case verdicts[name] == health.Unreachable:
 			silent.Insert(name)
 		case pods.Ready.Has(name):
 			ready.Insert(name)
@@ -139,7 +145,7 @@ func (b specBuilder) standbyRole(port model.Port, pool model.Pool) model.Role {
 // followsEndpoints reports whether the pools go by where the Service's pods are.
 func (b specBuilder) followsEndpoints() bool {
 	status := b.traffic.endpoints.Status
-	return b.wouldFollowEndpoints() && (status == endpoints.Known || status == endpoints.Pending)
+	return b.wouldFollowEndpoints() && status != endpoints.NoSlices && status != endpoints.Forbidden
 }
 
 // wouldFollowEndpoints is false by default where an update can reset UDP flows, and
@@ -153,8 +159,12 @@ func (b specBuilder) wouldFollowEndpoints() bool {
 	switch {
 	case !b.request.FollowsEndpoints:
 		return false
-	case b.set.DynamicMembers != nil || b.site.IsOVN || isAllTCP || !b.isMonitored():
-		return true
+	case b.set.DynamicMembers != nil:
+		return true // It is asked for in so many words.
+	case b.site.IsOVN || isAllTCP:
+		return true // An update resets no flow.
+	case !b.isMonitored():
+		return true // Nothing else finds the pods.
 	}
 	return slices.ContainsFunc(b.request.Ports, func(port model.Port) bool { return b.monitor(port).Type != monitors.TypeHTTP })
 }
@@ -164,6 +174,10 @@ func (b specBuilder) trafficNotices() (notices []*report.Problem) {
 		notices = append(notices, report.Problemf(model.ReasonEndpointsUnknown,
 			"the permission to list and watch endpointslices.discovery.k8s.io is missing, so Nodes without a pod stay active members, and a rollout can lose requests").
 			WithRemedy("Apply the RBAC of this release, which takes effect with no restart; the annotation "+dynamicAnnotation+": \"false\" silences this"))
+	}
+	if b.wouldFollowEndpoints() && b.traffic.endpoints.Status == endpoints.Stalled {
+		notices = append(notices, report.Problemf(model.ReasonEndpointsUnknown, "EndpointSlices could not be read for a minute, so the members keep their roles when pods move").
+			WithRemedy("The controller's log has the API server's answer; it keeps trying"))
 	}
 	if b.traffic.health.AreTooManyDown {
 		notices = append(notices, report.Problemf(model.ReasonTooManyNodesDown,

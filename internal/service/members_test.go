@@ -47,7 +47,7 @@ func rolesOf(m model.Membership) string {
 	var words []string
 	for _, member := range m.Members {
 		word := map[model.Role]string{model.Active: "%", model.Backup: "(%)", model.Absent: "-%"}[member.Role]
-		if member.IsUndecided {
+		if member.KeepsRole {
 			word += "?"
 		}
 		words = append(words, strings.Replace(word, "%", member.NodeName, 1))
@@ -86,15 +86,15 @@ func TestWhichMembersGetTraffic(t *testing.T) {
 
 		"an off Node leaves":                      {[]change{down("a", health.Off)}, "b -a"},
 		"and yields its address to another":       {[]change{down("a", health.Off), nodes(node("a", "10.0.0.1"), node("b", "10.0.0.1"))}, "b"},
-		"a silent Node is a backup":               {[]change{down("a", health.Silent)}, "(a) b"},
-		"or leaves a UDP pool":                    {[]change{down("a", health.Silent), udp}, "-a b"},
-		"silent Nodes serve if no other can":      {[]change{down("a", health.Silent), down("b", health.Off)}, "a -b"},
-		"and so does one with the only pod":       {[]change{pods("a"), down("a", health.Silent)}, "a (b)"},
-		"but not before a terminating pod":        {[]change{pods("a", "b:terminating"), down("a", health.Silent)}, "(a) b"},
-		"a doubtful Node stays as it is":          {[]change{pods("b"), down("a", health.Doubtful)}, "(a)? b"},
+		"a silent Node is a backup":               {[]change{down("a", health.Unreachable)}, "(a) b"},
+		"or leaves a UDP pool":                    {[]change{down("a", health.Unreachable), udp}, "-a b"},
+		"silent Nodes serve if no other can":      {[]change{down("a", health.Unreachable), down("b", health.Off)}, "a -b"},
+		"and so does one with the only pod":       {[]change{pods("a"), down("a", health.Unreachable)}, "a (b)"},
+		"but not before a terminating pod":        {[]change{pods("a", "b:terminating"), down("a", health.Unreachable)}, "(a) b"},
+		"a doubtful Node stays as it is":          {[]change{pods("b"), down("a", health.Suspect)}, "(a)? b"},
 		"a draining Node with the only pod stays": {[]change{pods("c"), drainingC}, "(a)? (b)? =c"},
 		"until another has a ready one":           {[]change{pods("c", "a"), drainingC}, "a (b)"},
-		"under Cluster it leaves at once":         {[]change{drainingC, down("a", health.Silent)}, "(a) b"},
+		"under Cluster it leaves at once":         {[]change{drainingC, down("a", health.Unreachable)}, "(a) b"},
 	} {
 		assert.Equal(t, c.want, rolesOf(givenWith(c.given...).spec().Listeners[0].Pool.Membership), name)
 	}

@@ -24,12 +24,12 @@ var failingServices = metrics.NewGaugeVec(&metrics.GaugeOpts{
 
 var nodesDown = metrics.NewGaugeVec(&metrics.GaugeOpts{
 	Name: "cloudprovider_openstack_load_balancer_nodes_down",
-	Help: "Nodes that look dead to load balancers. Off and Silent ones get no new connections, and Doubtful ones are left as they are.",
+	Help: "Nodes that look dead to load balancers. Off and Unreachable ones get no new connections, and Suspect ones are left as they are.",
 }, []string{"state"})
 
 var shiftDuration = metrics.NewHistogram(&metrics.HistogramOpts{
 	Name:    "cloudprovider_openstack_member_shift_duration_seconds",
-	Help:    "Time that Octavia took to move a Service's traffic to where its pods are.",
+	Help:    "Time taken to move a Service's traffic to where its pods are.",
 	Buckets: []float64{1, 2, 3, 5, 7.5, 10, 15, 20, 30, 45, 60, 120},
 })
 
@@ -77,7 +77,7 @@ var registerMetrics = sync.OnceFunc(func() {
 })
 
 func countNodesDown(report health.Report) {
-	counts := map[health.Verdict]float64{health.Doubtful: 0, health.Silent: 0, health.Off: 0}
+	counts := map[health.Verdict]float64{health.Suspect: 0, health.Unreachable: 0, health.Off: 0}
 	for _, verdict := range report.Verdicts {
 		counts[verdict]++
 	}

@@ -37,7 +37,7 @@ func (c *Controller) requestShift(service *v1.Service) {
 	if s == nil || !Wants(service) || !readSettings(service, c.cluster.clouds.Default().Config).hasDynamicMembers() {
 		return
 	}
-	s.isShiftDue.Store(true)
+	s.needsShift.Store(true)
 	c.queue.Add(keyOf(service))
 	c.engine.InterruptChecks(service.Annotations[model.IDAnnotation])
 	signal(s.hasUrgentWork)
@@ -45,14 +45,14 @@ func (c *Controller) requestShift(service *v1.Service) {
 
 // shift writes to the pools as the engine remembers them. If it cannot, the shift stays due, and takes a pass.
 func (c *Controller) shift(ctx context.Context, s *state, source *source) {
-	if !s.isShiftDue.Swap(false) {
+	if !s.needsShift.Swap(false) {
 		return
 	}
 	started := time.Now()
 	result, err := c.engine.Shift(ctx, source.scope, string(s.service.UID))
 	c.reporter.Notify(s.service, result.Notices)
 	c.announceMembers(s.service, result)
-	s.isShiftUnfinished = s.isShiftUnfinished || err != nil
+	s.needsPassForMembers = s.needsPassForMembers || err != nil
 	switch {
 	case errors.Is(err, loadbalancer.ErrPoolsUnknown) || ctx.Err() != nil:
 	case err != nil:
@@ -63,7 +63,12 @@ func (c *Controller) shift(ctx context.Context, s *state, source *source) {
 }
 
 func (c *Controller) announceMembers(service *v1.Service, result loadbalancer.Result) {
-	if result.HasChangedMembers && isPublished(service) {
-		c.reporter.Announce(service, reasonUpdated, "Updated the load balancer's members")
+	if !result.HasChangedMembers || !isPublished(service) {
+		return
 	}
+	message := "Updated the load balancer's members"
+	if result.MembersBecause != "" {
+		message += ": " + result.MembersBecause
+	}
+	c.reporter.Announce(service, reasonUpdated, message)
 }

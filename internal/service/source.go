@@ -60,7 +60,7 @@ func (s *source) traffic() traffic {
 	if s.request.FollowsEndpoints {
 		t.endpoints = s.cluster.endpoints.Of(s.service)
 	}
-	t.health, _ = s.cluster.liveness.current()
+	t.health, _ = s.cluster.nodeHealth.current()
 	return t
 }
 

@@ -147,7 +147,7 @@ func (b specBuilder) notices(membership model.Membership) []*report.Problem {
 		notices = append(notices, report.Problemf(model.ReasonNoMembers, "no eligible Node has an %s address, so the pools keep the members that they have", b.memberFamily()).
 			WithRemedy("Check the node-selector, and the label "+v1.LabelNodeExcludeBalancers))
 	}
-	if isLocal(b.service) && b.set.CreateMonitor == nil && !b.site.IsCreatedByUs && !b.followsEndpoints() {
+	if isLocal(b.service) && b.set.CreateMonitor == nil && !b.site.IsCreatedByUs && !b.followsEndpoints() && !b.site.IsOVN {
 		remedy := fmt.Sprintf("Let the load balancer reach the Nodes' port %d, and set the annotation %s to true; false silences this", b.service.Spec.HealthCheckNodePort, monitorAnnotation)
 		notices = append(notices, report.Problemf(model.ReasonMonitorMissing, "with externalTrafficPolicy: Local and no health monitor, traffic that goes to a Node without a pod is dropped").
 			WithRemedy(remedy))

@@ -21,6 +21,9 @@ const (
 	maxShiftRetryDelay = 15 * time.Second
 )
 
+// maxInterruptedChecks is how often in a row a drift check gives way to a shift. Pods may never stop moving.
+const maxInterruptedChecks = 10
+
 type digest [sha256.Size]byte
 
 // inputs is what a pass went by. It holds digests, so that it keeps no old Node or Service in memory.
@@ -40,12 +43,12 @@ type inputs struct {
 // which costs one pass. Only the Service's own Reconcile touches it, but for the first five fields.
 type state struct {
 	isDriftCheckDue atomic.Bool
-	// isShiftDue is set when the Service's endpoints move, or a Node dies or returns.
-	isShiftDue atomic.Bool
+	// needsShift is set when the Service's endpoints move, or a Node dies or returns.
+	needsShift atomic.Bool
 	// hasUrgentWork gets a value when the Service's members may have to change. It ends a wait for a slot.
 	hasUrgentWork chan struct{}
-	// hasSharedIPChanged is set when another Service changes the floating IP of a shared load balancer.
-	hasSharedIPChanged atomic.Bool
+	// hasSharerChanged is set when another Service changes a shared load balancer in a way that matters to this one.
+	hasSharerChanged atomic.Bool
 	// lostIPs no longer lead to the Service. They leave its status even while its passes fail.
 	lostIPs addressList
 
@@ -59,8 +62,9 @@ type state struct {
 	// inputs are those of the last pass.
 	inputs  inputs
 	backOff backOff
-	// isShiftUnfinished is set when a shift takes a pass. It counts as a change of Nodes.
-	isShiftUnfinished bool
+	// needsPassForMembers is set when a shift takes a pass. It counts as a change of Nodes.
+	needsPassForMembers bool
+	interruptedChecks   int
 
 	// isEnsured is set once a pass has worked for the Service's last edit.
 	isEnsured bool
@@ -113,15 +117,15 @@ type backOff struct {
 	retryAt time.Time
 	// followsNodes is set if a change of the Service's Nodes is worth a pass before retryAt.
 	followsNodes bool
-	// isShiftOverdue is set while a shift waits for the cloud to answer.
-	isShiftOverdue bool
+	// retriesQuickly is set while a shift waits for the cloud to answer.
+	retriesQuickly bool
 }
 
 func (b *backOff) isWaiting() bool { return !b.retryAt.IsZero() }
 
 func (b *backOff) fail(now time.Time, followsNodes bool) {
 	b.delay = min(max(2*b.delay, firstRetryDelay), maxRetryDelay)
-	if b.isShiftOverdue {
+	if b.retriesQuickly {
 		b.delay = min(b.delay, maxShiftRetryDelay)
 	}
 	b.retryAt = now.Add(b.delay)
@@ -136,7 +140,7 @@ const (
 	// edited is a Service that is new to us too.
 	edited
 	reconfigured
-	sharedIPChanged
+	sharerChanged
 	retry
 	nodesChanged
 	driftCheck
@@ -144,14 +148,14 @@ const (
 
 // triggerOf says why a Service needs a pass now, if it does.
 func (s *state) triggerOf(current inputs, now time.Time) trigger {
-	haveNodesChanged := current.nodes != s.inputs.nodes || s.isShiftUnfinished
+	haveNodesChanged := current.nodes != s.inputs.nodes || s.needsPassForMembers
 	switch {
 	case current.service != s.inputs.service || s.isRepointed(current.loadBalancerID):
 		return edited
 	case current.generation != s.inputs.generation:
 		return reconfigured
-	case s.hasSharedIPChanged.Load():
-		return sharedIPChanged
+	case s.hasSharerChanged.Load():
+		return sharerChanged
 	case s.backOff.isWaiting() && !now.Before(s.backOff.retryAt):
 		return retry
 	case s.backOff.isWaiting() && (!haveNodesChanged || !s.backOff.followsNodes):
@@ -185,8 +189,8 @@ func (s *state) isRepointed(id string) bool {
 // begin notes the start of a pass. What is flagged from here on calls for another.
 func (s *state) begin(why trigger) {
 	s.isDriftCheckDue.Store(false)
-	s.isShiftUnfinished = false
-	s.hasSharedIPChanged.Store(false)
+	s.needsPassForMembers = false
+	s.hasSharerChanged.Store(false)
 	if why == edited {
 		s.isEnsured = false
 	}

@@ -16,7 +16,7 @@ func TestWhenAPassIsDue(t *testing.T) {
 		newNode   difference = func(_ *state, in *inputs) { in.nodes[0]++ }
 		reload    difference = func(_ *state, in *inputs) { in.generation++ }
 		drift     difference = func(s *state, _ *inputs) { s.isDriftCheckDue.Store(true) }
-		sharedIP  difference = func(s *state, _ *inputs) { s.hasSharedIPChanged.Store(true) }
+		sharedIP  difference = func(s *state, _ *inputs) { s.hasSharerChanged.Store(true) }
 		failing   difference = func(s *state, _ *inputs) { s.backOff.fail(now, false) }
 		inUse     difference = func(s *state, _ *inputs) { s.backOff.fail(now, true) }
 		hasWaited difference = func(s *state, _ *inputs) { s.backOff.fail(now.Add(-firstRetryDelay), false) }
@@ -37,7 +37,7 @@ func TestWhenAPassIsDue(t *testing.T) {
 		"the back-off has run out":                 {[]difference{hasWaited}, retry},
 		"an edit ends the back-off":                {[]difference{failing, edit}, edited},
 		"a reload ends it":                         {[]difference{failing, reload}, reconfigured},
-		"a change of the shared address ends it":   {[]difference{failing, sharedIP}, sharedIPChanged},
+		"a change of the shared address ends it":   {[]difference{failing, sharedIP}, sharerChanged},
 		"the drift check does not":                 {[]difference{inUse, drift}, notDue},
 		"another's annotation does not":            {[]difference{inUse, nudge}, notDue},
 		"a new Node does not":                      {[]difference{failing, newNode}, notDue},

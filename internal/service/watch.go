@@ -49,11 +49,11 @@ func (c *Controller) watchServices(services coreinformers.ServiceInformer) error
 	return nil
 }
 
-// watchNodes signals changes when the members of a Service may have changed, and livenessNews when their health may have.
-func (c *Controller) watchNodes(nodes coreinformers.NodeInformer, changes, livenessNews chan<- struct{}) error {
+// watchNodes signals changes when the members of a Service may have changed, and healthNews when their health may have.
+func (c *Controller) watchNodes(nodes coreinformers.NodeInformer, changes, healthNews chan<- struct{}) error {
 	healthChanged := func() {
-		c.cluster.liveness.invalidate()
-		signal(livenessNews)
+		c.cluster.nodeHealth.invalidate()
+		signal(healthNews)
 	}
 	changed := func() {
 		c.cluster.nodes.invalidate()
@@ -70,7 +70,7 @@ func (c *Controller) watchNodes(nodes coreinformers.NodeInformer, changes, liven
 			if canChangeMembers(before.(*v1.Node), after.(*v1.Node)) {
 				changed()
 			}
-			if c.cluster.liveness.isNews(before.(*v1.Node), after.(*v1.Node)) {
+			if c.cluster.nodeHealth.canChangeVerdict(before.(*v1.Node), after.(*v1.Node)) {
 				healthChanged()
 			}
 		},
@@ -137,7 +137,7 @@ func awaitQuiet(ctx context.Context, changes <-chan struct{}) {
 	}
 }
 
-// wakeSharers gives a pass to the Services whose address another Service has just changed.
+// wakeSharers gives a pass to the Services whose shared load balancer another Service has just changed.
 func (c *Controller) wakeSharers(result loadbalancer.Result) {
 	if len(result.Sharers) == 0 {
 		return
@@ -146,7 +146,7 @@ func (c *Controller) wakeSharers(result loadbalancer.Result) {
 		s := c.knownState(service.UID)
 		if s != nil && slices.Contains(result.Sharers, string(service.UID)) {
 			s.lostIPs.add(result.LostIPs)
-			s.hasSharedIPChanged.Store(true)
+			s.hasSharerChanged.Store(true)
 			c.queue.Add(keyOf(service))
 		}
 	}

@@ -1,6 +1,7 @@
 package cloudprovider
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,8 @@ func TestOVNGetsAllItsListenersBeforeAnyMonitor(t *testing.T) {
 		assert.NotEmpty(w, cluster.Address(w.expose("web", cluster.Ports("80", "443", "53/UDP"))))
 		assert.Len(w, w.cloud.List("healthmonitors"), 3)
 		w.assertAtRest()
+		w.change("web", with("enable-health-monitor", "false"))
+		assert.Contains(w, w.event("web", "LoadBalancerProviderLimit").Message, "can freeze a pool")
 	})
 }
 
@@ -30,6 +33,16 @@ func TestOVNsOnlyMonitorMakesWayForANewListener(t *testing.T) {
 		w.change("web", cluster.Ports("80", "443"))
 		assert.Len(w, w.cloud.List("healthmonitors"), 2)
 		assert.Empty(w, w.warnings("web"))
+	})
+}
+
+func TestAPortThatOVNRefusesCostsNoOtherItsMonitor(t *testing.T) {
+	serveOnThree(t, monitoredOVN, func(w *world, _ []simcloud.Server) {
+		w.expose("web")
+		w.cloud.Inject(simcloud.Fault{Path: "/listeners", OnlyWrites: true, Status: http.StatusBadRequest, Body: simcloud.OctaviaRefusal})
+		w.change("web", cluster.Ports("80", "443"))
+		time.Sleep(30 * time.Second)
+		assert.Len(w, w.cloud.List("healthmonitors"), 1)
 	})
 }
 

@@ -1,7 +1,7 @@
 package cloudprovider
 
 import (
-	"net/http"
+	"fmt"
 	"testing"
 	"time"
 
@@ -31,9 +31,10 @@ func TestANodeWhoseServerIsOffLeavesWhileItStillSaysReady(t *testing.T) {
 				w.expose("web", cluster.From("192.0.2.0/24"))
 				c.end(w.cloud, servers[1].ID)
 				w.assertRolesAfter(11500*time.Millisecond, "0 2")
-				assert.EqualValues(w, 1, w.metric(nodesDown, "Off"))
+				assert.InDelta(w, 1, w.metric(nodesDown, "Off"), 0)
 				time.Sleep(settling)
 				assert.Empty(w, w.warnings("web"))
+				assert.Contains(w, w.event("web", "UpdatedLoadBalancer").Message, "Node node-1 is off")
 			})
 		})
 	}
@@ -90,7 +91,7 @@ func TestWhenMostNodesFallSilentNothingChangesAndItSaysWhy(t *testing.T) {
 			w.edit("node-1", cluster.NotReady)
 			w.placePods("web", "node-0:starting", "node-1:starting", "node-2")
 			time.Sleep(20 * time.Minute)
-			assert.EqualValues(w, 2, w.metric(nodesDown, "Doubtful"))
+			assert.InDelta(w, 2, w.metric(nodesDown, "Suspect"), 0)
 
 			w.edit("node-0", cluster.Ready)
 			w.placePods("web", "node-0", "node-1:starting", "node-2")
@@ -120,10 +121,68 @@ func TestANodeThatFlapsCausesFewUpdates(t *testing.T) {
 	})
 }
 
-func TestAnOutageOfNovaTakesNoNodeOut(t *testing.T) {
-	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+func TestAServerThatNovaDoesNotShowIsNotTakenForOff(t *testing.T) {
+	serveOnThree(t, "", func(w *world, servers []simcloud.Server) {
 		w.expose("web")
-		w.cloud.Inject(simcloud.Fault{Path: "/servers", Status: http.StatusNotFound, Body: simcloud.ProxyPage})
+		w.cloud.Purge(servers[1].ID)
+		w.assertAtRest()
+		assert.Zero(w, w.metric(nodesDown, "Off"))
+	})
+}
+
+func TestAStoppedServerLeavesFiftyLoadBalancersInTime(t *testing.T) {
+	serveOnThree(t, "", func(w *world, servers []simcloud.Server) {
+		for i := range 50 {
+			w.addService(cluster.NewService(fmt.Sprint("web-", i)))
+		}
+		time.Sleep(settling)
+		w.cloud.Configure(func(s *simcloud.Settings) { s.ChangeTime = 3 * time.Second })
+		// The worst moment is just after a poll.
+		for before := len(w.cloud.Requests()); len(w.cloud.Requests()) == before; {
+			time.Sleep(100 * time.Millisecond)
+		}
+		time.Sleep(100 * time.Millisecond)
+		w.cloud.Stop(servers[1].ID)
+		time.Sleep(15 * time.Second)
+		assert.Len(w, w.cloud.List("members"), 2*50)
+		assert.Len(w, simcloud.Where(w.cloud, "loadbalancers", "provisioning_status", "ACTIVE"), 50)
+	})
+}
+
+func TestARemovalThatFailsInOctaviaIsRepeatedWithABackOff(t *testing.T) {
+	serveOnThree(t, "", func(w *world, servers []simcloud.Server) {
+		w.expose("web")
+		w.cloud.Configure(func(s *simcloud.Settings) { s.BreaksMembers = true })
+		w.cloud.Stop(servers[1].ID)
+		assert.Len(w, w.writesDuring(func() { time.Sleep(time.Minute) }), 4)
+		assert.Contains(w, w.warnings("web"), "may not be in force")
+		w.cloud.Configure(func(s *simcloud.Settings) { s.BreaksMembers = false })
+		time.Sleep(time.Minute)
+		assert.Empty(w, simcloud.Where(w.cloud, "members", "provisioning_status", "ERROR"))
+		w.assertAtRest()
+	})
+}
+
+func TestToExcludeADeadNodeDoesNotBringItBack(t *testing.T) {
+	serveOnThree(t, "", func(w *world, servers []simcloud.Server) {
+		w.exposeLocal()
+		w.placePods("web", "node-0", "node-1")
+		w.cloud.Stop(servers[1].ID)
+		w.assertRolesAfter(15*time.Second, "0 (2)")
+		assert.Empty(w, w.writesDuring(func() {
+			w.edit("node-1", cluster.Label("node.kubernetes.io/exclude-from-external-load-balancers", "true"))
+			time.Sleep(settling)
+		}))
+	})
+}
+
+func TestARestartAmongManyDeadNodesDoesNotBringBackOneThatHadLeft(t *testing.T) {
+	serveOnThree(t, ovnProvider, func(w *world, _ []simcloud.Server) {
+		w.expose("web")
+		w.edit("node-0", cluster.NotReady)
+		time.Sleep(2 * time.Minute)
+		w.edit("node-1", cluster.NotReady)
+		w.assertRolesAfter(time.Minute, "1 2")
 		w.assertAtRest()
 	})
 }

@@ -72,7 +72,8 @@ func TestAMoveIsSentWithNoReadBeforeIt(t *testing.T) {
 
 // awaitDriftCheck returns as the first request of the next one is sent.
 func (w *world) awaitDriftCheck() {
-	for len(w.callsDuring(func() { time.Sleep(40 * time.Millisecond) })) == 0 {
+	isLookup := func(r simcloud.Request) bool { return r.Query.Has("tags-any") }
+	for !slices.ContainsFunc(w.callsDuring(func() { time.Sleep(40 * time.Millisecond) }), isLookup) {
 		continue
 	}
 }
@@ -100,6 +101,9 @@ func TestAMoveInterruptsItsOwnDriftCheckWhichIsStillMade(t *testing.T) {
 	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
 		w.exposeLocal()
 		w.cloud.Set("listeners", w.ids("listeners")[0], object{"connection_limit": 5})
+		w.awaitDriftCheck()
+		w.placePods("web", "node-2")
+		w.assertRolesAfter(100*time.Millisecond, "(0) (1) 2")
 		w.awaitDriftCheck()
 		assert.Zero(w, w.requestDelay("node-1"))
 		assert.EqualValues(w, -1, w.only("listeners")["connection_limit"])
@@ -182,6 +186,36 @@ func TestASharerDoesNotResetAnotherServicesUDPFlows(t *testing.T) {
 	})
 }
 
+func TestAUDPSharerThatJoinsEndsTheOwnersUpdates(t *testing.T) {
+	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+		w.exposeLocal()
+		w.addService(cluster.NewService("dns", cluster.Ports("53/UDP"), with("load-balancer-id", cluster.LoadBalancerID(w.service("web")))))
+		w.assertRolesAfter(30*time.Second, "0 1 2")
+	})
+}
+
+func TestALoadBalancerThatAnotherHasTakenOverIsLeftAlone(t *testing.T) {
+	for name, wait := range map[string]time.Duration{"once a drift check has seen that": 5 * time.Minute, "or one write has": 0} {
+		t.Run(name, func(t *testing.T) {
+			serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+				w.exposeLocal()
+				theirs := object{"tags": []string{"kube_service_kubernetes_default_web", "openstack-ccm_service_other", "openstack-ccm_owner_other"}}
+				w.cloud.Set("loadbalancers", w.ids("loadbalancers")[0], theirs)
+				w.cloud.Set("listeners", w.ids("listeners")[0], theirs)
+				if wait == 0 {
+					w.placePods("web", "node-1")
+				}
+				time.Sleep(wait + 10*time.Second)
+				assert.Empty(w, w.writesDuring(func() {
+					w.placePods("web", "node-2")
+					time.Sleep(settling)
+				}))
+				assert.Contains(w, w.warnings("web"), "LoadBalancerNotOurs")
+			})
+		})
+	}
+}
+
 func TestTurningDynamicMembersOffMakesEveryNodeActive(t *testing.T) {
 	for _, lines := range []string{"", ovnProvider} {
 		serveOnThree(t, lines, func(w *world, servers []simcloud.Server) {
@@ -219,7 +253,7 @@ func TestWithoutThePermissionEverythingElseWorksAndGrantingItNeedsNoRestart(t *t
 			assert.EqualValues(w, 1, event.Count)
 
 			isGranted.Store(true)
-			w.assertRolesAfter(map[string]time.Duration{"list": 12 * time.Second, "watch": time.Minute}[verb], "0 (1) (2)")
+			w.assertRolesAfter(12*time.Second, "0 (1) (2)")
 		})
 	}
 }
@@ -232,6 +266,7 @@ func TestARestartThatCannotReadTheSlicesYetChangesNoMember(t *testing.T) {
 				return true, nil, apierrors.NewServiceUnavailable("by the test")
 			})
 			w.assertAtRest()
+			assert.Contains(w, w.event("web", "LoadBalancerEndpointsUnknown").Message, "could not be read")
 		})
 	}
 }
@@ -312,7 +347,8 @@ func TestANodeThatIsBeingDrainedServesUntilItsSuccessorDoes(t *testing.T) {
 		w.placePods("web", "node-0:terminating", "node-1:starting")
 		w.assertRolesAfter(oneUpdate, "0 (1) (2)")
 		w.placePods("web", "node-0:terminating", "node-1")
-		w.assertRolesAfter(6*time.Minute, "1 (2)")
+		w.assertRolesAfter(oneUpdate, "1 (2)")
+		time.Sleep(6 * time.Minute)
 		assert.Contains(w, w.grouped(), "10.0.0.10", "without the group, its connections would be cut")
 	})
 }

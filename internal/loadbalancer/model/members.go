@@ -35,10 +35,12 @@ type Member struct {
 	SubnetID string
 
 	Role Role
-	// IsUndecided is set if nothing shows that the member should change. If the pool has
+	// Because says why it is not Active. It follows "Node <name> ".
+	Because string
+	// KeepsRole is set if nothing shows that the member should change. If the pool has
 	// it, it stays as it is, and otherwise it gets Role. If that would leave the pool
-	// with no active member, the undecided ones all become active.
-	IsUndecided bool
+	// with no active member, all such members become active.
+	KeepsRole bool
 }
 
 // Role says whether a Member gets new connections.

@@ -147,6 +147,7 @@ func (w *cloudWriter) writeToOctavia(action Action) {
 		i := slices.IndexFunc(pool.Members, func(m pools.Member) bool { return m.ID == a.ID })
 		w.refuseIf(i < 0, "the member does not exist")
 		m := &pool.Members[i]
+		m.ProvisioningStatus = "ACTIVE"
 		m.Name = a.Role.Name
 		m.Backup = a.Role.Backup
 		m.MonitorPort = 0

@@ -49,6 +49,19 @@ func diffMembers(have, wanted []pools.Member) memberDiff {
 	return d
 }
 
+// withFailed turns an empty diff into one that gives the members in ERROR their roles again.
+func (d memberDiff) withFailed(have, wanted []pools.Member) memberDiff {
+	if !d.isEmpty() {
+		return d
+	}
+	// To take a failed member for one in the other role is what has it written.
+	have = slices.Clone(have)
+	for i, m := range have {
+		have[i].Backup = m.Backup != hasFailed(m)
+	}
+	return diffMembers(have, wanted)
+}
+
 func (d memberDiff) isEmpty() bool {
 	return len(d.added)+len(d.removed)+len(d.activated)+len(d.demoted) == 0
 }
@@ -85,7 +98,11 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 	again := step(batch, "send the members of port %s again", want.Port)
 	switch {
 	case r.SerialAPICalls:
-		return append(steps, updateMembersOneByOne(want.Port, poolID, d, cutsTraffic)...)
+		for _, s := range updateMembersOneByOne(want.Port, poolID, d.withFailed(have, wanted), cutsTraffic) {
+			s.Because = whyStoodBack(want.Pool, d)
+			steps = append(steps, s)
+		}
+		return steps
 	case d.isEmpty() && slices.ContainsFunc(have, hasFailed):
 		// A batch that fails is in Octavia's records, and not on the wire. To send it again heals it.
 		return append(steps, again)
@@ -95,6 +112,7 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 
 	s := step(batch, "set the members of port %s (%s)", want.Port, d)
 	s.IsDisruptive = slices.ContainsFunc(d.removed, cutsTraffic)
+	s.Because = whyStoodBack(want.Pool, d)
 	steps = append(steps, s)
 	if needsSecondBatch(o, poolID, d) {
 		steps = append(steps, again)
@@ -104,14 +122,20 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 
 func hasFailed(m pools.Member) bool { return m.ProvisioningStatus == model.StatusError }
 
-// CheckMembers fails if Octavia took a change of members, and could not carry it out.
-func CheckMembers(o model.Observed) error {
-	for poolID, members := range o.Members {
-		if slices.ContainsFunc(members, hasFailed) {
-			return fmt.Errorf("members of pool %s are in ERROR", poolID)
+// whyStoodBack says why the first few of the members that a change takes traffic from are to get none.
+func whyStoodBack(pool model.Pool, d memberDiff) string {
+	const most = 3
+	losing := sets.New[netip.Addr]()
+	for _, m := range slices.Concat(d.demoted, d.removed) {
+		losing.Insert(keyOf(m).address)
+	}
+	var reasons []string
+	for _, m := range pool.Members {
+		if m.Because != "" && losing.Has(m.Address) && len(reasons) < most {
+			reasons = append(reasons, "Node "+m.NodeName+" "+m.Because)
 		}
 	}
-	return nil
+	return strings.Join(reasons, ", ")
 }
 
 // removalCutsTraffic returns a test of the members that a pool loses. One that is Absent could not serve anyway.

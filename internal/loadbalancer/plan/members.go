@@ -43,8 +43,11 @@ func withRole(m pools.Member, isBackup bool, pool model.Pool) pools.Member {
 	return m
 }
 
-// wantedMembers returns the members that a port should have. Where that is in
-// doubt, it keeps those that the port has now, in whichever pool.
+// wantedMembers returns the members that a port should have. It takes the first of these that will do:
+//
+//  1. The Spec's members in their roles, if one of them is active.
+//  2. The same with those that have KeepsRole made active, if that leaves any member.
+//  3. The members that the port has now, in whichever pool.
 func wantedMembers(o model.Observed, want model.Listener) []pools.Member {
 	if want.Pool.MemberPort == 0 {
 		return nil
@@ -58,19 +61,18 @@ func wantedMembers(o model.Observed, want model.Listener) []pools.Member {
 		return members
 	}
 
-	// Nothing would get traffic, so every member that might serve it does.
 	pool := want.Pool
 	pool.Members = slices.Clone(pool.Members)
 	for i, m := range pool.Members {
-		if m.IsUndecided {
+		if m.KeepsRole {
 			pool.Members[i].Role = model.Active
-			pool.Members[i].IsUndecided = false
+			pool.Members[i].KeepsRole = false
 		}
 	}
 	if members = resolveMembers(pool, current); len(members) > 0 {
 		return members
 	}
-	pool.Members = nil
+	pool.Members = nil // With none, the current ones all stay.
 	return resolveMembers(pool, current)
 }
 
@@ -90,7 +92,7 @@ func resolveMembers(pool model.Pool, current []pools.Member) []pools.Member {
 	}
 	for _, m := range pool.Members {
 		role := m.Role
-		if currentRole, isThere := currentRoles[m.Address]; isThere && m.IsUndecided {
+		if currentRole, isThere := currentRoles[m.Address]; isThere && m.KeepsRole {
 			role = currentRole
 		}
 		add(m.NodeName, m.Address, cmp.Or(m.SubnetID, pool.SubnetID), role)

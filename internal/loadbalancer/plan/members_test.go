@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 func hasMembers(members ...string) func(*testing.T, *fixture) {
@@ -119,7 +120,7 @@ func (f *fixture) wantRoles(roles ...model.Role) {
 
 func (f *fixture) leaveUndecided() {
 	for i := range f.wantedPool().Members {
-		f.wantedPool().Members[i].IsUndecided = true
+		f.wantedPool().Members[i].KeepsRole = true
 	}
 }
 
@@ -164,7 +165,7 @@ func TestMembersGetTheirRoles(t *testing.T) {
 				f.pools[0].Members[1].Backup = true
 				f.wantRoles(model.Absent, model.Backup, model.Absent)
 				f.leaveUndecided()
-				f.wantedPool().Members[0].IsUndecided = false
+				f.wantedPool().Members[0].KeepsRole = false
 			},
 			want: []string{"set the members of port 80/TCP (1 added, 1 removed, 1 made active)"},
 			then: hasRoles("node-2", "node-3"),
@@ -178,6 +179,15 @@ func TestMembersGetTheirRoles(t *testing.T) {
 				f.pools[0].Members[1].Name = "node-2_backup"
 			},
 			want: []string{"! set the members of port 80/TCP (0 added, 1 removed)"},
+		},
+		{
+			name: "one by one, a member in ERROR is written again",
+			given: func(f *fixture) {
+				f.request.SerialAPICalls = true
+				f.pools[0].Members[1].ProvisioningStatus = "ERROR"
+			},
+			want:    []string{"make 10.0.0.2 an active member of port 80/TCP"},
+			notices: []report.Reason{model.ReasonInError},
 		},
 		{
 			name: "one by one, traffic is given before it is taken",

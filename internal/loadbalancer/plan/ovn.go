@@ -103,16 +103,6 @@ func FailedMonitors(o model.Observed) Plan {
 	return p
 }
 
-// ChangesOVNMonitor reports whether a Plan could leave a monitor that FailedMonitors would delete.
-func ChangesOVNMonitor(p Plan, o model.Observed) bool {
-	return isOVN(o) && slices.ContainsFunc(p.Steps(), func(s Step) bool { return is[CreateMonitor](s) || is[UpdateMonitor](s) })
-}
-
-func is[A Action](s Step) bool {
-	_, isIt := s.Action.(A)
-	return isIt
-}
-
 // addOVNListeners is addListeners, with no listener made beside a monitor where that can be
 // helped. On provider 3.0.0, that can leave the load balancer in PENDING_UPDATE for good.
 func addOVNListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
@@ -124,37 +114,56 @@ func addOVNListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 	})
 
 	isMissing := func(want model.Listener) bool { return o.ListenerOn(want.Port) == nil }
+	var unmonitoredPoolID string
 	if slices.ContainsFunc(s.Listeners, isMissing) {
-		makeWayForListener(p, o)
+		unmonitoredPoolID = makeWayForListener(p, o)
 	}
 
 	var listeners Plan
 	addListeners(&listeners, r, s, o)
 	p.Notices = append(p.Notices, listeners.Notices...)
-	var monitors []Step
+	p.notice(checkMonitorDeletions(listeners))
+	var restored, monitors []Step
 	for _, chain := range listeners.Chains {
 		for _, one := range chain.Steps {
-			if is[CreateMonitor](one) {
+			create, isCreate := one.Action.(CreateMonitor)
+			switch {
+			case isCreate && create.Opts.PoolID == unmonitoredPoolID:
+				restored = append(restored, one)
+			case isCreate:
 				monitors = append(monitors, one)
 			}
 		}
 		chain.Steps = slices.DeleteFunc(chain.Steps, is[CreateMonitor])
 		p.addChain(chain)
 	}
+	// A port that is refused costs no other its monitor.
+	p.add(restored...)
 	p.addIfAllWorked(monitors...)
 }
 
+func checkMonitorDeletions(p Plan) *report.Problem {
+	deletions := slices.DeleteFunc(p.Steps(), func(s Step) bool { return !is[DeleteMonitor](s) })
+	if len(deletions) < 2 {
+		return nil
+	}
+	return report.Problemf(model.ReasonProviderLimit, "several health monitors are deleted, which on ovn provider 3.0.0 can freeze a pool").
+		WithRemedy("If members stop following, ask the cloud's operator to upgrade the provider to 3.1.2 or later")
+}
+
 // makeWayForListener deletes a load balancer's only monitor, and takes it out of o so that it is made
-// again. To delete two can freeze a pool on provider 3.0.0, and another Service's is not ours to delete.
-func makeWayForListener(p *Plan, o model.Observed) {
+// again. It returns the ID of that one's pool, or "". To delete two can freeze a pool on provider 3.0.0, and another Service's is not ours to delete.
+func makeWayForListener(p *Plan, o model.Observed) (poolID string) {
 	monitored := slices.DeleteFunc(slices.Clone(o.Pools), func(pool *pools.Pool) bool { return pool.MonitorID == "" })
 	switch {
 	case len(monitored) == 0:
 	case len(monitored) == 1 && o.Monitors[monitored[0].ID] != nil:
 		p.add(step(DeleteMonitor{ID: monitored[0].MonitorID}, "delete the health monitor while a listener is added"))
 		delete(o.Monitors, monitored[0].ID)
+		return monitored[0].ID
 	default:
 		p.notice(report.Problemf(model.ReasonProviderLimit, "a listener is added beside health monitors, which on ovn provider 3.0.0 can leave load balancer %s in PENDING_UPDATE for good", o.LoadBalancer.ID).
 			WithRemedy("If it does, ask the cloud's operator to reset it and to upgrade the provider to 3.1.2 or later"))
 	}
+	return ""
 }

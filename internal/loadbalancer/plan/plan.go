@@ -46,7 +46,7 @@ type Step struct {
 	report.Change
 
 	Action Action
-	// Because is the rule that permits a deletion, for the log.
+	// Because is the rule that permits a deletion, or why a member stands back, for the log.
 	Because string
 	// ToleratedAs, if it is set, turns a refusal into a notice with this reason.
 	ToleratedAs report.Reason
@@ -88,6 +88,11 @@ func (p *Plan) notice(notice *report.Problem) {
 	if notice != nil {
 		p.Notices = append(p.Notices, notice)
 	}
+}
+
+func is[A Action](s Step) bool {
+	_, isIt := s.Action.(A)
+	return isIt
 }
 
 // verdict is a rule's answer, with the reason for it.

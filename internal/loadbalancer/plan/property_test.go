@@ -164,8 +164,8 @@ func (l *lifetime) checkMembers(want model.Pool, pool *pools.Pool) {
 	var wanted pools.Pool
 	isAllDecided := len(want.Kept) == 0
 	for _, m := range want.Members {
-		isAllDecided = isAllDecided && !m.IsUndecided
-		if m.IsUndecided || m.Role == model.Absent {
+		isAllDecided = isAllDecided && !m.KeepsRole
+		if m.KeepsRole || m.Role == model.Absent {
 			continue
 		}
 		member := pools.Member{Address: m.Address.String(), ProtocolPort: want.MemberPort, MonitorPort: want.MonitorPort}
@@ -329,7 +329,7 @@ func (d dice) randomMembership() (m model.Membership) {
 		default:
 			member := node(n)
 			member.Role = pick(d, model.Active, model.Active, model.Backup, model.Absent)
-			member.IsUndecided = d.oneIn(4)
+			member.KeepsRole = d.oneIn(4)
 			m.Members = append(m.Members, member)
 		}
 	}

@@ -67,7 +67,7 @@ func withoutNewMembers(m model.Membership, barred []model.Member) model.Membersh
 	result := model.Membership{Kept: slices.Clone(m.Kept)}
 	for _, member := range m.Members {
 		isBarred := slices.ContainsFunc(barred, func(b model.Member) bool { return b.NodeName == member.NodeName })
-		isLeaving := member.Role == model.Absent && !member.IsUndecided
+		isLeaving := member.Role == model.Absent && !member.KeepsRole
 		if isBarred && !isLeaving {
 			result.Kept = append(result.Kept, model.Node{Name: member.NodeName, ServerID: member.ServerID})
 		} else {

@@ -74,6 +74,8 @@ const (
 	Known
 	// Pending lasts until the slices have been read.
 	Pending
+	// Stalled is Pending that has lasted too long.
+	Stalled
 	// Forbidden lasts while the API server refuses to show them.
 	Forbidden
 )

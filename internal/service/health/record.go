@@ -13,17 +13,17 @@ type record struct {
 	ready  v1.NodeCondition
 	server Server
 
-	// looks is Well, Silent or Off, by the latest evidence alone.
-	looks Verdict
+	// evidence is Healthy, Unreachable or Off, by the latest evidence alone.
+	evidence Verdict
 	// downSince is when it last stopped looking well. upSince is zero unless it is ready, and looks well.
 	downSince, upSince time.Time
 	// lastHeartbeat is the kubelet's, as it was when the server was last known to be off.
 	lastHeartbeat time.Time
 
 	verdict Verdict
-	// isWithheld is set while it is Doubtful as one of many, and spareUntil is its time to recover after that.
-	isWithheld bool
-	spareUntil time.Time
+	// isInMassOutage is set while it is Suspect as one of many, and recoveryDeadline is its time to recover after that.
+	isInMassOutage   bool
+	recoveryDeadline time.Time
 
 	returnedAt time.Time
 	// probation is how long it must be up before it returns.
@@ -37,80 +37,80 @@ func (r *record) observe(now time.Time, node Node) {
 		r.server = node.Server
 	}
 
-	before := r.looks
-	r.looks = looksOf(r.ready, r.server)
-	if before == Well && r.looks != Well {
+	before := r.evidence
+	r.evidence = evidenceOf(r.ready, r.server)
+	if before == Healthy && r.evidence != Healthy {
 		r.downSince = now
 		// The condition's own time makes the answer the same after a restart.
 		if since := r.ready.LastTransitionTime.Time; r.ready.Status == v1.ConditionUnknown && !since.IsZero() && since.Before(now) {
 			r.downSince = since
 		}
 	}
-	if before != Off && r.looks == Off {
+	if before != Off && r.evidence == Off {
 		r.lastHeartbeat = r.ready.LastHeartbeatTime.Time
 	}
 
 	switch {
-	case r.looks != Well || r.ready.Status == v1.ConditionFalse:
+	case r.evidence != Healthy || r.ready.Status == v1.ConditionFalse:
 		r.upSince = time.Time{}
 	case r.upSince.IsZero():
 		r.upSince = now
 	}
 }
 
-func looksOf(ready v1.NodeCondition, server Server) Verdict {
+func evidenceOf(ready v1.NodeCondition, server Server) Verdict {
 	// Nova cannot always be asked. A Node that has become ready since it last was has been started.
 	hasStartedSince := ready.Status == v1.ConditionTrue && ready.LastTransitionTime.After(server.SeenAt)
 	switch {
 	case server.IsOff && !hasStartedSince:
 		return Off
 	case ready.Status == v1.ConditionUnknown:
-		return Silent
+		return Unreachable
 	}
-	return Well
+	return Healthy
 }
 
 func (r *record) isWorthKeeping(now time.Time) bool {
-	return r.looks != Well || r.verdict != Well || now.Sub(r.returnedAt) < flapTime
+	return r.evidence != Healthy || r.verdict != Healthy || now.Sub(r.returnedAt) < flapTime
 }
 
 // decide brings the verdict in line with how the Node looks. It returns when that is due, if it has to wait.
-func (r *record) decide(now time.Time, isOneOfMany bool) (due time.Time) {
-	isOut := r.verdict == Silent || r.verdict == Off
+func (r *record) decide(now time.Time, isMassOutage bool) (due time.Time) {
+	isOut := r.verdict == Unreachable || r.verdict == Off
 	switch {
-	case isOut && r.looks == Well:
+	case isOut && r.evidence == Healthy:
 		return r.returnIfDue(now)
 	case isOut:
 		// A server that is starting is no reason to make its Node a backup member in the meantime.
-		if r.looks == Off {
+		if r.evidence == Off {
 			r.verdict = Off
 		}
 		return time.Time{}
-	case r.looks == Well:
-		r.verdict = Well
-		r.isWithheld = false
+	case r.evidence == Healthy:
+		r.verdict = Healthy
+		r.isInMassOutage = false
 		return time.Time{}
 	}
-	return r.leaveIfDue(now, isOneOfMany)
+	return r.leaveIfDue(now, isMassOutage)
 }
 
-func (r *record) leaveIfDue(now time.Time, isOneOfMany bool) (due time.Time) {
-	r.verdict = Doubtful
-	if r.isWithheld && !isOneOfMany {
-		r.spareUntil = now.Add(recoveryTime)
+func (r *record) leaveIfDue(now time.Time, isMassOutage bool) (due time.Time) {
+	r.verdict = Suspect
+	if r.isInMassOutage && !isMassOutage {
+		r.recoveryDeadline = now.Add(recoveryTime)
 	}
-	r.isWithheld = isOneOfMany
+	r.isInMassOutage = isMassOutage
 	settledAt := r.downSince.Add(settleTime)
 	switch {
-	case isOneOfMany:
+	case isMassOutage:
 		return time.Time{}
-	case now.Before(r.spareUntil):
-		return r.spareUntil
-	case r.looks == Silent && now.Before(settledAt):
+	case now.Before(r.recoveryDeadline):
+		return r.recoveryDeadline
+	case r.evidence == Unreachable && now.Before(settledAt):
 		return settledAt
 	}
 
-	r.verdict = r.looks
+	r.verdict = r.evidence
 	if now.Sub(r.returnedAt) < flapTime {
 		r.probation = min(max(2*r.probation, firstProbation), maxProbation)
 	} else {
@@ -132,7 +132,7 @@ func (r *record) returnIfDue(now time.Time) (due time.Time) {
 	if now.Before(due) {
 		return due
 	}
-	r.verdict = Well
+	r.verdict = Healthy
 	r.returnedAt = now
 	return time.Time{}
 }

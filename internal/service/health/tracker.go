@@ -3,7 +3,6 @@
 package health
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -33,17 +32,17 @@ const (
 type Verdict int
 
 const (
-	// Well Nodes get traffic.
-	Well Verdict = iota
-	// Doubtful Nodes look down, and that is not acted on: it is too new, or true of too many.
-	Doubtful
-	// Silent Nodes have stopped reporting. They may only have lost the API server.
-	Silent
+	// Healthy Nodes get traffic.
+	Healthy Verdict = iota
+	// Suspect Nodes look down, and that is not acted on: it is too new, or true of too many.
+	Suspect
+	// Unreachable Nodes have stopped reporting. They may only have lost the API server.
+	Unreachable
 	// Off Nodes have a server that Nova shows as off or deleted.
 	Off
 )
 
-func (v Verdict) String() string { return [...]string{"Well", "Doubtful", "Silent", "Off"}[v] }
+func (v Verdict) String() string { return [...]string{"Healthy", "Suspect", "Unreachable", "Off"}[v] }
 
 // Node is what is known of one Node now.
 type Node struct {
@@ -62,22 +61,26 @@ type Server struct {
 
 // Report is the Verdicts at one time. It is never changed.
 type Report struct {
-	// Verdicts has the Nodes that are not Well, by name.
+	// Verdicts has the Nodes that are not Healthy, by name.
 	Verdicts map[string]Verdict
-	// AreTooManyDown is set while Nodes are Doubtful because so many went down together.
+	// AreTooManyDown is set while Nodes are Suspect because so many went down together.
 	AreTooManyDown bool
 }
 
-// Equal reports whether two Reports say the same.
-func (r Report) Equal(other Report) bool {
-	return r.AreTooManyDown == other.AreTooManyDown && maps.Equal(r.Verdicts, other.Verdicts)
-}
-
-// WithoutDoubts returns the Report with only the Verdicts that take a Node out of use.
-func (r Report) WithoutDoubts() Report {
-	r.Verdicts = maps.Clone(r.Verdicts)
-	maps.DeleteFunc(r.Verdicts, func(_ string, v Verdict) bool { return v == Doubtful })
-	return r
+// ChangesRolesOf reports whether load balancers that go by an earlier Report are out of
+// date. They are not for a Node that has only become Suspect, since that keeps its role.
+func (r Report) ChangesRolesOf(earlier Report) bool {
+	for name, verdict := range earlier.Verdicts {
+		if r.Verdicts[name] != verdict {
+			return true
+		}
+	}
+	for name, verdict := range r.Verdicts {
+		if verdict != Suspect && earlier.Verdicts[name] != verdict {
+			return true
+		}
+	}
+	return r.AreTooManyDown != earlier.AreTooManyDown
 }
 
 // Tracker remembers the Nodes that are down, or lately were. The zero value is ready for one goroutine.
@@ -96,7 +99,7 @@ func (t *Tracker) Update(now time.Time, nodes []Node) (report Report, next time.
 			r = &record{uid: node.UID}
 		}
 		r.observe(now, node)
-		if r.looks != Well {
+		if r.evidence != Healthy {
 			downTimes = append(downTimes, r.downSince)
 		}
 		if r.isWorthKeeping(now) {
@@ -108,15 +111,15 @@ func (t *Tracker) Update(now time.Time, nodes []Node) (report Report, next time.
 
 	report.Verdicts = map[string]Verdict{}
 	for name, r := range records {
-		isOneOfMany := countTogether(downTimes, r.downSince) > len(nodes)-len(downTimes)
-		due := r.decide(now, isOneOfMany)
+		isMassOutage := countTogether(downTimes, r.downSince) > len(nodes)-len(downTimes)
+		due := r.decide(now, isMassOutage)
 		if !due.IsZero() && (next.IsZero() || due.Before(next)) {
 			next = due
 		}
-		if r.verdict != Well {
+		if r.verdict != Healthy {
 			report.Verdicts[name] = r.verdict
 		}
-		report.AreTooManyDown = report.AreTooManyDown || r.isWithheld
+		report.AreTooManyDown = report.AreTooManyDown || r.isInMassOutage
 	}
 	return report, next
 }

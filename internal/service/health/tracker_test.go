@@ -77,18 +77,18 @@ func (s *story) expectAfter(d time.Duration, want string) {
 func TestSilenceCountsOnceItHasLasted(t *testing.T) {
 	s := newStory(t, 3)
 	s.setReady(v1.ConditionUnknown, 0)
-	s.expectAfter(5*time.Second, "DWW")
-	s.expectAfter(time.Second, "SWW")
+	s.expectAfter(5*time.Second, "SHH")
+	s.expectAfter(time.Second, "UHH")
 	s.setReady(v1.ConditionFalse, 0)
-	s.expectAfter(time.Hour, "SWW")
+	s.expectAfter(time.Hour, "UHH")
 	s.setReady(v1.ConditionTrue, 0)
-	s.expectAfter(0, "WWW")
+	s.expectAfter(0, "HHH")
 }
 
 func TestAKubeletThatReportsTroubleIsNotDead(t *testing.T) {
 	s := newStory(t, 3)
 	s.setReady(v1.ConditionFalse, 0)
-	s.expectAfter(time.Hour, "WWW")
+	s.expectAfter(time.Hour, "HHH")
 }
 
 func TestAfterAShortStopReadyIsNotBelievedAtOnce(t *testing.T) {
@@ -99,13 +99,13 @@ func TestAfterAShortStopReadyIsNotBelievedAtOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStory(t, 3)
 			s.setOff(true, 0)
-			s.expectAfter(10*time.Second, "OWW")
+			s.expectAfter(10*time.Second, "OHH")
 			s.setOff(false, 0)
-			s.expectAfter(20*time.Second, "OWW")
+			s.expectAfter(20*time.Second, "OHH")
 			if c.hasReported {
 				s.setReady(v1.ConditionTrue, 0)
 			}
-			s.expectAfter(c.wait, "WWW")
+			s.expectAfter(c.wait, "HHH")
 		})
 	}
 }
@@ -114,9 +114,9 @@ func TestANodeThatBecomesReadyOutweighsAnOldWordOfNovas(t *testing.T) {
 	s := newStory(t, 3)
 	s.setOff(true, 0)
 	s.setReady(v1.ConditionUnknown, 0)
-	s.expectAfter(time.Hour, "OWW")
+	s.expectAfter(time.Hour, "OHH")
 	s.setReady(v1.ConditionTrue, 0)
-	s.expectAfter(0, "WWW")
+	s.expectAfter(0, "HHH")
 }
 
 func TestAnEmptyInventoryIsNoNews(t *testing.T) {
@@ -125,7 +125,7 @@ func TestAnEmptyInventoryIsNoNews(t *testing.T) {
 	s.wait(time.Hour)
 	s.nodes[0].Server = Server{}
 	s.update()
-	s.expectAfter(time.Hour, "OWW")
+	s.expectAfter(time.Hour, "OHH")
 }
 
 func TestANewNodeOfTheSameNameStartsWell(t *testing.T) {
@@ -133,7 +133,7 @@ func TestANewNodeOfTheSameNameStartsWell(t *testing.T) {
 	s.setOff(true, 0)
 	s.nodes[0] = Node{Name: "0", UID: "second"}
 	s.update()
-	s.expectAfter(0, "WWW")
+	s.expectAfter(0, "HHH")
 }
 
 func TestProbationDoublesAndIsForgotten(t *testing.T) {
@@ -141,12 +141,12 @@ func TestProbationDoublesAndIsForgotten(t *testing.T) {
 	outage := func(probation time.Duration) {
 		t.Helper()
 		s.setReady(v1.ConditionUnknown, 0)
-		s.expectAfter(10*time.Second, "SWW")
+		s.expectAfter(10*time.Second, "UHH")
 		s.setReady(v1.ConditionTrue, 0)
 		if probation > 0 {
-			s.expectAfter(probation-time.Second, "SWW")
+			s.expectAfter(probation-time.Second, "UHH")
 		}
-		s.expectAfter(time.Second, "WWW")
+		s.expectAfter(time.Second, "HHH")
 	}
 	for _, seconds := range []time.Duration{0, 30, 60, 120, 240, 300, 300} {
 		outage(seconds * time.Second)
@@ -156,15 +156,15 @@ func TestProbationDoublesAndIsForgotten(t *testing.T) {
 }
 
 func TestNodesAreSparedOnlyIfMoreWentDownTogetherThanAreWell(t *testing.T) {
-	for _, want := range []string{"D", "OW", "DDW", "OOWW", "DDDWW", "OOOWWWWWW"} {
+	for _, want := range []string{"S", "OH", "SSH", "OOHH", "SSSHH", "OOOHHHHHH"} {
 		s := newStory(t, len(want))
 		var off []int
-		for i := range strings.Count(want, "O") + strings.Count(want, "D") {
+		for i := range strings.Count(want, "O") + strings.Count(want, "S") {
 			off = append(off, i)
 		}
 		s.setOff(true, off...)
 		s.expectAfter(time.Hour, want)
-		assert.Equal(t, want[0] == 'D', s.report.AreTooManyDown, want)
+		assert.Equal(t, want[0] == 'S', s.report.AreTooManyDown, want)
 	}
 }
 
@@ -173,17 +173,17 @@ func TestNodesThatWentDownLongAgoSpareNoOther(t *testing.T) {
 	s.setOff(true, 0, 1)
 	s.wait(10 * time.Minute)
 	s.setOff(true, 2)
-	s.expectAfter(0, "OOOWW")
+	s.expectAfter(0, "OOOHH")
 }
 
 func TestTheLastOfManyGetTimeToComeBack(t *testing.T) {
 	s := newStory(t, 3)
 	s.setReady(v1.ConditionUnknown, 0, 1, 2)
-	s.expectAfter(time.Hour, "DDD")
+	s.expectAfter(time.Hour, "SSS")
 	s.setReady(v1.ConditionTrue, 0, 1)
-	s.expectAfter(29*time.Second, "WWD")
+	s.expectAfter(29*time.Second, "HHS")
 	assert.False(t, s.report.AreTooManyDown)
-	s.expectAfter(time.Second, "WWS")
+	s.expectAfter(time.Second, "HHU")
 }
 
 func TestARestartReachesTheSameVerdicts(t *testing.T) {
@@ -191,8 +191,8 @@ func TestARestartReachesTheSameVerdicts(t *testing.T) {
 	s.setReady(v1.ConditionUnknown, 0, 1)
 	s.wait(time.Hour)
 	s.setReady(v1.ConditionUnknown, 2)
-	s.expectAfter(time.Minute, "SSSWW")
+	s.expectAfter(time.Minute, "UUUHH")
 	s.tracker = Tracker{}
 	s.update()
-	s.expectAfter(0, "SSSWW")
+	s.expectAfter(0, "UUUHH")
 }

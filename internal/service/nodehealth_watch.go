@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/service/health"
+)
+
+const (
+	// healthPeriod is how often the Nodes are looked at with no news of them.
+	healthPeriod = 30 * time.Second
+	// healthPace is the least time between two looks.
+	healthPace = 100 * time.Millisecond
+	// serverWait is the longest that an outage of Nova holds up the first passes.
+	serverWait = 5 * time.Second
+)
+
+// followNodeHealth has the load balancers follow each change of the Report.
+func (c *Controller) followNodeHealth(ctx context.Context, news <-chan struct{}) {
+	period := time.NewTicker(healthPeriod)
+	defer period.Stop()
+	before, next := c.cluster.nodeHealth.current()
+	announceNodeHealth(health.Report{}, before)
+	for {
+		var due <-chan time.Time
+		if !next.IsZero() {
+			due = time.After(time.Until(next))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-news:
+		case <-due:
+		case <-period.C:
+			go c.cluster.readUnseenServers(ctx)
+		}
+		// Each update looks at all the Nodes, and thousands can join in a minute.
+		time.Sleep(healthPace)
+
+		c.cluster.nodeHealth.invalidate()
+		var after health.Report
+		after, next = c.cluster.nodeHealth.current()
+		announceNodeHealth(before, after)
+		if after.ChangesRolesOf(before) {
+			c.shiftAll(Wants)
+		}
+		before = after
+	}
+}
+
+// readUnseenServers has the inventory read, and from then on follow, the servers that it knows nothing of.
+// It returns once they have been read, or after serverWait. A failure is tried again next healthPeriod.
+func (c *cluster) readUnseenServers(ctx context.Context) {
+	if !slices.ContainsFunc(c.allServices(), Wants) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, serverWait)
+	defer cancel()
+	scope := c.clouds.Default()
+	var reads sync.WaitGroup
+	for _, node := range reconcile.AllNodes(c.nodes.lister) {
+		id := nodeinfo.ServerID(node)
+		if id != "" && isEligible(node) && !scope.IsUnmanaged(node) && scope.Inventory.LastSighting(id).At.IsZero() {
+			reads.Go(func() { _, _ = scope.Inventory.Server(ctx, id, node.Name, inventory.Current()) })
+		}
+	}
+	reads.Wait()
+}
+
+func announceNodeHealth(before, after health.Report) {
+	countNodesDown(after)
+	for name, verdict := range after.Verdicts {
+		if verdict != health.Suspect && before.Verdicts[name] != verdict {
+			klog.InfoS("A Node is to get no new connections from load balancers", "node", name, "because", verdict)
+		}
+	}
+	for name, verdict := range before.Verdicts {
+		if verdict != health.Suspect && after.Verdicts[name] == health.Healthy {
+			klog.InfoS("A Node is no longer kept from load balancers as down", "node", name)
+		}
+	}
+}
