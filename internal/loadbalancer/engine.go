@@ -73,6 +73,7 @@ type Engine struct {
 	// serviceLocks are by UID, and are taken before loadBalancerLocks, which are by ID.
 	serviceLocks, loadBalancerLocks coalesce.Locks
 
+	turns  turns
 	checks runningChecks
 
 	mu sync.Mutex

@@ -44,6 +44,7 @@ type executor struct {
 	owner  model.Owner
 	writer *writer
 	guard  guard
+	turns  *turns
 
 	// taken are the steps that worked, and tolerated the refusals that stopped nothing.
 	taken     []plan.Step
@@ -120,6 +121,13 @@ func (x *executor) take(ctx context.Context, step plan.Step) error {
 
 	if !step.Action.LocksLoadBalancer() {
 		return x.writer.writeToNeutron(ctx, step.Action)
+	}
+	if lb := x.writer.loadBalancer; lb != nil {
+		endTurn, err := x.turns.take(ctx, lb.ID)
+		if err != nil {
+			return err
+		}
+		defer endTurn()
 	}
 	_, isDeletion := step.Action.(plan.DeleteLoadBalancer)
 	for tries := 1; ; tries++ {

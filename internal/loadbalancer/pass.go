@@ -101,7 +101,7 @@ func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g g
 		p.hasWritten = true
 		p.history.pools = nil
 	}
-	x := executor{owner: p.request.Owner, writer: w, guard: g}
+	x := executor{owner: p.request.Owner, writer: w, guard: g, turns: &p.engine.turns}
 	err := x.run(ctx, steps)
 	for _, step := range x.taken {
 		p.recordStep(step, o)

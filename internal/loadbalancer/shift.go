@@ -61,13 +61,9 @@ func (p *pass) shift(ctx context.Context) error {
 		return nil
 	}
 
-	unlock, err := p.engine.loadBalancerLocks.Lock(ctx, o.LoadBalancer.ID)
-	if err != nil {
-		return err
-	}
-	defer unlock()
+	// The load balancer is not locked: these pools are the Service's alone, and a sharer's pass can take minutes.
 	// Octavia takes one pool at a time, so each is planned from the endpoints as they are by then.
-	isSpecStale := true
+	isSpecStale := false
 	for i := range spec.Listeners {
 		if isSpecStale {
 			spec = known.spec()

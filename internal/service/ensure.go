@@ -97,7 +97,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 
 	if err != nil {
 		problem := loadbalancer.Explain(err)
-		s.backOff.retriesQuickly = isShifting && s.hasBeenPublished && problem.Reason == report.ReasonCloudUnreachable
+		s.backOff.retriesQuickly = isShifting && s.hasBeenPublished && passesByItself(problem)
 		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
 		s.isEnsuredUnannounced = false
 		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
@@ -118,6 +118,11 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	s.lostIPs.remove(result.Addresses)
 	s.outcome = outcomeOf(result, source.set)
 	s.isOutcomeUnwritten = true
+}
+
+// passesByItself reports whether a problem is an outage or a wait, and not a refusal.
+func passesByItself(problem *report.Problem) bool {
+	return problem.Reason == report.ReasonCloudUnreachable || problem.Reason == model.ReasonPending
 }
 
 // canNodesMend reports whether other Nodes could make a pass work that failed.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -20,6 +21,10 @@ type traffic struct {
 	health    health.Report
 	// draining are the Nodes that would be members if they were not being drained.
 	draining []model.Node
+	// offDraining are the names of those whose server is off.
+	offDraining sets.Set[string]
+	// arePodsOffMembers is set if there are ready endpoints, and all are on Nodes that are left out of the load balancer.
+	arePodsOffMembers bool
 }
 
 // memberFamily is the one family that all members have.
@@ -89,14 +94,14 @@ func (b specBuilder) withRoles(all model.Membership, index int, pool model.Pool)
 			m.Role = b.standbyRole(b.request.Ports[index], pool)
 			m.Because = "has no ready endpoint"
 			if verdict != health.Healthy {
-				m.Because = "has stopped reporting"
+				m.Because = "has stopped reporting, or lately did"
 			}
 		}
 		membership.Members[i] = m
 	}
 	// A Node that is being drained stays until its pods' successors are ready.
 	for _, node := range b.traffic.draining {
-		if !isReady && (pods.Ready.Has(node.Name) || pods.Terminating.Has(node.Name)) {
+		if !isReady && !b.traffic.offDraining.Has(node.Name) && (pods.Ready.Has(node.Name) || pods.Terminating.Has(node.Name)) {
 			membership.Kept = append(membership.Kept, node)
 		}
 	}
@@ -169,7 +174,7 @@ func (b specBuilder) wouldFollowEndpoints() bool {
 	return slices.ContainsFunc(b.request.Ports, func(port model.Port) bool { return b.monitor(port).Type != monitors.TypeHTTP })
 }
 
-func (b specBuilder) trafficNotices() (notices []*report.Problem) {
+func (b specBuilder) trafficNotices(membership model.Membership) (notices []*report.Problem) {
 	if b.wouldFollowEndpoints() && b.traffic.endpoints.Status == endpoints.Forbidden {
 		notices = append(notices, report.Problemf(model.ReasonEndpointsUnknown,
 			"the permission to list and watch endpointslices.discovery.k8s.io is missing, so Nodes without a pod stay active members, and a rollout can lose requests").
@@ -179,10 +184,15 @@ func (b specBuilder) trafficNotices() (notices []*report.Problem) {
 		notices = append(notices, report.Problemf(model.ReasonEndpointsUnknown, "EndpointSlices could not be read for a minute, so the members keep their roles when pods move").
 			WithRemedy("The controller's log has the API server's answer; it keeps trying"))
 	}
-	if b.traffic.health.AreTooManyDown {
+	if b.traffic.arePodsOffMembers {
+		notices = append(notices, report.Problemf(model.ReasonNoMembers, "every ready pod is on a Node that is no member, so with externalTrafficPolicy: Local nothing answers").
+			WithRemedy("Check the node-selector, and the label "+v1.LabelNodeExcludeBalancers+" of the pods' Nodes"))
+	}
+	isSuspect := func(m model.Member) bool { return b.traffic.health.Verdicts[m.NodeName] == health.Suspect }
+	if b.traffic.health.AreTooManyDown && slices.ContainsFunc(membership.Members, isSuspect) {
 		notices = append(notices, report.Problemf(model.ReasonTooManyNodesDown,
 			"more Nodes have stopped reporting, or are off, than are well, and they did so together. That is more likely a fault of the API server or of Nova, so they stay members").
-			WithRemedy("If they are really down, give them the label node.kubernetes.io/exclude-from-external-load-balancers, or delete them"))
+			WithRemedy("If they are really down, give them the label "+v1.LabelNodeExcludeBalancers+", or delete them"))
 	}
 	return notices
 }

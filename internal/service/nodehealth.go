@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	cloudapi "k8s.io/cloud-provider/api"
 
@@ -24,30 +25,41 @@ type nodeHealth struct {
 
 	mu      sync.Mutex
 	tracker health.Tracker
-	latest  health.Report
-	// next is when latest could change with no news, or zero.
+	latest  healthSnapshot
+}
+
+// healthSnapshot is never changed.
+type healthSnapshot struct {
+	report health.Report
+	// offDraining are the draining Nodes whose server is off. They are meant to go, so they are no sign of an outage.
+	offDraining sets.Set[string]
+	// next is when the report could change with no news, or zero.
 	next time.Time
 }
 
-// current recomputes the Report if it is stale, so that a Node is known to be down before its endpoints are acted on.
-func (l *nodeHealth) current() (_ health.Report, next time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.isValid.Swap(true) {
-		return l.latest, l.next
+// current recomputes what is stale, so that a Node is known to be down before its endpoints are acted on.
+func (h *nodeHealth) current() healthSnapshot {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.isValid.Swap(true) {
+		return h.latest
 	}
-	scope := l.clouds.Default()
+	scope := h.clouds.Default()
+	h.latest = healthSnapshot{offDraining: sets.New[string]()}
 	var nodes []health.Node
-	for _, node := range reconcile.AllNodes(l.nodes) {
-		if isEligible(node) && !nodeinfo.IsUninitialized(node) {
+	for _, node := range reconcile.AllNodes(h.nodes) {
+		switch {
+		case isEligible(node) && !nodeinfo.IsUninitialized(node):
 			nodes = append(nodes, health.Node{Name: node.Name, UID: node.UID, Ready: nodeinfo.ReadyCondition(node), Server: serverOf(scope, node)})
+		case isDraining(node) && serverOf(scope, node).IsOff:
+			h.latest.offDraining.Insert(node.Name)
 		}
 	}
-	l.latest, l.next = l.tracker.Update(time.Now(), nodes)
-	return l.latest, l.next
+	h.latest.report, h.latest.next = h.tracker.Update(time.Now(), nodes)
+	return h.latest
 }
 
-func (l *nodeHealth) invalidate() { l.isValid.Store(false) }
+func (h *nodeHealth) invalidate() { h.isValid.Store(false) }
 
 // serverOf returns what the inventory knows of a Node's server. A server that Nova does not show is not known to be off.
 func serverOf(scope *cloud.Scope, node *v1.Node) health.Server {
@@ -64,11 +76,11 @@ func serverOf(scope *cloud.Scope, node *v1.Node) health.Server {
 }
 
 // canChangeVerdict reports whether an update of a Node could change its Verdict. A heartbeat can, only for a Node that is out of use.
-func (l *nodeHealth) canChangeVerdict(before, after *v1.Node) bool {
+func (h *nodeHealth) canChangeVerdict(before, after *v1.Node) bool {
 	if nodeinfo.ReadyCondition(before).Status != nodeinfo.ReadyCondition(after).Status || before.UID != after.UID {
 		return true
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.latest.Verdicts[after.Name] != health.Healthy
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.latest.report.Verdicts[after.Name] != health.Healthy
 }

@@ -27,12 +27,12 @@ const (
 func (c *Controller) followNodeHealth(ctx context.Context, news <-chan struct{}) {
 	period := time.NewTicker(healthPeriod)
 	defer period.Stop()
-	before, next := c.cluster.nodeHealth.current()
-	announceNodeHealth(health.Report{}, before)
+	before := c.cluster.nodeHealth.current()
+	announceNodeHealth(health.Report{}, before.report)
 	for {
 		var due <-chan time.Time
-		if !next.IsZero() {
-			due = time.After(time.Until(next))
+		if !before.next.IsZero() {
+			due = time.After(time.Until(before.next))
 		}
 		select {
 		case <-ctx.Done():
@@ -46,11 +46,12 @@ func (c *Controller) followNodeHealth(ctx context.Context, news <-chan struct{})
 		time.Sleep(healthPace)
 
 		c.cluster.nodeHealth.invalidate()
-		var after health.Report
-		after, next = c.cluster.nodeHealth.current()
-		announceNodeHealth(before, after)
-		if after.ChangesRolesOf(before) {
+		after := c.cluster.nodeHealth.current()
+		announceNodeHealth(before.report, after.report)
+		if after.report.ChangesRolesOf(before.report) {
 			c.shiftAll(Wants)
+		} else if !after.offDraining.Equal(before.offDraining) {
+			c.shiftAll(isLocal)
 		}
 		before = after
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // A shift moves a Service's traffic between its Nodes, because pods have moved or a Node has died.
@@ -56,6 +57,10 @@ func (c *Controller) shift(ctx context.Context, s *state, source *source) {
 	switch {
 	case errors.Is(err, loadbalancer.ErrPoolsUnknown) || ctx.Err() != nil:
 	case err != nil:
+		// The pass would wait as long again before it said so.
+		if problem := loadbalancer.Explain(err); problem.Reason == model.ReasonPending {
+			c.reporter.Warn(s.service, report.WarningOf(cannotReconcile, problem))
+		}
 		klog.ErrorS(err, "Cannot shift a Service's traffic at once, so its load balancer is read anew", "service", klog.KObj(s.service))
 	case len(result.Changes) > 0:
 		shiftDuration.Observe(time.Since(started).Seconds())

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -59,9 +60,21 @@ func (s *source) traffic() traffic {
 	t := traffic{draining: s.cluster.nodes.draining(s.set.selector)}
 	if s.request.FollowsEndpoints {
 		t.endpoints = s.cluster.endpoints.Of(s.service)
+		t.arePodsOffMembers = s.arePodsOffMembers(t)
 	}
-	t.health, _ = s.cluster.nodeHealth.current()
+	latest := s.cluster.nodeHealth.current()
+	t.health = latest.report
+	t.offDraining = latest.offDraining
 	return t
+}
+
+// arePodsOffMembers goes by the Nodes as they are now, since a shift leaves out those that have just joined.
+func (s *source) arePodsOffMembers(t traffic) bool {
+	members := slices.Concat(s.cluster.nodes.matching(s.set.selector), t.draining)
+	return slices.ContainsFunc(s.service.Spec.Ports, func(port v1.ServicePort) bool {
+		ready := t.endpoints.OnPort(port.Name).Ready
+		return len(ready) > 0 && !slices.ContainsFunc(members, func(node model.Node) bool { return ready.Has(node.Name) })
+	})
 }
 
 func (s *source) IsCurrent() bool {

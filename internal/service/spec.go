@@ -30,7 +30,7 @@ func (b specBuilder) build(nodes []model.Node) model.Spec {
 		SecurityGroup:  b.securityGroup(membership, access),
 		ServedFamilies: b.servedFamilies(),
 		Faults:         b.faults(access),
-		Notices:        append(b.notices(membership), b.trafficNotices()...),
+		Notices:        append(b.notices(membership), b.trafficNotices(membership)...),
 	}
 	for index, port := range b.request.Ports {
 		listener := b.listener(index, port)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -184,5 +186,41 @@ func TestARestartAmongManyDeadNodesDoesNotBringBackOneThatHadLeft(t *testing.T) 
 		w.edit("node-1", cluster.NotReady)
 		w.assertRolesAfter(time.Minute, "1 2")
 		w.assertAtRest()
+	})
+}
+
+func TestANodeOnProbationServesIfItHasTheOnlyPod(t *testing.T) {
+	serveOnThree(t, ovnProvider, func(w *world, servers []simcloud.Server) {
+		w.exposeLocal()
+		for range 2 {
+			w.cloud.Stop(servers[0].ID)
+			w.assertRolesAfter(15*time.Second, "1 2")
+			w.startServer(servers[0])
+			time.Sleep(11 * time.Second)
+			w.edit("node-0", cluster.Ready)
+			w.assertRolesAfter(oneUpdate, "0")
+		}
+	})
+}
+
+func TestOnlyServicesOnTheDeadNodesAreToldOfThem(t *testing.T) {
+	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+		w.edit("node-2", cluster.Label("edge", "true"))
+		w.expose("web", with("node-selector", "edge"))
+		w.edit("node-0", cluster.NotReady)
+		w.edit("node-1", cluster.NotReady)
+		time.Sleep(settling)
+		assert.Empty(w, w.warnings("web"))
+	})
+}
+
+func TestADrainingNodeLeavesOnceItsServerIsOff(t *testing.T) {
+	serveOnThree(t, "", func(w *world, servers []simcloud.Server) {
+		w.exposeLocal()
+		w.placePods("web", "node-0", "node-1:terminating")
+		w.edit("node-0", func(n *v1.Node) { n.DeletionTimestamp = new(metav1.Now()) })
+		w.assertRolesAfter(settling, "0 1 (2)")
+		w.cloud.Stop(servers[0].ID)
+		w.assertRolesAfter(12*time.Second, "1 (2)")
 	})
 }

@@ -352,3 +352,42 @@ func TestANodeThatIsBeingDrainedServesUntilItsSuccessorDoes(t *testing.T) {
 		assert.Contains(w, w.grouped(), "10.0.0.10", "without the group, its connections would be cut")
 	})
 }
+
+func TestAMoveGoesBetweenTheStepsOfASharer(t *testing.T) {
+	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+		w.exposeLocal()
+		w.addService(cluster.NewService("api", cluster.Ports("81", "82", "83", "84"), with("load-balancer-id", cluster.LoadBalancerID(w.service("web")))))
+		time.Sleep(3 * time.Second)
+		w.placePods("web", "node-1")
+		w.assertRolesAfter(oneUpdate, "(0) 1 (2)")
+		assert.NotEmpty(w, cluster.Address(w.settled("api")))
+		assert.Empty(w, w.warnings("api"))
+	})
+}
+
+func TestAMoveThatAStuckLoadBalancerHoldsUpIsReportedAndThenMade(t *testing.T) {
+	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+		w.exposeLocal()
+		id := w.ids("loadbalancers")[0]
+		w.cloud.Set("loadbalancers", id, object{"provisioning_status": "PENDING_UPDATE"})
+		w.placePods("web", "node-1")
+		time.Sleep(5*time.Minute + 10*time.Second)
+		assert.Contains(w, w.warnings("web"), "LoadBalancerPending")
+		time.Sleep(time.Hour)
+		w.cloud.Set("loadbalancers", id, object{"provisioning_status": "ACTIVE"})
+		w.assertRolesAfter(18*time.Second, "(0) 1 (2)")
+	})
+}
+
+func TestPodsThatAreOnNoMemberGiveAWarning(t *testing.T) {
+	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+		w.exposeLocal()
+		w.adopt("node-3")
+		w.placePods("web", "node-3")
+		time.Sleep(settling)
+		require.Empty(w, w.warnings("web"), "a Node that has just joined is a member")
+		w.edit("node-3", cluster.Label(v1.LabelNodeExcludeBalancers, "true"))
+		time.Sleep(settling)
+		assert.Contains(w, w.event("web", "LoadBalancerNoMembers").Message, "every ready pod")
+	})
+}

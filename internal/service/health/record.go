@@ -123,13 +123,13 @@ func (r *record) returnIfDue(now time.Time) (due time.Time) {
 	if r.upSince.IsZero() {
 		return time.Time{}
 	}
-	due = r.upSince.Add(r.probation)
 	// After a short stop, "ready" may be left from before it. Then either the kubelet reports, or the condition lapses.
 	hasReported := r.ready.LastHeartbeatTime.After(r.lastHeartbeat)
-	if lapsesAt := r.downSince.Add(gracePeriod); r.verdict == Off && !hasReported && lapsesAt.After(due) {
-		due = lapsesAt
+	if lapsesAt := r.downSince.Add(gracePeriod); r.verdict == Off && !hasReported && now.Before(lapsesAt) {
+		return lapsesAt
 	}
-	if now.Before(due) {
+	if due = r.upSince.Add(r.probation); now.Before(due) {
+		r.verdict = Unreachable // It is up, and so can serve if no other can.
 		return due
 	}
 	r.verdict = Healthy

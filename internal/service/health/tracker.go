@@ -36,7 +36,7 @@ const (
 	Healthy Verdict = iota
 	// Suspect Nodes look down, and that is not acted on: it is too new, or true of too many.
 	Suspect
-	// Unreachable Nodes have stopped reporting. They may only have lost the API server.
+	// Unreachable Nodes have stopped reporting. They may only have lost the API server. A Node that has flapped stays so for a while.
 	Unreachable
 	// Off Nodes have a server that Nova shows as off or deleted.
 	Off
