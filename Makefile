@@ -4,7 +4,7 @@ export GOFLAGS += -trimpath
 
 # Runs a command with etcd and kube-apiserver at hand.
 WITH_KUBE = assets=$$(hack/tools kube) && KUBEBUILDER_ASSETS=$$assets
-SCRIPTS = .ci/run hack/dist hack/image hack/manifest hack/tools hack/version hack/with-* hack/openstack-lab/openstack-lab
+SCRIPTS = .ci/run hack/dist hack/image hack/manifest hack/tools hack/version hack/with-* hack/openstack-lab/openstack-lab hack/openstack-lab/*.sh
 # The build tags of the suites that need more than make test does.
 SUITE_TAGS = chart,kubelet,lab,scheduler
 FUZZTIME ?= 30s
@@ -12,7 +12,7 @@ export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
 export ARCHS ?= amd64 arm64
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-kubelet bench fuzz lint help
+.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-traffic e2e-kubelet bench bench-traffic fuzz lint help
 
 build: ## Build bin/openstack-cloud-controller-manager
 	go build -o bin/ ./cmd/...
@@ -56,6 +56,12 @@ race: ## Run the race detector
 e2e-openstack: build ## Test against a real OpenStack; see hack/openstack-lab
 	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e
 
+# Nothing can be fetched inside the lab's sandbox, so the modules come first.
+e2e-traffic: build ## Send traffic through real load balancers; needs root
+	go mod download
+	$(WITH_KUBE) OPENSTACK_LAB_DATA_PLANE=1 hack/with-lab \
+		go test -count=1 -p=1 -parallel=4 -timeout=25m -tags=lab -run='DataPlane|Traffic' -v ./test/contract ./test/traffic
+
 # Nothing can be fetched inside the namespaces, so everything is compiled first.
 e2e-kubelet: export ARCHS = $(shell go env GOHOSTARCH)
 e2e-kubelet: ## Test the image under a real kubelet; needs root
@@ -66,6 +72,10 @@ e2e-kubelet: ## Test the image under a real kubelet; needs root
 
 bench: build ## Measure; ONLY=pattern chooses, PEER=binary compares
 	$(WITH_KUBE) go run ./test/bench -peer='$(abspath $(PEER))' -only='$(ONLY)'
+
+bench-traffic: build ## Count lost requests, with ONLY and PEER as in bench; needs root
+	go test -c -tags=lab -o build/ ./test/benchtraffic
+	$(WITH_KUBE) OPENSTACK_LAB_DATA_PLANE=1 hack/with-lab build/benchtraffic.test -peer='$(abspath $(PEER))' -only='$(ONLY)'
 
 fuzz: ## Fuzz the configuration for $FUZZTIME a target
 	for target in $$(go test -list='^Fuzz' ./internal/config | grep ^Fuzz); do \

@@ -31,11 +31,9 @@ const Password = "openstack-lab"
 // Lab acts on the lab for one test, and fails it on any error.
 type Lab struct {
 	t *testing.T
-	// Nova and Neutron are logged in as the tenant "demo".
-	Nova, Neutron *gophercloud.ServiceClient
-	AuthURL       string
-
-	octavia *gophercloud.ServiceClient
+	// The clients are logged in as the tenant "demo".
+	Nova, Neutron, Octavia *gophercloud.ServiceClient
+	AuthURL                string
 }
 
 // Setting returns one of the lab's LAB_* variables.
@@ -54,9 +52,16 @@ func Connect(t *testing.T) *Lab {
 	l.AuthURL, _, _ = strings.Cut(rest, "\n")
 	l.Nova, l.Neutron = l.login("demo")
 	var err error
-	l.octavia, err = sdk.NewLoadBalancerV2(l.Neutron.ProviderClient, gophercloud.EndpointOpts{})
+	l.Octavia, err = sdk.NewLoadBalancerV2(l.Neutron.ProviderClient, gophercloud.EndpointOpts{})
 	require.NoError(t, err)
 	return l
+}
+
+// In returns the same login for a subtest.
+func (l *Lab) In(t *testing.T) *Lab {
+	sub := *l
+	sub.t = t
+	return &sub
 }
 
 func (l *Lab) login(user string) (nova, neutron *gophercloud.ServiceClient) {

@@ -19,7 +19,7 @@ import (
 // locate returns the client and URL of a path such as "pools/ID" or "ports".
 func (l *Lab) locate(path string) (*gophercloud.ServiceClient, string) {
 	if table, _, _ := strings.Cut(strings.ReplaceAll(path, "?", "/"), "/"); slices.Contains([]string{"loadbalancers", "listeners", "pools", "healthmonitors"}, table) {
-		return l.octavia, l.octavia.ServiceURL("lbaas", path)
+		return l.Octavia, l.Octavia.ServiceURL("lbaas", path)
 	}
 	return l.Neutron, l.Neutron.ServiceURL(path)
 }
