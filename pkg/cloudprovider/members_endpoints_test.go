@@ -238,6 +238,7 @@ func TestTurningDynamicMembersOffMakesEveryNodeActive(t *testing.T) {
 func TestWithoutThePermissionEverythingElseWorksAndGrantingItNeedsNoRestart(t *testing.T) {
 	for _, verb := range []string{"list", "watch"} {
 		serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+			w.halt()
 			var isGranted atomic.Bool
 			forbidden := apierrors.NewForbidden(sliceResource.GroupResource(), "", errors.New("by the test"))
 			if verb == "list" {
@@ -245,6 +246,7 @@ func TestWithoutThePermissionEverythingElseWorksAndGrantingItNeedsNoRestart(t *t
 			}
 			w.api.PrependWatchReactor("endpointslices", func(k8stesting.Action) (bool, watch.Interface, error) { return !isGranted.Load(), nil, forbidden })
 
+			w.start()
 			w.exposeLocal()
 			assert.NotEmpty(w, cluster.Address(w.service("web")))
 			assert.Empty(w, w.writesDuring(func() { w.assertRolesAfter(10*time.Minute, "0 1 2") }))
@@ -262,6 +264,7 @@ func TestARestartThatCannotReadTheSlicesYetChangesNoMember(t *testing.T) {
 	for _, lines := range []string{"", ovnProvider} {
 		serveOnThree(t, lines, func(w *world, _ []simcloud.Server) {
 			w.exposeLocal()
+			w.halt()
 			w.api.PrependReactor("list", "endpointslices", func(k8stesting.Action) (bool, runtime.Object, error) {
 				return true, nil, apierrors.NewServiceUnavailable("by the test")
 			})

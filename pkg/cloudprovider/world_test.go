@@ -140,10 +140,15 @@ type clients struct {
 func (c clients) Client(string) (kubernetes.Interface, error) { return c.api, nil }
 func (c clients) ClientOrDie(string) kubernetes.Interface     { return c.api }
 
-// start starts the controller, or restarts it with no memory.
-func (w *world) start() *Cloud {
+// halt stops the controller, and waits until it has. The fake API server's reactors can then be changed with no race.
+func (w *world) halt() {
 	w.stop()
 	synctest.Wait()
+}
+
+// start starts the controller, or restarts it with no memory.
+func (w *world) start() *Cloud {
+	w.halt()
 	legacyregistry.Reset()
 	ctx, stop := context.WithCancel(w.ctx)
 	w.stop = stop
