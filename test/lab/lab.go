@@ -154,7 +154,8 @@ func (l *Lab) Await(id, status string) servers.Server {
 func (l *Lab) Shelve(id string) {
 	l.t.Helper()
 	require.NoError(l.t, servers.Shelve(l.t.Context(), l.Nova, id).ExtractErr())
-	l.Await(id, "SHELVED_OFFLOADED")
+	// Nova saves the status first, and clears the host in a later write.
+	l.Poll(func(context.Context) (bool, error) { return l.Await(id, "SHELVED_OFFLOADED").HostID == "", nil })
 }
 
 // Delete deletes a server and waits until it is gone.
