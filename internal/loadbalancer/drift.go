@@ -31,40 +31,33 @@ func (e *Engine) Check(ctx context.Context, scope *cloud.Scope, source Source) (
 func (e *Engine) InterruptChecks(loadBalancerID string) {
 	e.checks.mu.Lock()
 	defer e.checks.mu.Unlock()
-	for _, interrupt := range e.checks.byLoadBalancer[loadBalancerID] {
-		interrupt()
+	for _, check := range e.checks.byPass {
+		if loadBalancerID != "" && check.loadBalancerID == loadBalancerID {
+			check.interrupt()
+		}
 	}
 }
 
 // runningChecks are the Checks that have written nothing yet.
 type runningChecks struct {
-	mu             sync.Mutex
-	byLoadBalancer map[string]map[*pass]context.CancelFunc
+	mu     sync.Mutex
+	byPass map[*pass]runningCheck
+}
+
+type runningCheck struct {
+	loadBalancerID string
+	interrupt      context.CancelFunc
 }
 
 func (r *runningChecks) add(p *pass, interrupt context.CancelFunc) {
-	id := p.request.LoadBalancerID
-	if id == "" {
-		return
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.byLoadBalancer == nil {
-		r.byLoadBalancer = map[string]map[*pass]context.CancelFunc{}
-	}
-	if r.byLoadBalancer[id] == nil {
-		r.byLoadBalancer[id] = map[*pass]context.CancelFunc{}
-	}
-	r.byLoadBalancer[id][p] = interrupt
+	r.byPass[p] = runningCheck{loadBalancerID: p.request.LoadBalancerID, interrupt: interrupt}
 }
 
 // remove takes any pass. Once it has returned, that pass is either interrupted already or never will be.
 func (r *runningChecks) remove(p *pass) {
-	id := p.request.LoadBalancerID
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.byLoadBalancer[id], p)
-	if len(r.byLoadBalancer[id]) == 0 {
-		delete(r.byLoadBalancer, id)
-	}
+	delete(r.byPass, p)
 }

@@ -95,7 +95,7 @@ type history struct {
 
 // New returns an Engine that reads the cloud until ctx ends.
 func New(ctx context.Context, cluster Cluster) *Engine {
-	return &Engine{ctx: ctx, cluster: cluster, histories: map[string]*history{}}
+	return &Engine{ctx: ctx, cluster: cluster, histories: map[string]*history{}, checks: runningChecks{byPass: map[*pass]runningCheck{}}}
 }
 
 // NewDryRun returns an Engine that reports the changes it would make, and makes none.

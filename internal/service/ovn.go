@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -37,7 +38,7 @@ func (b specBuilder) ovnNotices() (notices []*report.Problem) {
 	limit := func(cause, remedy string) {
 		notices = append(notices, report.Problemf(model.ReasonProviderLimit, "%s", cause).WithRemedy(remedy))
 	}
-	if method := b.service.Annotations[methodAnnotation]; method != "" && method != "SOURCE_IP_PORT" {
+	if method := b.service.Annotations[methodAnnotation]; method != "" && method != string(pools.LBMethodSourceIpPort) {
 		notices = append(notices, report.Problemf(model.ReasonMethodUnknown, "ovn has only the algorithm SOURCE_IP_PORT, so that is used").
 			WithRemedy("Remove the annotation "+methodAnnotation))
 	}
