@@ -70,6 +70,20 @@ func TestAMoveIsSentWithNoReadBeforeIt(t *testing.T) {
 	})
 }
 
+func TestADeploymentsTwoStepsShareOneUpdate(t *testing.T) {
+	serveOnThree(t, "", func(w *world, _ []simcloud.Server) {
+		w.exposeLocal()
+		writes := w.writesDuring(func() {
+			w.placePods("web", "node-0", "node-1")
+			time.Sleep(100 * time.Millisecond)
+			w.placePods("web", "node-0:terminating", "node-1")
+			w.assertRolesAfter(settling, "(0) 1 (2)")
+		})
+		assert.Len(w, writes, 1)
+		assert.Less(w, w.requestDelay("node-1", "node-2"), 200*time.Millisecond, "with no second step")
+	})
+}
+
 // awaitDriftCheck returns as the first request of the next one is sent.
 func (w *world) awaitDriftCheck() {
 	isLookup := func(r simcloud.Request) bool { return r.Query.Has("tags-any") }

@@ -47,6 +47,8 @@ type scenario struct {
 	pods []int
 	// duration is that of the load.
 	duration time.Duration
+	// isHandover is set if the scenario goes from our controller to the peer. It runs once, and only with a peer.
+	isHandover bool
 	// prepare and restore are outside the measurement. Any of the three may be nil.
 	prepare, change, restore func(*run)
 	// most returns the longest outage that meets the target. If it is nil, nothing may be lost.
@@ -124,7 +126,9 @@ func choose(t *testing.T) (chosen []service) {
 	pattern, err := regexp.Compile(*only)
 	require.NoError(t, err)
 	for _, s := range services {
-		s.scenarios = slices.DeleteFunc(slices.Clone(s.scenarios), func(of scenario) bool { return !pattern.MatchString(s.title(of)) })
+		s.scenarios = slices.DeleteFunc(slices.Clone(s.scenarios), func(of scenario) bool {
+			return !pattern.MatchString(s.title(of)) || of.isHandover && *peer == ""
+		})
 		if len(s.scenarios) > 0 {
 			chosen = append(chosen, s)
 		}
@@ -146,6 +150,9 @@ func measureAll(t dataplane.T, chosen []service, peer string, cells map[string]s
 			r.client = t.AwaitAddress(r.app)
 
 			for _, scenario := range s.scenarios {
+				if scenario.isHandover && peer != "" {
+					continue
+				}
 				result := r.measure(scenario)
 				title := s.title(scenario)
 				if peer == "" {

@@ -22,7 +22,7 @@ var (
 
 // Where it can, each scenario starts with the pods where the one before leaves them.
 var services = []service{
-	{"Local", dataplane.Amphora, monitored, []scenario{nodeJoins, podMoves, podMovesAbruptly, podMovesUnwatched, podMovesInTwoSteps, rollingUpdate, drain}},
+	{"Local", dataplane.Amphora, monitored, []scenario{nodeJoins, podMoves, podMovesAbruptly, podMovesUnwatched, podMovesInTwoSteps, rollingUpdate, drain, rollback}},
 	{"Cluster", dataplane.Amphora, nil, []scenario{serverStops}},
 	{"Local", dataplane.OVN, localTCP, []scenario{nothingChanges, podMoves, podMovesAbruptly, podMovesInTwoSteps, rollingUpdate, drain}},
 	{"Local, UDP", dataplane.OVN, localUDP, []scenario{nothingChanges, podMoves}},
@@ -79,6 +79,21 @@ var podMovesUnwatched = scenario{
 	name: "the controller is down, the pod moves, and the old one serves 25 s more", pods: []int{0}, duration: 33 * time.Second,
 	change: func(r *run) {
 		r.StopController()
+		r.move(r.Nodes[1], 25*time.Second)
+	},
+	restore: func(r *run) {
+		r.StartController(r.controller)
+		r.AwaitPass(r.app)
+	},
+}
+
+// The peer finds our backup members, and the pod goes to one of them.
+var rollback = scenario{
+	name: "the peer takes over, the pod moves, and the old one serves 25 s more", pods: []int{0}, duration: 50 * time.Second,
+	isHandover: true,
+	change: func(r *run) {
+		r.StartController(dataplane.Controller{Peer: *peer, Provider: r.controller.Provider})
+		r.AwaitPass(r.app)
 		r.move(r.Nodes[1], 25*time.Second)
 	},
 	restore: func(r *run) {

@@ -64,6 +64,12 @@ func isSamePlacement(a, b *slice) bool {
 	return a.service == b.service && slices.Equal(a.ports, b.ports) && slices.Equal(a.ready, b.ready) && slices.Equal(a.terminating, b.terminating)
 }
 
+// isSurge reports whether a slice had Nodes with a ready endpoint, and has lost none of them. No request is being lost then.
+func isSurge(before, after *slice) bool {
+	isSamePorts := before.service == after.service && slices.Equal(before.ports, after.ports)
+	return isSamePorts && len(before.ready) > 0 && sets.New(after.ready...).HasAll(before.ready...)
+}
+
 // Status says whether a Placement can be gone by.
 type Status int
 

@@ -50,3 +50,13 @@ func TestOnlyOtherNodesAreAnotherPlacement(t *testing.T) {
 	assert.False(t, isSamePlacement(on("a", "b"), on("a", "b:terminating")))
 	assert.False(t, isSamePlacement(on("a"), on("a", "b:terminating")))
 }
+
+func TestASurgeLosesNoReadyNode(t *testing.T) {
+	on := func(pods ...string) *slice {
+		return sliceOf(cluster.NewEndpointSlice(cluster.NewService("web"), pods...))
+	}
+	assert.True(t, isSurge(on("a"), on("a", "b")))
+	assert.False(t, isSurge(on("a"), on("a:terminating", "b")))
+	assert.False(t, isSurge(on("a:terminating"), on("a:terminating", "b")), "the first ready pod is needed at once")
+	assert.False(t, isSurge(on(), on("b")))
+}

@@ -23,6 +23,9 @@ const (
 	forbiddenRetry = 10 * time.Second
 	// maxPending is when Pending becomes Stalled.
 	maxPending = time.Minute
+	// surgeWait holds back the news of a further Node with a ready pod. A Deployment terminates an old
+	// pod a moment after a new one is ready, and that must not have to wait for a second update of Octavia's.
+	surgeWait = 150 * time.Millisecond
 )
 
 // Listener is told of changes. Its functions must not block.
@@ -129,11 +132,16 @@ func (w watcher) handler() cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: notify,
 		UpdateFunc: func(before, after any) {
-			if before.(*slice).service != after.(*slice).service {
-				notify(before)
+			old, latest := before.(*slice), after.(*slice)
+			if old.service != latest.service {
+				notify(old)
 			}
-			if !isSamePlacement(before.(*slice), after.(*slice)) {
-				notify(after)
+			switch {
+			case isSamePlacement(old, latest):
+			case isSurge(old, latest):
+				time.AfterFunc(surgeWait, func() { notify(latest) })
+			default:
+				notify(latest)
 			}
 		},
 		DeleteFunc: notify,
