@@ -57,6 +57,14 @@ func (s *settings) open(sections []section, header statement, r *report) *sectio
 			s.classes[header.subsection] = &LoadBalancerNetworks{}
 		}
 		return &section{name: classSection, keys: s.classes[header.subsection].keys()}
+	case sec.name == namespaceSection && header.subsection == "":
+		r.warn(header.at, `[%s] needs a namespace's name, or "*", in double quotes, so this section is ignored`, sec.name)
+		return nil
+	case sec.name == namespaceSection:
+		if s.namespaces[header.subsection] == nil {
+			s.namespaces[header.subsection] = &Namespace{}
+		}
+		return &section{name: namespaceSection, keys: s.namespaces[header.subsection].keys()}
 	case header.subsection != "":
 		r.warn(header.at, "[%s] takes no subsection, so this section is ignored", sec.name)
 		return nil

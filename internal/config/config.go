@@ -18,7 +18,9 @@ type Config struct {
 	Nodes               Nodes
 	LoadBalancer        LoadBalancer
 	LoadBalancerClasses map[string]*LoadBalancerNetworks
-	Route               Route
+	// LoadBalancerNamespaces are by name, or EveryNamespace.
+	LoadBalancerNamespaces map[string]*Namespace
+	Route                  Route
 
 	// Warnings are faults that did not stop the file from loading.
 	Warnings []Problem
@@ -112,8 +114,10 @@ type LoadBalancer struct {
 
 	Enabled  bool
 	Provider string
-	Method   string
-	Internal bool
+	// IsProviderSet is false if the file leaves lb-provider out, and Provider is its default.
+	IsProviderSet bool
+	Method        string
+	Internal      bool
 	// CreateMonitor is nil unless the file sets it.
 	CreateMonitor          *bool
 	MonitorDelay           time.Duration
@@ -132,7 +136,8 @@ type LoadBalancer struct {
 	MaxShared              int
 	SerialAPICalls         bool
 	// DynamicMembers is nil unless the file sets it.
-	DynamicMembers *bool
+	DynamicMembers    *bool
+	IsolateNamespaces bool
 }
 
 // Route is the [Route] section.

@@ -31,6 +31,7 @@ type settings struct {
 	loadBalancer   LoadBalancer
 	lbVersion      setting
 	classes        map[string]*LoadBalancerNetworks
+	namespaces     map[string]*Namespace
 	route          Route
 	searchOrder    setting
 	requestTimeout time.Duration
@@ -82,6 +83,7 @@ func newSettings(file string) *settings {
 			MaxShared:             2,
 		},
 		classes:        map[string]*LoadBalancerNetworks{},
+		namespaces:     map[string]*Namespace{},
 		requestTimeout: defaultRequestTimeout,
 	}
 }
@@ -105,7 +107,8 @@ type section struct {
 }
 
 const (
-	classSection = "LoadBalancerClass"
+	classSection     = "LoadBalancerClass"
+	namespaceSection = "LoadBalancerNamespace"
 	// The Cinder CSI driver is often given the same file.
 	volumeSection = "BlockStorage"
 )
@@ -126,6 +129,7 @@ func (s *settings) sections() []section {
 		{"Nodes", []key{bind("unmanaged-selector", selector(&s.nodes.Unmanaged))}},
 		{"LoadBalancer", append(s.loadBalancer.keys(), bind("lb-version", &s.lbVersion))},
 		{classSection, new(LoadBalancerNetworks).keys()},
+		{namespaceSection, new(Namespace).keys()},
 		{"Route", []key{bind("router-id", text(&s.route.RouterID))}},
 		{"Metadata", []key{
 			bind("search-order", &s.searchOrder),
@@ -180,7 +184,7 @@ func (g *global) keys() []key {
 func (lb *LoadBalancer) keys() []key {
 	return append(lb.LoadBalancerNetworks.keys(),
 		bind("enabled", boolean(&lb.Enabled)),
-		bind("lb-provider", text(&lb.Provider)),
+		bind("lb-provider", fieldFunc(lb.setProvider)),
 		bind("lb-method", text(&lb.Method)),
 		bind("internal-lb", boolean(&lb.Internal)),
 		bind("create-monitor", optionalBoolean(&lb.CreateMonitor)),
@@ -200,9 +204,15 @@ func (lb *LoadBalancer) keys() []key {
 		bind("container-store", text(&lb.ContainerStore)),
 		bind("max-shared-lb", integer(&lb.MaxShared)),
 		bind("provider-requires-serial-api-calls", boolean(&lb.SerialAPICalls)),
+		bind("isolate-namespaces", boolean(&lb.IsolateNamespaces)),
 		retired("use-octavia"),
 		retired("node-security-group"),
 	)
+}
+
+func (lb *LoadBalancer) setProvider(s statement) error {
+	lb.IsProviderSet = true
+	return text(&lb.Provider).set(s)
 }
 
 func (n *LoadBalancerNetworks) keys() []key {

@@ -33,12 +33,13 @@ func load(path string, r *report) *Config {
 			RequestTimeout: s.requestTimeout,
 			TLS:            s.global.resolveTLS(r),
 		},
-		Networking:          s.resolveNetworking(r),
-		Labels:              s.labels,
-		Nodes:               s.nodes,
-		LoadBalancer:        s.resolveLoadBalancer(r),
-		LoadBalancerClasses: s.classes,
-		Route:               s.route,
+		Networking:             s.resolveNetworking(r),
+		Labels:                 s.labels,
+		Nodes:                  s.nodes,
+		LoadBalancer:           s.resolveLoadBalancer(r),
+		LoadBalancerClasses:    s.classes,
+		LoadBalancerNamespaces: s.namespaces,
+		Route:                  s.route,
 	}
 	if cfg.Cloud.RequestTimeout <= 0 {
 		cfg.Cloud.RequestTimeout = defaultRequestTimeout
