@@ -1,6 +1,8 @@
 package config
 
 import (
+	"maps"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -22,7 +24,7 @@ func TestReferenceMatchesTheCode(t *testing.T) {
 			continue
 		}
 		_, text, found := strings.Cut(page, "\n### `["+sec.name+"]`\n")
-		if sec.name == classSection {
+		if sec.name == classSection || sec.name == namespaceSection {
 			_, text, found = strings.Cut(page, "\n### `["+sec.name+" \"name\"]`\n")
 		}
 		require.True(t, found, "no heading for [%s]", sec.name)
@@ -33,7 +35,14 @@ func TestReferenceMatchesTheCode(t *testing.T) {
 			names := strings.Split(strings.ReplaceAll(row[1], "`", ""), ", ")
 			documented = append(documented, names...)
 			if value := strings.Trim(row[2], " `"); value != "" {
-				written := mustLoad(t, minimal+"["+sec.name+"]\n"+names[0]+"="+value)
+				header := sec.name
+				if sec.name == namespaceSection {
+					header += ` "name"`
+				}
+				written := mustLoad(t, minimal+"["+header+"]\n"+names[0]+"="+value)
+				// These two record that something was written, and not what.
+				written.LoadBalancer.IsProviderSet = false
+				maps.DeleteFunc(written.LoadBalancerNamespaces, func(_ string, n *Namespace) bool { return reflect.ValueOf(*n).IsZero() })
 				assert.Equal(t, defaults, written, "the default of %s", names[0])
 			}
 		}

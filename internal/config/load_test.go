@@ -150,7 +150,7 @@ request-timeout=2m
 	wantNetworks := LoadBalancerNetworks{"a", "b", "c", "d", "e", "f", "g"}
 	assert.Empty(t, cfg.Warnings)
 	assert.Equal(t, LoadBalancer{
-		LoadBalancerNetworks: wantNetworks, Provider: "ovn", Method: "SOURCE_IP_PORT", Internal: true, CreateMonitor: new(true),
+		LoadBalancerNetworks: wantNetworks, Provider: "ovn", IsProviderSet: true, Method: "SOURCE_IP_PORT", Internal: true, CreateMonitor: new(true),
 		MonitorDelay: 90 * time.Second, MonitorTimeout: 7 * time.Second, MonitorMaxRetries: 10, MonitorMaxRetriesDown: 16,
 		ManageSecurityGroups: true, NodeSelector: "env=prod", FlavorID: "h", AvailabilityZone: "i", EnableIngressHostname: true,
 		IngressHostnameSuffix: "j", DefaultTLSContainerRef: "k", ContainerStore: "external", MaxShared: 5, SerialAPICalls: true,
