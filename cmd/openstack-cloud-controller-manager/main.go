@@ -63,7 +63,7 @@ func newCommand() (*cobra.Command, error) {
 		klog.InfoS("Starting "+program, "version", version.String())
 		gates.logIgnored()
 		useCanonicalNames(&cfg.ComponentConfig.Generic.LeaderMigration)
-		ctx, guardWrites, err := handover.OnSignal(cfg.Config)
+		ctx, guardWrites, err := handover.Start(cfg.Config)
 		if err == nil {
 			err = cloud.Start(ctx, cfg.SharedInformers, guardWrites)
 		}

@@ -1,8 +1,10 @@
-// Package handover ends the process so that a standby can take over at once.
+// Package handover keeps two leaders from writing at once, and ends the process so
+// that a standby can take over without delay.
 //
-// The framework cannot: its controllers never hear of a shutdown, and its
-// election would retake a released Lease. So every write, to the API server or
-// the cloud, passes a fence, which is closed before the Lease is let go.
+// The framework does neither: its controllers work on until the election gives up,
+// they never hear of a shutdown, and the election would retake a released Lease. So
+// every write, to the API server or the cloud, passes a Fence. That holds it back while
+// the last renewal of the Lease is too old, and is closed before the Lease is let go.
 package handover
 
 import (
@@ -28,32 +30,40 @@ import (
 // and ends the process after 10 s of that.
 const timeout = 5 * time.Second
 
-// OnSignal arranges for SIGTERM or SIGINT to stop all writes, end the returned
-// context, release the Leases that the process holds, and exit. Call it before
-// the framework runs. Writes to the cloud must go through the returned wrapper.
-func OnSignal(cfg *appconfig.Config) (context.Context, transport.WrapperFunc, error) {
+// Start puts the Fence around the process's writes. On SIGTERM or SIGINT, or once a
+// Lease has changed hands, it stops all writes, ends the returned context, releases
+// the Leases that the process holds, and exits. Call it before the framework runs.
+// Writes to the cloud must go through the returned wrapper.
+func Start(cfg *appconfig.Config) (context.Context, transport.WrapperFunc, error) {
 	unfenced, err := kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(cfg.Kubeconfig), "leader-election"))
 	if err != nil {
 		return nil, nil, err
 	}
-	f := newFence()
-	cfg.Kubeconfig.Wrap(f.wrap)
+	f := NewFence(cfg.ComponentConfig.Generic.LeaderElection.RenewDeadline.Duration)
+	cfg.Kubeconfig.Wrap(f.Wrap)
 	cfg.ClientBuilder = fencedClients{ControllerClientBuilder: cfg.ClientBuilder, fence: f}
 
 	signalled, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	ctx, stopControllers := context.WithCancel(context.Background())
-	context.AfterFunc(signalled, func() {
+	go func() {
+		exitCode := 0
+		select {
+		case <-signalled.Done():
+		case <-f.lost:
+			klog.ErrorS(nil, "The Lease has changed hands since this process acquired it, so its plans may be stale")
+			exitCode = 1
+		}
 		restoreSignals() // A second signal ends the process outright.
 		klog.InfoS("Stopping the controllers")
 		if err := handOver(f, stopControllers, unfenced); err != nil {
 			klog.ErrorS(err, "Leaving the Lease to expire")
 		}
-		klog.FlushAndExit(klog.ExitFlushTimeout, 0)
-	})
-	return ctx, f.wrap, nil
+		klog.FlushAndExit(klog.ExitFlushTimeout, exitCode)
+	}()
+	return ctx, f.Wrap, nil
 }
 
-func handOver(f *fence, stopControllers func(), client kubernetes.Interface) error {
+func handOver(f *Fence, stopControllers func(), client kubernetes.Interface) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	// Writes are drained first. One that was abandoned could still land later.
@@ -95,7 +105,7 @@ func release(ctx context.Context, client kubernetes.Interface, name types.Namesp
 type fencedClients struct {
 	cloudprovider.ControllerClientBuilder
 
-	fence *fence
+	fence *Fence
 }
 
 func (c fencedClients) Client(name string) (kubernetes.Interface, error) {
@@ -103,12 +113,12 @@ func (c fencedClients) Client(name string) (kubernetes.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Wrap(c.fence.wrap)
+	cfg.Wrap(c.fence.Wrap)
 	return kubernetes.NewForConfig(cfg)
 }
 
 func (c fencedClients) ClientOrDie(name string) kubernetes.Interface {
 	cfg := c.ConfigOrDie(name)
-	cfg.Wrap(c.fence.wrap)
+	cfg.Wrap(c.fence.Wrap)
 	return kubernetes.NewForConfigOrDie(cfg)
 }

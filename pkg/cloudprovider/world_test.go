@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	k8stesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/transport"
 	framework "k8s.io/cloud-provider"
 	appconfig "k8s.io/cloud-provider/app/config"
 	"k8s.io/cloud-provider/names"
@@ -57,6 +58,8 @@ type world struct {
 	api        *apiServer
 	configPath string
 	stop       context.CancelFunc
+	// guardWrites is nil, except in startLeader.
+	guardWrites transport.WrapperFunc
 	// These are flags.
 	clusterName, clusterCIDR string
 	concurrentServiceSyncs   int32
@@ -168,7 +171,7 @@ func (w *world) start() *Cloud {
 	shared.ClusterCIDR = w.clusterCIDR
 	shared.ConfigureCloudRoutes = true
 	shared.RouteReconciliationPeriod.Duration = 10 * time.Second
-	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers, nil))
+	require.NoError(w, cloud.Start(ctx, cfg.SharedInformers, w.guardWrites))
 
 	controllerContext := managerapp.ControllerContext{ControllerManagerMetrics: controllermetrics.NewControllerManagerMetrics("test")}
 	for name, c := range Controllers() {

@@ -96,3 +96,67 @@ func TestASuccessorConvergesAfterSIGKILL(t *testing.T) {
 		assert.Equal(t, "openstack:///"+s.ID, node.Spec.ProviderID)
 	}
 }
+
+func (w *world) awaitListeners(count int) {
+	w.Helper()
+	err := cluster.Await(w.Context(), func(context.Context) (bool, error) { return len(w.cloud.List("listeners")) == count, nil })
+	require.NoError(w, err, "there are %d listeners", len(w.cloud.List("listeners")))
+}
+
+func (w *world) writesBy(agent string) (writes []string) {
+	for _, request := range w.cloud.Writes() {
+		if strings.HasPrefix(request.UserAgent, agent+" ") {
+			writes = append(writes, request.Method+" "+request.Path)
+		}
+	}
+	return writes
+}
+
+// startAndPauseMidPlan returns a controller that is stopped with SIGSTOP in the middle of a plan for the Service web.
+func (w *world) startAndPauseMidPlan(args ...string) *cluster.Process {
+	w.cloud.Configure(func(s *simcloud.Settings) { s.ChangeTime = 200 * time.Millisecond })
+	w.Register(w.boot("a").Name, cluster.Ready)
+	leader := w.start("", append(args, "--user-agent=paused")...)
+	w.Expose("web")
+	w.Service("web")
+	w.Change("web", cluster.Ports("80", "81", "82", "83", "84", "85"))
+	w.awaitListeners(2)
+	require.NoError(w, syscall.Kill(leader.PID(), syscall.SIGSTOP))
+	return leader
+}
+
+var shortLease = []string{"--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=5s"}
+
+func TestAPausedLeaderWritesNothingWhenItWakes(t *testing.T) {
+	t.Parallel()
+	for name, doesSuccessorStay := range map[string]bool{"its successor leads": true, "its successor has come and gone": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			leader := w.startAndPauseMidPlan(shortLease...)
+			w.Change("web", cluster.Ports("80"), cluster.From("192.0.2.0/24"))
+			successor := w.start("")
+			w.awaitListeners(1)
+			if !doesSuccessorStay {
+				// The Lease is free, so the old leader's election takes it again.
+				require.Zero(t, successor.Stop(syscall.SIGTERM))
+			}
+			before := w.writesBy("paused")
+
+			assert.Equal(t, 1, leader.Stop(syscall.SIGCONT), "it exits by itself")
+			assert.Equal(t, before, w.writesBy("paused"))
+			assert.Len(t, w.cloud.List("listeners"), 1)
+		})
+	}
+}
+
+func TestAPausedLeaderWithNoSuccessorCarriesOn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	leader := w.startAndPauseMidPlan(shortLease...)
+	holder := w.leaseHolder()
+	time.Sleep(7 * time.Second)
+	require.NoError(t, syscall.Kill(leader.PID(), syscall.SIGCONT))
+	w.awaitListeners(6)
+	assert.Equal(t, holder, w.leaseHolder())
+}
