@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/permissions"
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -114,6 +115,14 @@ func (d *doctor) run(ctx context.Context) error {
 	d.checkNodes(nodes, preview.MissingRoutes(ctx, snap.clouds, snap.nodes, snap.serviceLister))
 	d.checkServices(ctx, snap, preview.Remaining(nodes))
 	return nil
+}
+
+// remedyForFile returns what a problem of the cloud config does not say itself.
+func remedyForFile(p config.Problem) string {
+	if !p.IsUnknownName {
+		return ""
+	}
+	return "Correct or remove it. A running controller holds back a reload that brings it, and a restart ignores it"
 }
 
 func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interface, lease types.NamespacedName) {

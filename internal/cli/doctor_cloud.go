@@ -24,7 +24,7 @@ const askTimeout = 20 * time.Second
 func (d *doctor) checkFile() *config.Config {
 	list := func(s status, problems []config.Problem) {
 		for _, p := range problems {
-			d.checks.add(s, "file", "", "%s", p)
+			d.checks.add(s, "file", remedyForFile(p), "%s", p)
 		}
 	}
 	cfg, err := config.Load(d.cloudConfig)

@@ -19,6 +19,8 @@ const (
 	// maxRefusedRetry keeps a wrong password from locking the account that the
 	// good configuration uses too.
 	maxRefusedRetry = 5 * time.Minute
+	// maxKeysReported bounds the series of a metric.
+	maxKeysReported = 10
 )
 
 // reloader keeps a Set on the latest configuration that works.
@@ -42,18 +44,17 @@ type candidate struct {
 func Watch(ctx context.Context, source *config.Source, cfg *config.Config, options openstack.Options) *Set {
 	registerMetrics()
 	r := &reloader{source: source, options: options, initial: cfg}
-	first := r.newCandidate(cfg)
-	r.set = NewSet(ctx, first.config, first.client)
+	logWarnings(cfg)
+	r.set = NewSet(ctx, cfg, openstack.NewClient(cfg.Cloud, options))
 	lastReloadSuccessful.Set(1)
 	go wait.NonSlidingUntilWithContext(ctx, r.poll, watchInterval)
 	return r.set
 }
 
-func (r *reloader) newCandidate(cfg *config.Config) *candidate {
+func logWarnings(cfg *config.Config) {
 	for _, warning := range cfg.Warnings {
 		klog.Warning(warning)
 	}
-	return &candidate{config: cfg, client: openstack.NewClient(cfg.Cloud, r.options)}
 }
 
 func (r *reloader) poll(ctx context.Context) {
@@ -71,13 +72,30 @@ func (r *reloader) poll(ctx context.Context) {
 }
 
 func (r *reloader) load() {
+	r.pending = nil
+	heldBackKeys.Reset()
 	cfg, err := r.source.Load()
 	if err != nil {
-		r.pending = nil
 		reject(err)
 		return
 	}
-	r.pending = r.newCandidate(cfg)
+	logWarnings(cfg)
+	if keys := cfg.NewUnknownKeys(r.set.Default().Config); len(keys) > 0 {
+		holdBack(keys)
+		return
+	}
+	r.pending = &candidate{config: cfg, client: openstack.NewClient(cfg.Cloud, r.options)}
+}
+
+// holdBack reports a file that is not put to use because of its new unknown keys. A
+// mistyped key leaves its setting at the default, which can delete or open things.
+func holdBack(keys []config.UnknownKey) {
+	lastReloadSuccessful.Set(0)
+	for _, key := range keys[:min(len(keys), maxKeysReported)] {
+		heldBackKeys.WithLabelValues(key.Name).Set(1)
+		klog.ErrorS(nil, "Keeping the last good cloud configuration, since the new one brings an unknown key. Correct or remove it: a restart would use the file and ignore the key",
+			"key", key.Name, "file", key.File, "line", key.Line)
+	}
 }
 
 func reject(err error) {
@@ -113,6 +131,9 @@ func (r *reloader) tryPending(ctx context.Context) {
 		return
 	}
 	r.pending = nil
+	for _, risk := range c.config.RisksAfter(r.set.Default().Config) {
+		klog.InfoS("The new cloud configuration can delete or open something", "setting", risk.Setting, "effect", risk.Effect)
+	}
 	r.set.use(ctx, c.config, c.client)
 	lastReloadSuccessful.Set(1)
 	klog.InfoS("Reloaded the cloud configuration")

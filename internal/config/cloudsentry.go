@@ -1,8 +1,6 @@
 package config
 
 import (
-	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,17 +9,60 @@ import (
 	"gopkg.in/gcfg.v1/types"
 )
 
-// entry is one cloud of a clouds.yaml. It is read from the YAML tree rather
-// than into the SDK's types, which lose the lines and quote values in errors.
+// entry is one cloud of a clouds.yaml.
 type entry struct {
 	connection
 	login
 	trustID, defaultDomain, verify, profile setting
+	authType, identityVersion               setting
+	regions                                 []region
+}
+
+// region is an item of an entry's regions.
+type region struct {
+	name setting
+	// values override the entry in this region. They are nil if the item has none.
+	values *entry
 }
 
 func (e *entry) settings() []*setting {
 	return slices.Concat(e.connection.settings(), e.login.settings(),
-		[]*setting{&e.trustID, &e.defaultDomain, &e.verify, &e.profile})
+		[]*setting{&e.trustID, &e.defaultDomain, &e.verify, &e.profile, &e.authType, &e.identityVersion})
+}
+
+// fillFrom takes what e lacks from an entry that it overrides.
+func (e *entry) fillFrom(below *entry) {
+	fill(e.settings(), below.settings())
+	e.regions = append(e.regions, below.regions...)
+}
+
+// chooseRegion takes the first of regions, if there is no region_name.
+func (e *entry) chooseRegion() {
+	if len(e.regions) > 0 {
+		e.region = e.region.or(e.regions[0].name)
+	}
+}
+
+// overridesIn returns the item of regions that has values for a region.
+func (e *entry) overridesIn(name string) (region, bool) {
+	for _, item := range e.regions {
+		if item.name.value == name && item.values != nil {
+			return item, true
+		}
+	}
+	return region{}, false
+}
+
+// keepChosenSecret drops the secrets that would outrank the one that auth_type asks for.
+func (e *entry) keepChosenSecret() {
+	method := methodOf(e.authType)
+	if method == ApplicationCredential && e.appCredSecret.isSet() && e.namesAppCred() {
+		e.token = setting{}
+		e.password = setting{}
+	}
+	if method == Password && e.password.isSet() {
+		e.token = setting{}
+	}
 }
 
 // withDefaultDomain returns the login, with default_domain for missing domains.
@@ -56,6 +97,8 @@ func (e *entry) topKeys() []yamlKey {
 		{"verify", &e.verify},
 		{"profile", &e.profile},
 		{"cloud", &e.profile},
+		{"auth_type", &e.authType},
+		{"identity_api_version", &e.identityVersion},
 	}
 }
 
@@ -82,74 +125,18 @@ func (e *entry) authKeys() []yamlKey {
 	}
 }
 
-// cloudsFile is the entries of one YAML file. The zero value has none.
-type cloudsFile struct {
-	path    string
-	entries mapping
-}
-
-type mapping map[string]yaml.Node
-
-var yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+):`)
-
-func parseCloudsFile(path string, text []byte, key string, r *report) cloudsFile {
-	f := cloudsFile{path: path}
-	var root yaml.Node
-	if err := yaml.Unmarshal(text, &root); err != nil {
-		// The parser's own message can quote the text, so only its line is kept.
-		at := Position{File: path}
-		if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil {
-			at.Line, _ = strconv.Atoi(match[1])
-		}
-		r.fail(at, "invalid YAML; indent with spaces, and quote values that hold special characters")
-		return f
-	}
-	keepLastOfDuplicates(&root)
-	f.entries = f.mapping(f.mapping(root, "the file", r)[key], key, r)
-	return f
-}
-
-// keepLastOfDuplicates reads repeated keys as other OpenStack clients do.
-func keepLastOfDuplicates(n *yaml.Node) {
-	if n.Kind == yaml.MappingNode {
-		last := map[string]int{}
-		for i := 0; i < len(n.Content); i += 2 {
-			last[n.Content[i].Value] = i
-		}
-		var kept []*yaml.Node
-		for i := 0; i < len(n.Content); i += 2 {
-			if last[n.Content[i].Value] == i {
-				kept = append(kept, n.Content[i], n.Content[i+1])
-			}
-		}
-		n.Content = kept
-	}
-	for _, child := range n.Content {
-		keepLastOfDuplicates(child)
-	}
-}
-
-func (f cloudsFile) names() []string { return slices.Sorted(maps.Keys(f.entries)) }
-
-func (f cloudsFile) mapping(n yaml.Node, what string, r *report) mapping {
-	var m mapping
-	if !n.IsZero() && n.Decode(&m) != nil {
-		r.fail(Position{f.path, n.Line}, "%s must be a mapping of keys to values", what)
-	}
-	return m
-}
-
 // entry returns the named entry, or an empty one.
 func (f cloudsFile) entry(name string, r *report) *entry {
-	e := &entry{}
-	top := f.mapping(f.entries[name], "the entry", r)
+	return f.readEntry(f.mapping(f.entries[name], "the entry", r), r)
+}
+
+func (f cloudsFile) readEntry(top mapping, r *report) *entry {
+	e := &entry{regions: f.readRegions(top["regions"], r)}
 	f.read(top, e.topKeys(), r)
+	f.checkTopKeys(top, r)
 	auth := f.mapping(top["auth"], "auth", r)
 	f.read(auth, e.authKeys(), r)
-
-	// An entry holds many keys for other clients, so only near misses count.
-	f.warnOfUnknownKeys(top, append(e.topKeys(), yamlKey{name: "auth"}, yamlKey{name: "regions"}), true, r)
-	f.warnOfUnknownKeys(auth, append(e.authKeys(), yamlKey{name: "allow_reauth"}), false, r)
+	f.checkAuthKeys(auth, r)
 
 	if e.verify.isSet() {
 		on, err := types.ParseBool(e.verify.value)
@@ -161,38 +148,46 @@ func (f cloudsFile) entry(name string, r *report) *entry {
 	return e
 }
 
-func (f cloudsFile) read(m mapping, keys []yamlKey, r *report) {
-	for _, k := range keys {
-		n, ok := m[k.name]
-		if !ok {
-			continue
-		}
-		s := setting{at: Position{f.path, n.Line}}
-		if n.Decode(&s.value) != nil {
-			r.fail(s.at, "%s must be text; put the value in quotes", k.name)
-		}
-		*k.dst = k.dst.or(s)
+// readRegions reads a list whose items are names, or mappings with a name and values.
+func (f cloudsFile) readRegions(list *yaml.Node, r *report) []region {
+	if isNull(list) {
+		return nil
 	}
+	var regions []region
+	for _, n := range itemsOf(list) {
+		if item := f.readRegion(withoutAlias(n), r); item.name.isSet() {
+			regions = append(regions, item)
+		}
+	}
+	return regions
 }
 
-func (f cloudsFile) warnOfUnknownKeys(m mapping, keys []yamlKey, nearMissesOnly bool, r *report) {
-	var known []string
-	for _, k := range keys {
-		known = append(known, k.name)
+func (f cloudsFile) readRegion(n *yaml.Node, r *report) region {
+	const what = "an item of regions"
+	if n.Kind != yaml.MappingNode {
+		return region{name: f.text(n, what, r)}
 	}
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		if slices.Contains(known, name) {
+	fields := f.mapping(n, what, r)
+	if isNull(fields["name"]) {
+		r.warnOfLogin(Position{f.path, n.Line}, `%s is ignored, since it has no "name:"`, what)
+		return region{}
+	}
+	item := region{name: f.text(fields["name"], "the name of "+what, r)}
+	if values := f.mapping(fields["values"], "values", r); len(values) > 0 {
+		item.values = f.readEntry(values, r)
+	}
+	return item
+}
+
+func (f cloudsFile) read(m mapping, keys []yamlKey, r *report) {
+	for _, k := range keys {
+		if m[k.name] == nil {
 			continue
 		}
-		value := m[name]
-		at := Position{f.path, value.Line}
-		// OpenStack renamed tenants to projects, and clouds.yaml followed.
-		best, isClose := nearest(strings.Replace(name, "tenant_", "project_", 1), known)
-		switch {
-		case isClose, !nearMissesOnly && keyShape.MatchString(name) && value.Value != "":
-			r.warn(at, "unknown key %q is ignored; the nearest known key is %q", name, best)
-		case !nearMissesOnly:
-			r.warn(at, "unknown key is ignored (not shown, as it may be part of a secret); the nearest known key is %q", best)
+		s := f.text(m[k.name], k.name, r)
+		if k.dst.isSet() && s.isSet() && strings.TrimSuffix(k.dst.value, "URL") != strings.TrimSuffix(s.value, "URL") {
+			r.warn(s.at, "%s is ignored, since line %d says otherwise", k.name, k.dst.at.Line)
 		}
+		*k.dst = k.dst.or(s)
 	}
 }

@@ -34,6 +34,13 @@ func (s *settings) readCloudsYAML(text []byte, r *report) {
 	if !ok {
 		return
 	}
+	if item, hasValues := e.overridesIn(e.region.value); hasValues {
+		item.values.fillFrom(e)
+		e = item.values
+	}
+	e.keepChosenSecret()
+	e.checkIdentityVersion(e.authURL, r)
+	s.authType = e.authType
 	g := &s.global
 	g.connection = e.connection
 	g.login = e.withDefaultDomain()
@@ -58,12 +65,8 @@ func (s *settings) fillFromCloudsYAML(r *report) {
 	if !ok {
 		return
 	}
-	if e.trustID.isSet() && !g.trustID.isSet() {
-		r.warnOfLogin(e.trustID.at, "trust_id is not read beside a cloud.conf; set trust-id there")
-	}
-	if e.verify.value == "false" && g.tlsInsecure.value != "true" {
-		r.warnOfTLS(e.verify.at, `certificates are still verified: "verify: false" is not read beside a cloud.conf; set ca-file or tls-insecure there`)
-	}
+	g.warnOfUnreadKeys(e, r)
+	s.authType = e.authType
 
 	g.authURL = g.authURL.or(e.authURL)
 	if g.useClouds {
@@ -110,7 +113,7 @@ func (s *settings) findEntry(r *report) (*entry, bool) {
 // laid over it and its profile in clouds-public.yaml under it.
 func resolveEntry(path string, text []byte, name string, dirs []string, r *report) (*entry, bool) {
 	errorsBefore := len(r.errors)
-	file := parseCloudsFile(path, text, "clouds", r)
+	file := parseCloudsFile(path, text, r, "clouds")
 	if len(r.errors) > errorsBefore {
 		return nil, false
 	}
@@ -125,44 +128,39 @@ func resolveEntry(path string, text []byte, name string, dirs []string, r *repor
 		case len(names) == 0:
 			r.fail(at, `there is no entry under "clouds:"`)
 		case name == "":
-			r.fail(at, "choose one of the entries %q with OS_CLOUD, or with cloud in a cloud.conf", names)
+			r.fail(at, "choose one of the entries %q with OS_CLOUD, or with cloud in a cloud.conf", firstFew(names))
 		default:
-			r.fail(at, "there is no entry %q, only %q", name, names)
+			r.fail(at, "there is no entry %q, only %q", name, firstFew(names))
 		}
 		return nil, false
 	}
 
 	e := secure.entry(name, r)
-	fill(e.settings(), file.entry(name, r).settings())
+	e.fillFrom(file.entry(name, r))
+	// The entry's own list comes before its profile's region_name.
+	e.chooseRegion()
 	if e.profile.isSet() {
 		public := readOverlay(search(dirs, "clouds-public"), r, "public-clouds", "clouds")
 		if !slices.Contains(public.names(), e.profile.value) {
 			r.warn(e.profile.at, "no clouds-public.yaml has this profile, so it supplies nothing")
 		}
-		fill(e.settings(), public.entry(e.profile.value, r).settings())
+		e.fillFrom(public.entry(e.profile.value, r))
+		e.chooseRegion()
 	}
 	return e, len(r.errors) == errorsBefore
 }
 
 // readOverlay reads the entries under the first of the keys that has any.
 func readOverlay(path string, r *report, keys ...string) cloudsFile {
-	var file cloudsFile
 	if path == "" {
-		return file
+		return cloudsFile{}
 	}
 	text, err := r.files.read(path)
 	if err != nil {
 		r.fail(Position{File: path}, "%v", err)
-		return file
+		return cloudsFile{}
 	}
-	for _, key := range keys {
-		errorsBefore := len(r.errors)
-		file = parseCloudsFile(path, text, key, r)
-		if len(file.names()) > 0 || len(r.errors) > errorsBefore {
-			break
-		}
-	}
-	return file
+	return parseCloudsFile(path, text, r, keys...)
 }
 
 // systemDir is a variable so that tests do not read the machine's files.

@@ -24,6 +24,8 @@ type Config struct {
 
 	// Warnings are faults that did not stop the file from loading.
 	Warnings []Problem
+	// UnknownKeys have Warnings too.
+	UnknownKeys []UnknownKey
 }
 
 // Cloud says how to reach one region of one cloud.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"gopkg.in/gcfg.v1/types"
@@ -32,11 +33,12 @@ func text(dst *string) field {
 	})
 }
 
+// list takes one item a line. It ignores an empty one, which is how a template writes a list with no items.
 func list(dst *[]string) field {
 	return fieldFunc(func(s statement) error {
 		if s.isBare {
 			*dst = nil
-		} else {
+		} else if strings.TrimSpace(s.value) != "" {
 			*dst = append(*dst, s.value)
 		}
 		return nil

@@ -2,6 +2,7 @@ package config
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -43,7 +44,7 @@ func FuzzAgreesWithGcfg(f *testing.F) {
 			LoadBalancerClass map[string]*class
 		}
 		want.LoadBalancer.MaxShared = 2
-		if gcfg.FatalOnly(gcfg.ReadStringInto(&want, content)) != nil {
+		if gcfg.FatalOnly(gcfg.ReadStringInto(&want, content)) != nil || len(content) > min(maxKeys, maxValueSize) {
 			return
 		}
 
@@ -58,7 +59,8 @@ func FuzzAgreesWithGcfg(f *testing.F) {
 		got.readCloudConf(text, &report{})
 		require.Equal(t, want.Global.Password, got.global.password.value)
 		require.Equal(t, want.Global.UseClouds, got.global.useClouds)
-		require.Equal(t, want.Networking.Public, got.networking.PublicNetworks)
+		isEmpty := func(name string) bool { return strings.TrimSpace(name) == "" }
+		require.True(t, slices.Equal(slices.DeleteFunc(want.Networking.Public, isEmpty), got.networking.PublicNetworks))
 		require.Equal(t, want.LoadBalancer.MaxShared, got.loadBalancer.MaxShared)
 		require.Len(t, got.classes, len(want.LoadBalancerClass))
 		for name, c := range want.LoadBalancerClass {
@@ -82,7 +84,7 @@ func FuzzProblemsArePrintable(f *testing.F) {
 		s := newSettings("f")
 		r := &report{}
 		if isCloudsYAML(text) {
-			file := parseCloudsFile("f", text, "clouds", r)
+			file := parseCloudsFile("f", text, r, "clouds")
 			for _, name := range file.names() {
 				s.global.login = file.entry(name, r).withDefaultDomain()
 			}

@@ -35,6 +35,8 @@ type settings struct {
 	route          Route
 	searchOrder    setting
 	requestTimeout time.Duration
+	// authType is that of the clouds.yaml entry, if there is one.
+	authType setting
 }
 
 type global struct {
@@ -94,6 +96,8 @@ type key struct {
 	// field is nil for a key of an older provider that no longer does anything.
 	field    field
 	isSecret bool
+	// isBundle is set for a key that holds PEM certificates.
+	isBundle bool
 }
 
 func bind(name string, f field) key      { return key{name: name, field: f} }
@@ -107,6 +111,7 @@ type section struct {
 }
 
 const (
+	globalSection    = "Global"
 	classSection     = "LoadBalancerClass"
 	namespaceSection = "LoadBalancerNamespace"
 	// The Cinder CSI driver is often given the same file.
@@ -115,7 +120,7 @@ const (
 
 func (s *settings) sections() []section {
 	return []section{
-		{"Global", s.global.keys()},
+		{globalSection, s.global.keys()},
 		{"Networking", []key{
 			bind("ipv6-support-disabled", boolean(&s.networking.IPv6Disabled)),
 			bind("public-network-name", list(&s.networking.PublicNetworks)),
@@ -168,7 +173,7 @@ func (g *global) keys() []key {
 		secret("application-credential-secret", &g.appCredSecret),
 		secret("token", &g.token),
 		bind("ca-file", &g.caFile),
-		bind("cafilecontents", &g.caContents),
+		{name: "cafilecontents", field: &g.caContents, isBundle: true},
 		bind("cert-file", &g.certFile),
 		bind("key-file", &g.keyFile),
 		bind("tls-insecure", &g.tlsInsecure),

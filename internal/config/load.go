@@ -50,6 +50,7 @@ func load(path string, r *report) *Config {
 			r.fail(s.whole(), "auth-url is missing from [Global] (auth_url in a clouds.yaml); OS_* variables are not read")
 		}
 		cfg.Cloud.Credentials = s.resolveCredentials(r)
+		checkAuthType(s.authType, cfg.Cloud.Credentials.Method, r)
 	}
 	return cfg
 }
@@ -89,9 +90,6 @@ func (s *settings) resolveNetworking(r *report) Networking {
 			continue
 		}
 		n.SortOrder = append(n.SortOrder, prefix.Masked())
-	}
-	if len(n.InternalNetworks) > 0 && strings.Join(n.InternalNetworks, "") == "" {
-		r.warn(s.whole(), "an empty internal-network-name matches no network, so Nodes get no InternalIP; remove the line to use every network")
 	}
 	return n
 }

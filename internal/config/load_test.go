@@ -104,7 +104,7 @@ func TestOtherSpellingsGiveTheSameResult(t *testing.T) {
 		{"=true", "=True"}, {"=true", "=yes"}, {"=true", ` = "ON"`}, {"=true", ""},
 		{"=internal", "=internalURL"}, {"=internal", "=Internal"},
 		{"=5s", "=5"}, {"=5s", "=5.0"},
-		{"password=pw", "password = pw # rotated yearly"}, {"password=pw", "password=p\\\nw"}, {"password=pw", "password=old\npassword=\"p\"w"},
+		{"password=pw", "password = pw # rotated yearly"}, {"password=pw", "password=old\npassword=\"pw\""},
 		{"tenant-name=team", "tenant-name=team\nproject-name=team\nproject-domain-name=Default\nuser-domain-name=Default"},
 		{"username=demo", "username=demo\nca-file=\"\""},
 	} {
@@ -182,7 +182,7 @@ func TestWarnings(t *testing.T) {
 		"[Routes]\nrouter-id=r":                         "cloud.conf:6: unknown section [Routes] is ignored; the nearest known one is [Route]",
 		"[Global \"west\"]\nregion=x":                   "cloud.conf:6: [Global] takes no subsection",
 		"[LoadBalancer]\nlb-version=v1":                 "cloud.conf:7: lb-version can only be v2",
-		"[Networking]\ninternal-network-name=":          "Nodes get no InternalIP",
+		"[BlockStorage]\nbs-version=v3\nenabled=false":  "cloud.conf:8: enabled is ignored in [BlockStorage]; it belongs in [LoadBalancer]",
 		"[Networking]\naddress-sort-order=10.0.0.0/8,x": "cloud.conf:7: item 2 of address-sort-order is not a CIDR",
 		"project-id=p2":                                 "cloud.conf:6: project-id is ignored",
 		"clouds-file=clouds.yaml":                       "clouds-file is ignored without use-clouds",
@@ -192,6 +192,14 @@ func TestWarnings(t *testing.T) {
 		assert.Contains(t, joined(cfg.Warnings), want)
 		assert.Empty(t, cfg.Cloud.Region, lines)
 	}
+}
+
+func TestEmptyListItemsAreIgnored(t *testing.T) {
+	isolate(t)
+	const empty = "[Networking]\ninternal-network-name=\"\"\ninternal-network-name=\npublic-network-name=\" \"\naddress-sort-order=,\n[Labels]\nhost-id-key=\" \"\n"
+	assert.Equal(t, mustLoad(t, minimal), mustLoad(t, minimal+empty))
+	cfg := mustLoad(t, minimal+"[Networking]\ninternal-network-name=k8s\n"+empty)
+	assert.Equal(t, Networking{InternalNetworks: []string{"k8s"}}, cfg.Networking)
 }
 
 func TestSecretCutShortByAComment(t *testing.T) {

@@ -55,9 +55,7 @@ func labelKeys(dst *[]string) field {
 	return fieldFunc(func(s statement) error {
 		name, isOurs := strings.CutPrefix(s.value, OwnLabelPrefix)
 		switch {
-		case s.isBare:
-		case s.value == "":
-			return nil // As a template writes a list with no items.
+		case strings.TrimSpace(s.value) == "":
 		case len(validation.IsQualifiedName(s.value)) > 0:
 			return errors.New("must be one valid label key, such as topology.scs.community/host-id; repeat the line for more")
 		case droppedByFramework.MatchString(s.value):

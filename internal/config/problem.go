@@ -18,6 +18,8 @@ type Position struct {
 type Problem struct {
 	Position
 	Message string
+	// IsUnknownName is set in the warning about an unknown key or section.
+	IsUnknownName bool
 }
 
 func (p Problem) String() string {
@@ -55,16 +57,17 @@ func (e *Error) Error() string {
 type report struct {
 	errors, warnings     []Problem
 	loginHints, tlsHints []string
+	unknownKeys          []UnknownKey
 	files                digests
 }
 
 func (r *report) fail(at Position, format string, args ...any) {
-	r.errors = append(r.errors, Problem{at, fmt.Sprintf(format, args...)})
+	r.errors = append(r.errors, Problem{Position: at, Message: fmt.Sprintf(format, args...)})
 }
 
 // warn records a warning and returns it as text, for use as a hint.
 func (r *report) warn(at Position, format string, args ...any) string {
-	p := Problem{at, fmt.Sprintf(format, args...)}
+	p := Problem{Position: at, Message: fmt.Sprintf(format, args...)}
 	r.warnings = append(r.warnings, p)
 	return p.String()
 }
@@ -75,6 +78,15 @@ func (r *report) warnOfLogin(at Position, format string, args ...any) {
 
 func (r *report) warnOfTLS(at Position, format string, args ...any) {
 	r.tlsHints = append(r.tlsHints, r.warn(at, format, args...))
+}
+
+// firstFew shortens a list that goes into a message.
+func firstFew(items []string) []string {
+	const most = 10
+	if len(items) <= most {
+		return items
+	}
+	return append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
 }
 
 func inFileOrder(problems []Problem) []Problem {

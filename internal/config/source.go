@@ -28,8 +28,9 @@ func (s *Source) Load() (*Config, error) {
 		return nil, &Error{Problems: inFileOrder(r.errors), Warnings: inFileOrder(r.warnings)}
 	}
 	cfg.Warnings = inFileOrder(r.warnings)
-	cfg.Cloud.Credentials.Hints = r.loginHints
-	cfg.Cloud.TLS.Hints = r.tlsHints
+	cfg.UnknownKeys = r.unknownKeys
+	cfg.Cloud.Credentials.Hints = firstFew(r.loginHints)
+	cfg.Cloud.TLS.Hints = firstFew(r.tlsHints)
 	return cfg, nil
 }
 
@@ -58,17 +59,4 @@ func (d digests) read(path string) ([]byte, error) {
 
 func digestOf(text []byte, err error) [sha256.Size]byte {
 	return sha256.Sum256(fmt.Append(text[:len(text):len(text)], err))
-}
-
-// NeedsRestartAfter names the settings that differ from those the process
-// started with, and that the framework asks about only at start.
-func (c *Config) NeedsRestartAfter(initial *Config) []string {
-	var keys []string
-	if c.LoadBalancer.Enabled != initial.LoadBalancer.Enabled {
-		keys = append(keys, "[LoadBalancer] enabled")
-	}
-	if c.Route.RouterID != initial.Route.RouterID {
-		keys = append(keys, "[Route] router-id")
-	}
-	return keys
 }

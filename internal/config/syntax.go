@@ -26,8 +26,10 @@ type statement struct {
 	value string
 	// isBare is set for a key with no "=".
 	isBare bool
-	// isCutShort is set when a comment starts in what looks like the value.
-	isCutShort bool
+	// literal is the value as it is written, and comment what follows it from the # or ; on.
+	literal, comment string
+	// isCommentApart is set if there is a blank before the comment.
+	isCommentApart bool
 }
 
 const (
@@ -49,6 +51,7 @@ func parseStatements(file string, text []byte, r *report) []statement {
 		statements []statement
 		header     statement
 		hasHeader  bool
+		count      int
 	)
 	for line := 1; len(text) > 0; {
 		at := Position{file, line}
@@ -56,8 +59,15 @@ func parseStatements(file string, text []byte, r *report) []statement {
 		first, _, _ := bytes.Cut(text, []byte("\n"))
 		length := len(first)
 
+		isStatement := length > 0 && first[0] != '#' && first[0] != ';'
+		if isStatement {
+			count++
+		}
 		switch {
-		case length == 0 || first[0] == '#' || first[0] == ';':
+		case !isStatement:
+		case count > maxKeys:
+			r.failOnKeys(at)
+			return nil
 		case first[0] == '[':
 			header = parseHeader(at, first, r)
 			hasHeader = true
@@ -86,15 +96,14 @@ func parseStatements(file string, text []byte, r *report) []statement {
 
 func checkEncoding(file string, text []byte, r *report) bool {
 	number := 0
-	isValid := true
 	for line := range bytes.Lines(text) {
 		number++
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			r.fail(Position{file, number}, "the line is not UTF-8 text; save the file as UTF-8")
-			isValid = false
+			return false
 		}
 	}
-	return isValid
+	return true
 }
 
 // parseHeader returns a statement with no section if the header is malformed.
@@ -126,9 +135,22 @@ func (s *statement) parseAssignment(line, text []byte) (int, error) {
 	start := len(match[0]) - 1
 	length, err := s.parseValue(text[start:])
 	if err != nil {
-		return len(line), err
+		return continuedLength(text), err
 	}
 	return start + length, nil
+}
+
+// continuedLength returns the length of the first line, with those that backslashes join to it.
+func continuedLength(text []byte) int {
+	length := 0
+	for line := range bytes.Lines(text) {
+		content := bytes.TrimSuffix(line, []byte("\n"))
+		if !bytes.HasSuffix(bytes.TrimSuffix(content, []byte("\r")), []byte(`\`)) {
+			return length + len(content)
+		}
+		length += len(line)
+	}
+	return length
 }
 
 // parseValue reads from an "=" to the end of the statement.
@@ -151,10 +173,12 @@ func (s *statement) parseValue(text []byte) (int, error) {
 		return 0, errQuoting
 	}
 	s.value = parsed.S.V
+	s.literal = literal
 
 	if next != token.COMMENT {
 		return end, nil
 	}
-	s.isCutShort = literal == "" || !strings.ContainsRune(blank+`"`, rune(text[end-1]))
+	s.comment = comment
+	s.isCommentApart = strings.ContainsRune(blank, rune(text[end-1]))
 	return end + len(comment), nil
 }

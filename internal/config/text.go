@@ -11,8 +11,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-const maxFileSize = 1 << 20
-
 // readText returns a file's text as UTF-8 with no byte-order mark.
 // Its errors leave out the path, which the caller reports.
 func readText(path string) ([]byte, error) {
@@ -27,7 +25,7 @@ func readText(path string) ([]byte, error) {
 		return nil, withoutPath(err)
 	}
 	if len(raw) > maxFileSize {
-		return nil, errors.New("the file is larger than 1 MiB")
+		return nil, errors.New("the file is larger than 1 MiB, which is the limit")
 	}
 	return decodeText(raw)
 }

@@ -39,6 +39,8 @@ type session struct {
 	endpointType string
 	// isRegionFixed is set when the region was configured, or found by an earlier login.
 	isRegionFixed bool
+	// hints are the warnings that could explain a missing endpoint.
+	hints []string
 
 	isRevoked       atomic.Bool
 	renewalFailedAt atomic.Pointer[time.Time]
@@ -62,6 +64,7 @@ func newSession(provider *gophercloud.ProviderClient, cfg config.Cloud, firstReg
 		provider:      provider,
 		endpointType:  cfg.EndpointType,
 		isRegionFixed: cfg.Region != "",
+		hints:         cfg.Credentials.Hints,
 	}
 	var err error
 	switch result := provider.GetAuthResult().(type) {
@@ -196,5 +199,5 @@ func (s *session) noEndpoint(svc service) error {
 	if len(offered) > 0 {
 		message += fmt.Sprintf(", only %q", slices.Compact(offered))
 	}
-	return &Error{Kind: NoEndpoint, Message: message}
+	return &Error{Kind: NoEndpoint, Message: message, Hints: s.hints}
 }

@@ -34,6 +34,9 @@ var scenarios = []scenario{
 	{"5,000 Services that are not ours, with 50,000 endpoints", othersEndpoints},
 	{"Routes for 200 Nodes among 2,000 servers", routes},
 	{"topology with 5,000 Nodes and 50,000 pods", largeTopology},
+	{"A clouds.yaml with 60,000 keys", hugeCloudsYAML},
+	{"A clouds.yaml of ten times the size", tenfoldConfig(cloudsYAMLWith)},
+	{"A cloud.conf of ten times the size", tenfoldConfig(cloudConfWith)},
 }
 
 // kubelet returns the Node that a server registers.

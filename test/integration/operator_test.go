@@ -139,7 +139,7 @@ func TestDoctorChecksTheFileAndTheCloudWithoutACluster(t *testing.T) {
 		return operate(t, "", wantCode, "doctor", "--cloud-config", w.configure(lines))
 	}
 
-	assert.Regexp(t, `(?s)^ok +file.*warning +file.*"regoin".*ok +dns.*ok +tls.*ok +login.*ok +roles +load-balancer_member, member.*`+
+	assert.Regexp(t, `(?s)^ok +file.*warning +file.*"regoin".*holds back a reload.*ok +dns.*ok +tls.*ok +login.*ok +roles +load-balancer_member, member.*`+
 		`ok +catalog +Nova.*ok +catalog +Octavia.*skipped +cluster.*0 failed, 1 warning`, doctor(0, trusting+"regoin=x"))
 	assert.Regexp(t, `(?s)failed +file .*:8: use-clouds.*failed +file .*:9: .*skipped +login`, doctor(2, "use-clouds=maybe\npassword=\"open"))
 	// No name has an empty label, so no name server is asked.

@@ -1,0 +1,131 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Risk is a changed setting that can delete or open something.
+type Risk struct {
+	Setting string
+	Effect  string
+}
+
+// RisksAfter returns what it can delete or open to replace an earlier configuration with this one.
+func (c *Config) RisksAfter(earlier *Config) []Risk {
+	was, is := earlier.LoadBalancer, c.LoadBalancer
+	var risks []Risk
+	for _, change := range []struct {
+		isMade          bool
+		setting, effect string
+	}{
+		{c.Cloud.AuthURL != earlier.Cloud.AuthURL || c.Cloud.Region != earlier.Cloud.Region || c.Cloud.Credentials.Scope != earlier.Cloud.Credentials.Scope,
+			"[Global] auth-url, region or the project has changed", "if it leads elsewhere, what was made before is out of reach and stays behind"},
+		{c.Cloud.TLS.InsecureSkipVerify && !earlier.Cloud.TLS.InsecureSkipVerify,
+			"[Global] tls-insecure is now on", "the credentials go to a server that is not verified"},
+		{!c.Networking.givesSameAddresses(earlier.Networking),
+			"[Networking] has changed", "Nodes can lose addresses, and the members that have those are replaced"},
+		{earlier.Nodes.Unmanaged != nil && fmt.Sprint(c.Nodes.Unmanaged) != fmt.Sprint(earlier.Nodes.Unmanaged),
+			"[Nodes] unmanaged-selector has changed", "a Node that it no longer selects is deleted once its server is"},
+		{was.ManageSecurityGroups && !is.ManageSecurityGroups,
+			"[LoadBalancer] manage-security-groups is now off", "the security group of every Service is deleted"},
+		{!was.ManageSecurityGroups && is.ManageSecurityGroups,
+			"[LoadBalancer] manage-security-groups is now on", "the node ports of every Service are opened"},
+		{was.Internal && !is.Internal,
+			"[LoadBalancer] internal-lb is now off", "every Service that is not annotated as internal gets a floating IP"},
+		{!was.Internal && is.Internal,
+			"[LoadBalancer] internal-lb is now on", "every Service loses its floating IP"},
+		{is.monitorReach() < was.monitorReach(),
+			"[LoadBalancer] create-monitor is now off or unset", "the health monitors that no annotation asks for can be deleted"},
+		{was.DefaultTLSContainerRef != "" && is.DefaultTLSContainerRef == "",
+			"[LoadBalancer] default-tls-container-ref is now empty", "the listeners that used it are replaced by ones without TLS"},
+		{was.DefaultTLSContainerRef == "" && is.DefaultTLSContainerRef != "",
+			"[LoadBalancer] default-tls-container-ref is now set", "listeners are replaced by ones that terminate TLS"},
+		{was.NodeSelector != is.NodeSelector,
+			"[LoadBalancer] node-selector has changed", "the members that it no longer selects are deleted"},
+		{was.memberSubnets() != is.memberSubnets() || changesAClass(earlier.LoadBalancerClasses, c.LoadBalancerClasses),
+			"subnet-id or member-subnet-id has changed, or a [LoadBalancerClass] is gone", "members can be replaced"},
+		{is.MaxShared > was.MaxShared,
+			"[LoadBalancer] max-shared-lb is higher", "more Services can open ports on each load balancer"},
+		{was.IsolateNamespaces && !is.IsolateNamespaces,
+			"[LoadBalancer] isolate-namespaces is now off", "any Service can name any load balancer, port, address, network or certificate"},
+		{earlier.Route.RouterID != "" && c.Route.RouterID != earlier.Route.RouterID,
+			"[Route] router-id has changed", "after a restart, the routes on the old router are no longer kept true or deleted"},
+	} {
+		if change.isMade {
+			risks = append(risks, Risk{Setting: change.setting, Effect: change.effect})
+		}
+	}
+	if !was.IsolateNamespaces || !is.IsolateNamespaces {
+		return risks
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.LoadBalancerNamespaces)) {
+		if c.LoadBalancerNamespaces[name].allowsMoreThan(earlier.LoadBalancerNamespaces[name]) {
+			risks = append(risks, Risk{Setting: fmt.Sprintf("[%s %q] allows more", namespaceSection, name), Effect: "its Services can name what was refused to them"})
+		}
+	}
+	return risks
+}
+
+// givesSameAddresses compares all but the order of the addresses.
+func (n Networking) givesSameAddresses(other Networking) bool {
+	n.SortOrder = other.SortOrder
+	return reflect.DeepEqual(n, other)
+}
+
+// monitorReach ranks create-monitor by how many Services it gives monitors.
+func (lb *LoadBalancer) monitorReach() int {
+	const none, onlyLocal, all = 0, 1, 2
+	switch {
+	case lb.CreateMonitor == nil:
+		return onlyLocal
+	case *lb.CreateMonitor:
+		return all
+	default:
+		return none
+	}
+}
+
+// memberSubnets returns the settings that can decide the members' subnet.
+func (n *LoadBalancerNetworks) memberSubnets() [2]string {
+	return [2]string{n.MemberSubnetID, n.SubnetID}
+}
+
+func changesAClass(before, after map[string]*LoadBalancerNetworks) bool {
+	for name, class := range before {
+		if after[name] == nil || after[name].memberSubnets() != class.memberSubnets() {
+			return true
+		}
+	}
+	return false
+}
+
+// allowsMoreThan reports whether n lists anything that other, which may be nil, does not.
+func (n *Namespace) allowsMoreThan(other *Namespace) bool {
+	if other == nil {
+		other = &Namespace{}
+	}
+	if other.IsTrusted {
+		return false
+	}
+	return n.IsTrusted || addsTo(other.IDs, n.IDs) || addsTo(other.IPs, n.IPs) || addsTo(other.TLSRefs, n.TLSRefs)
+}
+
+func addsTo[T comparable](before, after []T) bool { return !sets.New(before...).HasAll(after...) }
+
+// NeedsRestartAfter names the settings that differ from those the process
+// started with, and that the framework asks about only at start.
+func (c *Config) NeedsRestartAfter(initial *Config) []string {
+	var keys []string
+	if c.LoadBalancer.Enabled != initial.LoadBalancer.Enabled {
+		keys = append(keys, "[LoadBalancer] enabled")
+	}
+	if c.Route.RouterID != initial.Route.RouterID {
+		keys = append(keys, "[Route] router-id")
+	}
+	return keys
+}
