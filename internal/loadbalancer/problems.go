@@ -11,7 +11,7 @@ import (
 
 // wasNotCarriedOut reports whether the cloud answered a request with a no. After any other error, it may have acted.
 func wasNotCarriedOut(err error) bool {
-	for _, kind := range []openstack.Kind{openstack.Rejected, openstack.Refused, openstack.NotFound, openstack.Busy, openstack.NoEndpoint} {
+	for _, kind := range []openstack.Kind{openstack.Rejected, openstack.Refused, openstack.NotFound, openstack.Busy, openstack.NoEndpoint, openstack.OverQuota} {
 		if openstack.Is(err, kind) {
 			return true
 		}

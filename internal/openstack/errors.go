@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,10 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/gophercloud/gophercloud/v2"
 )
@@ -25,8 +22,8 @@ type Kind int
 
 // The kinds of Error.
 const (
-	// Unreachable covers everything that is not an answer from the service:
-	// network faults, timeouts, 5xx, 429, garbage, and a proxy's error pages.
+	// Unreachable covers everything that is neither a yes nor a no from the service:
+	// network faults, timeouts, most 5xx, 429, garbage, and a proxy's error pages.
 	Unreachable Kind = iota
 	// Refused is a login that failed, or a token that may not do this.
 	Refused
@@ -36,10 +33,13 @@ const (
 	NoEndpoint
 	// NotFound is the service's own answer that it has no such object in this project.
 	NotFound
-	// Busy is a write that came while the object was changing. It can be sent again.
+	// Busy is a write that came while the object or its project was changing. It can be sent again.
 	Busy
 	// Rejected is a request that the service understood, and did not carry out.
+	// That includes a 403 for one attribute of the request, which a policy keeps for others.
 	Rejected
+	// OverQuota is a request for more than a quota allows. The Message names the quota.
+	OverQuota
 )
 
 // Error is a failed call. Its text holds no secret, and stays the same for as
@@ -51,6 +51,9 @@ type Error struct {
 	// Type is the service's name for the fault, such as RoutesExhausted, if it gave one.
 	Type    string
 	Message string
+	// Said is the cloud's own message, or empty. It is as clean as Message, which
+	// quotes only 200 characters of it, and is cut at 2,000.
+	Said string
 	// Hints are configuration warnings that could explain the failure.
 	Hints []string
 }
@@ -68,6 +71,18 @@ func Is(err error, kind Kind) bool {
 	return ok && e.Kind == kind
 }
 
+// IsForbidden reports whether the credentials are valid, but may not do what was asked.
+func IsForbidden(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Kind == Refused && e.Status == http.StatusForbidden
+}
+
+// WasNotCarriedOut reports whether the cloud answered a request with a no. After any other error, it may have acted.
+func WasNotCarriedOut(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && slices.Contains([]Kind{Refused, NoEndpoint, NotFound, Busy, Rejected, OverQuota}, e.Kind)
+}
+
 // classify turns an SDK error into an Error. The SDK's text is not kept, since it can quote a whole answer.
 func (c *Client) classify(ctx context.Context, svc service, endpoint string, err error, token string) error {
 	if ctx.Err() != nil {
@@ -77,10 +92,11 @@ func (c *Client) classify(ctx context.Context, svc service, endpoint string, err
 		return own
 	}
 	who := fmt.Sprintf("%s at %s", svc.name, displayURL(endpoint))
-	clean := func(text string) string { return cleanText(text, string(c.cfg.Credentials.Secret), token) }
+	secrets := []string{string(c.cfg.Credentials.Secret), token}
+	clean := func(text string) string { return shorten(cleanText(text, secrets...), maxQuotedLength) }
 
 	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
-		return c.classifyAnswer(svc, who, answer, clean)
+		return c.classifyAnswer(svc, who, answer, secrets)
 	}
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &Error{Kind: Untrusted, Hints: c.cfg.TLS.Hints,
@@ -94,77 +110,32 @@ func (c *Client) classify(ctx context.Context, svc service, endpoint string, err
 	return &Error{Kind: Unreachable, Message: fmt.Sprintf("no usable answer from %s: %s", who, clean(c.describeFault(err, p)))}
 }
 
-func (c *Client) classifyAnswer(svc service, who string, answer gophercloud.ErrUnexpectedResponseCode, clean func(string) string) *Error {
+func (c *Client) classifyAnswer(svc service, who string, answer gophercloud.ErrUnexpectedResponseCode, secrets []string) *Error {
 	status := answer.Actual
-	e := &Error{Kind: Unreachable, Status: status, Message: fmt.Sprintf("%s answered %d %s", who, status, http.StatusText(status))}
-
-	name, message := parseFault(svc, answer.Body)
-	e.Type = name
-	isLoginFault := svc == keystone && name != "" && (status == http.StatusBadRequest || status == http.StatusNotFound)
-	isClientError := status < 500 && status != http.StatusTooManyRequests
-	canReject := svc != nova && svc != keystone
-	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden && name != "", isLoginFault:
-		e.Kind = Refused
+	f := parseFault(answer.Body)
+	e := &Error{
+		Kind:    kindOf(svc, status, f),
+		Status:  status,
+		Type:    f.name,
+		Message: fmt.Sprintf("%s answered %d %s", who, status, http.StatusText(status)),
+		Said:    shorten(cleanText(f.message, secrets...), maxSaidLength),
+	}
+	if e.Kind == Refused {
 		e.Hints = c.cfg.Credentials.Hints
-	case status == http.StatusNotFound && deniesObject(svc, name, message):
-		e.Kind = NotFound
-	case svc == neutron && status == http.StatusPreconditionFailed:
-		e.Kind = Busy
-	case svc == octavia && status == http.StatusConflict && isLocked.MatchString(message):
-		e.Kind = Busy
-	case canReject && name != "" && (isClientError || status == http.StatusNotImplemented):
-		e.Kind = Rejected
-	case name == "" && isClientError:
+	}
+	// Keystone's schema errors and tracebacks quote the login, re-escaped past recognition.
+	if svc == keystone && (e.Kind != Refused || status == http.StatusBadRequest) {
+		e.Said = beforeQuotation(e.Said)
+	}
+	isClientError := status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+	isFromElsewhere := f.format == unknownFormat || status == http.StatusNotFound
+	if e.Kind == Unreachable && isClientError && isFromElsewhere {
 		e.Message += ", but not in the API's format; a proxy or a wrong URL is the usual cause"
 	}
-	// Keystone's schema errors quote the request, re-escaped past recognition.
-	quotesLogin := svc == keystone && (e.Kind != Refused || status == http.StatusBadRequest)
-	if message != "" && !quotesLogin {
-		e.Message += ": " + clean(message)
+	if e.Said != "" {
+		e.Message += ": " + shorten(e.Said, maxQuotedLength)
 	}
 	return e
-}
-
-// Octavia has no names for its faults, so only their text tells them apart.
-var (
-	isLocked  = regexp.MustCompile(`is immutable|^Invalid state`)
-	isMissing = regexp.MustCompile(`^[A-Za-z0-9 ]+ \S+ not found`)
-)
-
-// deniesObject tells a 404 for an object from one for a path, which says nothing of objects.
-func deniesObject(svc service, name, message string) bool {
-	switch svc {
-	case nova:
-		return name == "itemNotFound"
-	case neutron:
-		return strings.HasSuffix(name, "NotFound") && name != "HTTPNotFound"
-	case octavia:
-		return isMissing.MatchString(message)
-	}
-	return svc == barbican && name != ""
-}
-
-// parseFault reads an error body. The name is empty if it is not the service's own.
-func parseFault(svc service, body []byte) (name, message string) {
-	if svc == octavia || svc == barbican {
-		var fault struct{ Faultcode, Faultstring, Title, Description string }
-		_ = json.Unmarshal(body, &fault) // Anything else leaves it empty.
-		if svc == octavia {
-			return fault.Faultcode, fault.Faultstring
-		}
-		return fault.Title, fault.Description
-	}
-	var faults map[string]struct{ Type, Message string }
-	if json.Unmarshal(body, &faults) != nil || len(faults) != 1 {
-		return "", ""
-	}
-	for name, fault := range faults {
-		if fault.Message != "" {
-			return cmp.Or(fault.Type, name), fault.Message
-		}
-	}
-	return "", ""
 }
 
 func lacksDomain(err error) bool {
@@ -213,29 +184,4 @@ func (c *Client) describeFault(err error, p purpose) string {
 		return wrapped.Err.Error()
 	}
 	return err.Error()
-}
-
-// cleanText makes text from the cloud fit for a log line or an Event.
-func cleanText(text string, secrets ...string) string {
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	const most = 200
-	runes := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
-	if len(runes) > most {
-		// Neutron puts the reason after a long quotation.
-		runes = slices.Concat(runes[:most/2], []rune("..."), runes[len(runes)-most/2:])
-	}
-	return strings.TrimSuffix(string(runes), ".")
-}
-
-// displayURL drops the parts of a URL that can hold credentials.
-func displayURL(raw string) string {
-	u, err := url.Parse(raw)
-	if err != nil {
-		return "an invalid URL"
-	}
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }

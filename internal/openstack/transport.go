@@ -215,6 +215,8 @@ func isWorthRetrying(method string, err error) bool {
 	switch {
 	case isAnswer && answer.Actual == http.StatusTooManyRequests:
 		return true // It was not carried out, so any method is safe.
+	case isAnswer && isProjectBusy(answer.Actual, parseFault(answer.Body)):
+		return true // Nor was this.
 	case method != http.MethodGet:
 		return false
 	case isAnswer:

@@ -21,8 +21,13 @@ const (
 	ReasonCertificateUntrusted Reason = "CloudCertificateUntrusted"
 	ReasonEndpointMissing      Reason = "CloudEndpointMissing"
 	ReasonCloudUnreachable     Reason = "CloudUnreachable"
+	ReasonQuotaExceeded        Reason = "CloudQuotaExceeded"
 	ReasonWriteRefused         Reason = "KubernetesWriteRefused"
 )
+
+// RemedyForRoles is for a request that a policy forbids. It names reader too, which an
+// application credential does not get from member before Keystone 2024.1.
+const RemedyForRoles = "Check the project of the credentials, and that they have the roles member and reader; Octavia before 2025.1 also needs load-balancer_member"
 
 // Problem is why something is stuck, and what its operator can do about it.
 type Problem struct {
@@ -51,12 +56,16 @@ func Explain(err error) *Problem {
 	}
 	const remedyForOutage = "Check the cloud's health, auth-url, and the controller's DNS, proxy and route to the cloud; it keeps retrying"
 	switch cause := err.Error(); {
+	case openstack.IsForbidden(err):
+		return &Problem{ReasonCredentialsRefused, cause, RemedyForRoles}
 	case openstack.Is(err, openstack.Refused):
 		return &Problem{ReasonCredentialsRefused, cause, "Correct the credentials in the cloud config, or give their user a role in the project"}
 	case openstack.Is(err, openstack.Untrusted):
 		return &Problem{ReasonCertificateUntrusted, cause, "Set ca-file (cacert in a clouds.yaml) to the issuer's certificate, or correct the endpoint's certificate"}
 	case openstack.Is(err, openstack.NoEndpoint):
 		return &Problem{ReasonEndpointMissing, cause, "Correct region or os-endpoint-type in the cloud config"}
+	case openstack.Is(err, openstack.OverQuota):
+		return &Problem{ReasonQuotaExceeded, cause, "Delete what the project no longer needs, or ask the cloud's operator to raise that quota; it keeps retrying"}
 	case errors.Is(err, context.DeadlineExceeded):
 		return &Problem{ReasonCloudUnreachable, "OpenStack has not answered yet", remedyForOutage}
 	default:

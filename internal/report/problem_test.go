@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,6 +26,7 @@ func TestEveryErrorGetsAReasonAndARemedy(t *testing.T) {
 		{"refused credentials", &openstack.Error{Kind: openstack.Refused}, ReasonCredentialsRefused, true},
 		{"an untrusted certificate", &openstack.Error{Kind: openstack.Untrusted}, ReasonCertificateUntrusted, true},
 		{"no endpoint", &openstack.Error{Kind: openstack.NoEndpoint}, ReasonEndpointMissing, true},
+		{"a quota", &openstack.Error{Kind: openstack.OverQuota}, ReasonQuotaExceeded, true},
 		{"a timeout", context.DeadlineExceeded, ReasonCloudUnreachable, true},
 		{"anything else", errors.New("broken pipe"), ReasonCloudUnreachable, true},
 	} {
@@ -38,4 +40,11 @@ func TestEveryErrorGetsAReasonAndARemedy(t *testing.T) {
 	}
 	assert.False(t, IsTransient(nil))
 	assert.False(t, IsTransient(&openstack.Error{Kind: openstack.NotFound}))
+}
+
+func TestOnlyAPolicysRefusalIsBlamedOnRoles(t *testing.T) {
+	forbidden := Explain(&openstack.Error{Kind: openstack.Refused, Status: http.StatusForbidden})
+	assert.Equal(t, ReasonCredentialsRefused, forbidden.Reason)
+	assert.Regexp(t, `member and reader.*before 2025\.1.*load-balancer_member`, forbidden.Remedy)
+	assert.Contains(t, Explain(&openstack.Error{Kind: openstack.Refused, Status: http.StatusUnauthorized}).Remedy, "Correct the credentials")
 }

@@ -34,7 +34,7 @@ func newRefusals() refusals { return refusals{errs: cache.NewExpiring()} }
 
 // isRefusal reports whether the same write would get the same error again.
 func isRefusal(err error) bool {
-	return openstack.Is(err, openstack.Rejected) || openstack.Is(err, openstack.Refused)
+	return openstack.Is(err, openstack.Rejected) || openstack.Is(err, openstack.Refused) || openstack.Is(err, openstack.OverQuota)
 }
 
 // record keeps a write's error for a time, if it is a refusal.

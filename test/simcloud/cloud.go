@@ -114,6 +114,8 @@ type Settings struct {
 	MaxRoutes, MaxPairs int
 	// AllowsChosenFloatingIP is a policy that tenants seldom have.
 	AllowsChosenFloatingIP bool
+	// Quotas are the most objects that a project may have in some tables.
+	Quotas map[string]int
 }
 
 // Cloud is an http.Handler, and is safe for concurrent use.

@@ -35,6 +35,7 @@ type Fault struct {
 const (
 	ProxyPage        = "<html><body><h1>No route to the service</h1></body></html>"
 	OctaviaRefusal   = `{"faultcode": "Client", "faultstring": "Validation failure: refused by the test.", "debuginfo": null}`
+	ProjectBusy      = `{"faultcode": "Server", "faultstring": "Project busy.  Unable to lock the project.  Please try again.", "debuginfo": null}`
 	KeystoneNotFound = `{"error": {"code": 404, "title": "Not Found", "message": "The resource could not be found."}}`
 )
 

@@ -12,6 +12,9 @@ var noContent = answer{status: http.StatusNoContent}
 
 func (c *Cloud) createResource(r *request, table string, fields object) answer {
 	fields["project_id"] = r.projectID
+	if c.exceedsQuota(table, r.projectID, 1) {
+		return neutronOverQuota(neutronKinds[table][0])
+	}
 	switch table {
 	case "floatingips":
 		if refusal := c.prepareFloatingIP(fields); refusal.status != 0 {
@@ -82,7 +85,7 @@ func (c *Cloud) checkAssociation(ip, fields object) answer {
 	if slices.ContainsFunc(c.where("floatingips", "port_id", portID), func(other object) bool { return other["id"] != ip["id"] }) {
 		return neutronError(http.StatusConflict, "FloatingIPPortAlreadyAssociated", "Cannot associate floating IP, as that fixed IP already has one.")
 	}
-	return answer{}
+	return checkForwardings(ip)
 }
 
 func (c *Cloud) updateResource(table string, o object, action string, fields object) answer {
@@ -166,6 +169,9 @@ func (c *Cloud) tagResource(r *request, table string, o object, tag string) answ
 func (c *Cloud) deleteResource(table, id string) answer {
 	if table == "security-groups" && slices.ContainsFunc(c.allPorts(c.servers), func(port object) bool { return matches(port, "security_groups", []string{id}) }) {
 		return neutronError(http.StatusConflict, "SecurityGroupInUse", fmt.Sprintf("Security Group %s in use.", id))
+	}
+	if refusal := checkForwardings(c.find(table, id)); refusal.status != 0 {
+		return refusal
 	}
 	c.remove(table, id)
 	return noContent

@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
 	"path"
@@ -67,6 +68,8 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 		return noContent
 	case call.Method == http.MethodPut && o == nil:
 		return c.replaceMembers(call, lb)
+	case o == nil && c.exceedsQuota(call.table, call.projectID, 1):
+		return octaviaQuotaMet(call.table)
 	}
 	after := object{"provisioning_status": "ACTIVE", "admin_state_up": true, "project_id": call.projectID}
 	switch call.table {
@@ -127,6 +130,9 @@ func (c *Cloud) replaceMembers(call *octaviaCall, lb object) answer {
 		status = "ERROR"
 	}
 	old := c.where("members", "pool_id", call.poolID)
+	if c.exceedsQuota("members", call.projectID, len(call.members)-len(old)) {
+		return octaviaQuotaMet("members")
+	}
 	c.drop("members", "pool_id", call.poolID)
 	for _, m := range call.members {
 		if i := slices.IndexFunc(old, func(o object) bool { return isSameMember(o, m) }); i >= 0 {
@@ -221,6 +227,12 @@ func (c *Cloud) createLoadBalancer(call *octaviaCall) answer {
 	if subnet == nil || lb["vip_port_id"] != nil && port == nil {
 		return octaviaError(http.StatusBadRequest, "Subnet %s not found.", Text(lb, "vip_subnet_id"))
 	}
+	if c.exceedsQuota("loadbalancers", call.projectID, 1) {
+		return octaviaQuotaMet("loadbalancers")
+	}
+	if port == nil && c.exceedsQuota("ports", call.projectID, 1) {
+		return c.relayedByAmphora(quotaExceeded("port"))
+	}
 	if port == nil {
 		fixed := []object{{"subnet_id": subnet["id"], "ip_address": c.allocate(subnet, Text(lb, "vip_address"))}}
 		additional, _ := lb["additional_vips"].([]any)
@@ -230,7 +242,7 @@ func (c *Cloud) createLoadBalancer(call *octaviaCall) answer {
 			fixed = append(fixed, vip)
 		}
 		if slices.ContainsFunc(fixed, func(ip object) bool { return ip["ip_address"] == "" }) {
-			return octaviaError(http.StatusConflict, "IP address %s already allocated in subnet %s", Text(lb, "vip_address"), subnet["id"])
+			return c.relayedByAmphora(fmt.Sprintf("IP address %s already allocated in subnet %s", Text(lb, "vip_address"), subnet["id"]))
 		}
 		port = c.insert("ports", portDefaults, object{"project_id": call.projectID, "network_id": subnet["network_id"], "device_owner": "Octavia", "fixed_ips": fixed})
 	}
