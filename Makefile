@@ -77,9 +77,11 @@ bench-traffic: build ## Count lost requests, with ONLY and PEER as in bench; nee
 	go test -c -tags=lab -o build/ ./test/benchtraffic
 	$(WITH_KUBE) OPENSTACK_LAB_DATA_PLANE=1 hack/with-lab build/benchtraffic.test -peer='$(abspath $(PEER))' -only='$(ONLY)'
 
-fuzz: ## Fuzz the configuration for $FUZZTIME a target
-	for target in $$(go test -list='^Fuzz' ./internal/config | grep ^Fuzz); do \
-		go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x ./internal/config || exit; \
+# go test fuzzes one target of one package at a time.
+fuzz: ## Run each fuzz target under internal/ for $FUZZTIME
+	grep -rHo --include='*_test.go' '^func Fuzz[[:alnum:]_]*' internal | sort | while IFS=': ' read -r file _ target; do \
+		echo "$$file: $$target"; \
+		go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x "./$${file%/*}" </dev/null || exit; \
 	done
 
 # golangci-lint's cache holds absolute paths. One that two checkouts share reports the other's files.

@@ -129,7 +129,10 @@ func (c *Client) classifyAnswer(svc service, who string, answer gophercloud.ErrU
 	}
 	isClientError := status < http.StatusInternalServerError && status != http.StatusTooManyRequests
 	isFromElsewhere := f.format == unknownFormat || status == http.StatusNotFound
-	if e.Kind == Unreachable && isClientError && isFromElsewhere {
+	switch {
+	case len(answer.Body) > maxErrorSize:
+		e.Message += ", with a body over the limit of " + mebibytes(maxErrorSize)
+	case e.Kind == Unreachable && isClientError && isFromElsewhere:
 		e.Message += ", but not in the API's format; a proxy or a wrong URL is the usual cause"
 	}
 	if e.Said != "" {

@@ -36,8 +36,12 @@ var (
 	faultName = regexp.MustCompile(`^\w{1,64}$`)
 )
 
-// parseFault returns the zero fault for a body in none of OpenStack's formats.
+// parseFault returns the zero fault for a body in none of OpenStack's formats, and for
+// one that was cut at the limit, which could end in half a secret.
 func parseFault(body []byte) fault {
+	if len(body) > maxErrorSize {
+		return fault{}
+	}
 	if match := webobText.FindSubmatch(body); match != nil {
 		return webobFault(string(match[1]), "\n\n")
 	}

@@ -57,7 +57,7 @@ func (c *Client) ListServers(ctx context.Context, filter ServerFilter, onPage fu
 	if !filter.ChangedSince.IsZero() {
 		query.Set("changes-since", c.novaTime(filter.ChangedSince).UTC().Format(time.RFC3339))
 	}
-	return paginate(nova, query, func() (string, error) {
+	return paginate(nova, "servers", query, func() (string, error) {
 		var page struct {
 			Servers []serverRecord     `json:"servers"`
 			Links   []gophercloud.Link `json:"servers_links"`

@@ -24,10 +24,15 @@ func list[T any](ctx context.Context, c *Client, metric string, r read) (all []T
 	if r.query == nil {
 		r.query = url.Values{}
 	}
-	err = paginate(r.service, r.query, func() (string, error) {
+	size := 0
+	err = paginate(r.service, collection, r.query, func() (string, error) {
 		var page map[string]json.RawMessage
 		if err := c.get(ctx, r, &page); err != nil {
 			return "", err
+		}
+		size += len(page[collection])
+		if size > maxAnswerSize {
+			return "", unusableList(r.service, collection, "is over the limit of "+mebibytes(maxAnswerSize))
 		}
 		var (
 			items []T
@@ -94,19 +99,23 @@ func valuesPerRequest(filter string, values []string) int {
 // paginate calls fetch until it returns no marker, setting each marker in
 // query. The "next" link itself is not followed: behind a proxy it often names
 // a host that is unreachable, or that should not see the token.
-func paginate(svc service, query url.Values, fetch func() (marker string, err error)) error {
+func paginate(svc service, collection string, query url.Values, fetch func() (marker string, err error)) error {
 	seen := sets.New[string]()
-	for {
+	for range maxPages {
 		marker, err := fetch()
 		if err != nil || marker == "" {
 			return err
 		}
+		if len(marker) > maxMarkerLength {
+			return unusableList(svc, collection, fmt.Sprintf("has an ID over the limit of %d characters", maxMarkerLength))
+		}
 		if seen.Has(marker) {
-			return malformed(svc, "the next page")
+			return unusableList(svc, collection, "does not advance: a page came twice; a proxy that drops the query is the usual cause")
 		}
 		seen.Insert(marker)
 		query.Set("marker", marker)
 	}
+	return unusableList(svc, collection, fmt.Sprintf("is over the limit of %d pages", maxPages))
 }
 
 func hasNext(links []gophercloud.Link) bool {

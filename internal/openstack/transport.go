@@ -30,9 +30,6 @@ const (
 
 	defaultRetryAfter = time.Second
 	maxRetryAfter     = 5 * time.Minute
-
-	// A full page of servers with the most metadata that Nova allows is 65 MB.
-	maxAnswerSize = 256 << 20
 )
 
 var (
@@ -60,6 +57,8 @@ func newNetworkTransport(cfg config.TLS) *http.Transport {
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 8,
 		IdleConnTimeout:     90 * time.Second,
+
+		MaxResponseHeaderBytes: maxHeaderSize,
 	}
 }
 
@@ -145,7 +144,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp.StatusCode == http.StatusTooManyRequests {
 		t.pause(to, retryAfter(resp.Header))
 	}
-	resp.Body = cancelOnClose{http.MaxBytesReader(nil, resp.Body, maxAnswerSize), cancel}
+	resp.Body = cancelOnClose{Reader: limitBody(req, resp), body: resp.Body, cancel: cancel}
 	return resp, nil
 }
 
@@ -229,11 +228,13 @@ func isWorthRetrying(method string, err error) bool {
 }
 
 type cancelOnClose struct {
-	io.ReadCloser
+	io.Reader
+
+	body   io.Closer
 	cancel context.CancelFunc
 }
 
 func (c cancelOnClose) Close() error {
 	defer c.cancel()
-	return c.ReadCloser.Close()
+	return c.body.Close()
 }

@@ -27,6 +27,7 @@ var scenarios = []scenario{
 	{"40 Nodes are not ready for 30 s", notReady},
 	{"5,000 Nodes idle for a refresh period", idle},
 	{"A standby takes over after SIGTERM", handover},
+	{"A 502 with a body of 300 MiB", hugeError},
 	{"50 new Services", newServices},
 	{"Nodes join the pools of 50 Services", nodesJoinPools},
 	{"Restart with 50 Services", restartWithServices},
