@@ -14,6 +14,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
@@ -75,8 +76,9 @@ func (d *doctor) checkCloud(ctx context.Context, cfg *config.Config) *openstack.
 }
 
 func (d *doctor) checkRouter(ctx context.Context, cloud *openstack.Client, id string) {
-	err := d.ask(ctx, "Reading the router", func(ctx context.Context) error {
-		_, err := cloud.Router(ctx, id)
+	var warnings []*report.Problem
+	err := d.ask(ctx, "Reading the router", func(ctx context.Context) (err error) {
+		warnings, err = routes.CheckRouter(ctx, cloud, id)
 		return err
 	})
 	if err != nil {
@@ -84,6 +86,9 @@ func (d *doctor) checkRouter(ctx context.Context, cloud *openstack.Client, id st
 		return
 	}
 	d.checks.pass("router", "%s can be read", id)
+	for _, problem := range warnings {
+		d.checks.report(warning, "router", "", problem)
+	}
 }
 
 // checkDNS reports whether Keystone's host name resolves, or is left to a proxy.

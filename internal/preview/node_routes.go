@@ -30,7 +30,7 @@ func MissingRoutes(ctx context.Context, clouds *cloud.Set, nodes []*v1.Node, ser
 	problems := map[string]*report.Problem{}
 	for _, node := range nodes {
 		if hasNoRoute(node) {
-			problems[node.Name] = cmp.Or(planned.Failures[node.Name], seeEvents)
+			problems[node.Name] = cmp.Or(planned.Failures[node.Name], planned.Doubts[node.Name], seeEvents)
 		}
 	}
 	return problems

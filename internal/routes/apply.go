@@ -171,42 +171,45 @@ func (w writer) removeRoutes(ctx context.Context, routes []routers.Route) error 
 	case len(routes) == 0:
 		return nil
 	case w.hasAtomicRoutes:
-		return w.client.RemoveRoutes(ctx, w.routerID, routes)
+		return ofRouter(w.routerID, w.client.RemoveRoutes(ctx, w.routerID, routes))
 	default:
-		return w.client.EditRoutes(ctx, w.routerID, nil, routes)
+		_, err := w.client.EditRoutes(ctx, w.routerID, nil, routes)
+		return ofRouter(w.routerID, err)
 	}
 }
 
-func (w writer) addRoutes(ctx context.Context, podRoutes []*podRoute) error {
+// addRoutes returns the routes that the router has afterwards, by Neutron's answer.
+func (w writer) addRoutes(ctx context.Context, podRoutes []*podRoute) (after []routers.Route, err error) {
 	var routes []routers.Route
 	for _, pr := range podRoutes {
 		routes = append(routes, pr.route.toNeutron())
 	}
-	switch {
-	case len(routes) == 0:
-		return nil
-	case w.hasAtomicRoutes:
-		return w.client.AddRoutes(ctx, w.routerID, routes)
-	default:
-		return w.client.EditRoutes(ctx, w.routerID, routes, nil)
+	if w.hasAtomicRoutes {
+		after, err = w.client.AddRoutes(ctx, w.routerID, routes)
+	} else {
+		after, err = w.client.EditRoutes(ctx, w.routerID, routes, nil)
 	}
+	return after, ofRouter(w.routerID, err)
 }
 
 // addWhatFits adds routes to a router that has routeCount of them, and returns how
 // many it has then. It sets isPresent or err in each.
 //
 // It tries one write, which Neutron refuses as a whole. If that is for the router's
-// limit, it adds as many as fit. If it is for a bad route, it tries each half.
+// limit, it adds as many as fit. If it is for a quota, whose size Neutron does not say, it
+// tries each half until one is over it. If it is for a bad route, it tries both halves.
 func (w writer) addWhatFits(ctx context.Context, missing []*podRoute, routeCount int) int {
-	err := w.addRoutes(ctx, missing)
+	if len(missing) == 0 {
+		return routeCount
+	}
+	after, err := w.addRoutes(ctx, missing)
 	if err == nil {
-		for _, pr := range missing {
-			pr.isPresent = true
-		}
-		return routeCount + len(missing)
+		w.confirm(missing, after)
+		return len(after)
 	}
 
 	failed := missing
+	half := len(missing) / 2
 	cause, isFromNeutron := errors.AsType[*openstack.Error](err)
 	switch {
 	case isFromNeutron && cause.Type == faultRouteLimit:
@@ -214,8 +217,13 @@ func (w writer) addWhatFits(ctx context.Context, missing []*podRoute, routeCount
 		room := min(roomUnderLimit(cause, routeCount), len(missing)-1)
 		routeCount = w.addWhatFits(ctx, missing[:room], routeCount)
 		failed = missing[room:]
+	case isFromNeutron && cause.Kind == openstack.OverQuota && len(missing) > 1:
+		routeCount = w.addWhatFits(ctx, missing[:half], routeCount)
+		if !openstack.Is(missing[half-1].err, openstack.OverQuota) {
+			return w.addWhatFits(ctx, missing[half:], routeCount)
+		}
+		failed = missing[half:]
 	case isFromNeutron && cause.Kind == openstack.Rejected && len(missing) > 1:
-		half := len(missing) / 2
 		routeCount = w.addWhatFits(ctx, missing[:half], routeCount)
 		return w.addWhatFits(ctx, missing[half:], routeCount)
 	}
@@ -224,6 +232,18 @@ func (w writer) addWhatFits(ctx context.Context, missing []*podRoute, routeCount
 		w.refusals.record(routeKey(pr.route), err, writeBackoff)
 	}
 	return routeCount
+}
+
+// confirm sets isPresent in each added route that the router has after the write, and err in any other.
+func (w writer) confirm(added []*podRoute, after []routers.Route) {
+	present := routeSet(after)
+	for _, pr := range added {
+		pr.isPresent = present.Has(pr.route)
+		if !pr.isPresent {
+			pr.err = routeNotKept(pr.route)
+			w.refusals.keep(routeKey(pr.route), pr.err, writeBackoff)
+		}
+	}
 }
 
 var limitPattern = regexp.MustCompile(`exceeds the maximum (\d+)`)

@@ -155,7 +155,7 @@ func (c *Controller) observeAndPlan(ctx context.Context) (*observed, plan, error
 		c.reportOutage(err)
 		return nil, plan{}, Explain(err)
 	}
-	o.knownRoutes = c.knownRoutes.Intersection(o.routeSet())
+	o.knownRoutes = c.knownRoutes.Intersection(routeSet(o.routes))
 	o.untaggablePorts = c.refusals.untaggable(o.ports)
 	p := makePlan(o)
 

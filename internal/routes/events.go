@@ -3,7 +3,9 @@ package routes
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/netip"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -12,12 +14,13 @@ import (
 )
 
 const (
-	reasonRouteLimit report.Reason = "RouteLimitReached"
-	reasonPairLimit  report.Reason = "AddressPairLimitReached"
-	reasonConflict   report.Reason = "RouteConflict"
-	reasonNoNextHop  report.Reason = "RouteNextHopMissing"
-	reasonRefused    report.Reason = "RouteRefused"
-	reasonBlocked    report.Reason = "PodTrafficBlocked"
+	reasonRouteLimit     report.Reason = "RouteLimitReached"
+	reasonPairLimit      report.Reason = "AddressPairLimitReached"
+	reasonPairsForbidden report.Reason = "AddressPairsForbidden"
+	reasonConflict       report.Reason = "RouteConflict"
+	reasonNoNextHop      report.Reason = "RouteNextHopMissing"
+	reasonRefused        report.Reason = "RouteRefused"
+	reasonBlocked        report.Reason = "PodTrafficBlocked"
 )
 
 // writeTheCondition completes "Cannot ..." in the Event of a refused write.
@@ -30,28 +33,81 @@ const (
 	faultInvalidRoutes = "InvalidRoutes"
 )
 
+// routerError is the failure of a request that names the router.
+type routerError struct {
+	routerID string
+	err      error
+}
+
+func (e routerError) Error() string { return e.err.Error() }
+func (e routerError) Unwrap() error { return e.err }
+
+func ofRouter(routerID string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return routerError{routerID: routerID, err: err}
+}
+
 // Explain turns any error of this package into a Problem.
 func Explain(err error) *report.Problem {
 	cause, isFromCloud := errors.AsType[*openstack.Error](err)
 	if !isFromCloud {
 		return report.Explain(err)
 	}
+	if failure, isOfRouter := errors.AsType[routerError](err); isOfRouter {
+		return explainRouter(failure.routerID, cause)
+	}
 	switch {
-	case cause.Type == faultRouteLimit:
-		return report.Problemf(reasonRouteLimit, "the router has as many routes as Neutron allows: %v", err).
-			WithRemedy("Only the cloud's operator can raise it, with max_routes in neutron.conf; or use a pod network that needs no routes")
 	case cause.Type == faultPairLimit:
 		return report.Problemf(reasonPairLimit, "the Node's port has as many allowed address pairs as Neutron allows: %v", err).
 			WithRemedy("Remove a pair, or ask the cloud's operator to raise max_allowed_address_pair in neutron.conf")
-	case cause.Type == faultInvalidRoutes:
-		return report.Problemf(reasonRefused, "%v", err).
-			WithRemedy("Check that the Node's subnet is attached to the router")
+	case cause.Status == http.StatusForbidden && strings.Contains(cause.Said, "allowed_address_pairs"):
+		return report.Problemf(reasonPairsForbidden, "the Node's port needs an allowed address pair, which by default only the owner of its network may set: %v", err).
+			WithRemedy(remedyForOthersNetwork + ". If the network is the project's own, check that the credentials have the role member")
 	case cause.Kind == openstack.Rejected, cause.Kind == openstack.NotFound:
 		return report.Problemf(reasonRefused, "%v", err).
-			WithRemedy("Check router-id in the cloud config, and the project of the credentials")
+			WithRemedy("Check the Node's port, and the project of the credentials")
 	default:
 		return report.Explain(err)
 	}
+}
+
+func explainRouter(routerID string, cause *openstack.Error) *report.Problem {
+	const ofKey = "Neutron refuses router-id %.80q under [Route]: %v"
+	switch {
+	case cause.Type == faultRouteLimit:
+		return report.Problemf(reasonRouteLimit, "the router has as many routes as Neutron allows: %v", cause).
+			WithRemedy("Only the cloud's operator can raise it, with max_routes in neutron.conf; or use a pod network that needs no routes")
+	case cause.Kind == openstack.OverQuota:
+		return report.Problemf(reasonRouteLimit, "the quota allows no more routes: %v", cause).
+			WithRemedy("Ask the cloud's operator to raise that quota; or use a pod network that needs no routes")
+	case cause.Type == faultInvalidRoutes:
+		return report.Problemf(reasonRefused, "%v", cause).
+			WithRemedy("Check that the Node's subnet is attached to the router")
+	case openstack.IsForbidden(cause):
+		return report.Problemf(report.ReasonCredentialsRefused, ofKey, routerID, cause).
+			WithRemedy("Check that the router is in the project of the credentials, and that they have the roles member and reader")
+	case cause.Kind == openstack.Rejected, cause.Kind == openstack.NotFound:
+		return report.Problemf(reasonRefused, ofKey, routerID, cause).
+			WithRemedy("Set router-id to the ID, not the name, of a router in the project of the credentials")
+	default:
+		return report.Explain(cause)
+	}
+}
+
+const remedyForOthersNetwork = "Put the Nodes on a network of their own project, or use a pod network that needs no routes; " +
+	"or ask the cloud's operator to allow update_port:allowed_address_pairs, or to turn port security off"
+
+func othersNetwork(network openstack.NetworkSettings) *report.Problem {
+	return report.Problemf(reasonPairsForbidden,
+		"network %s is project %s's, and by default only its owner may set the allowed address pairs that routes need on a port with port security",
+		network.ID, network.ProjectID).WithRemedy(remedyForOthersNetwork)
+}
+
+func routeNotKept(r route) error {
+	return report.Problemf(reasonRefused, "Neutron accepted the route to %s, but the router does not have it", r).
+		WithRemedy("Ask the cloud's operator whether its routers support extra routes")
 }
 
 func warningOf(err error) report.Warning {

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"context"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
 	cloudprovider "k8s.io/cloud-provider"
@@ -56,11 +57,17 @@ func (c *Controller) CreateRoute(ctx context.Context, _, _ string, r *cloudprovi
 		return err
 	}
 	for _, pr := range result.podRoutes {
-		if pr.node.Name == string(r.TargetNode) && pr.cidr == r.DestinationCIDR && pr.err != nil {
+		if pr.node.Name != string(r.TargetNode) || pr.cidr != r.DestinationCIDR {
+			continue
+		}
+		if pr.err != nil {
 			return Explain(pr.err)
 		}
+		if pr.isPresent {
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("the router has no route to %s for Node %s, which is gone or no longer has that pod CIDR", r.DestinationCIDR, r.TargetNode)
 }
 
 // DeleteRoute removes whatever a new plan finds stale. It ignores the route that

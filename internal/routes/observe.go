@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
@@ -26,12 +27,9 @@ func (c *Controller) observe(ctx context.Context) (*observed, error) {
 	if err != nil {
 		return nil, err
 	}
-	router, err := scope.Client.Router(ctx, c.cluster.RouterID)
+	routes, err := readRoutes(ctx, scope.Client, c.cluster.RouterID)
 	if err != nil {
 		return nil, err
-	}
-	if router.Routes == nil {
-		return nil, noExtraRoutes()
 	}
 
 	// The Nodes are listed after the routes, so that no route is newer than the list.
@@ -41,7 +39,7 @@ func (c *Controller) observe(ctx context.Context) (*observed, error) {
 		nodes:           reconcile.AllNodes(c.cluster.Nodes),
 		unmanagedNodes:  sets.New[string](),
 		hasAtomicRoutes: slices.Contains(extensions, "extraroute-atomic"),
-		routes:          router.Routes,
+		routes:          routes,
 	}
 	for _, node := range o.nodes {
 		if scope.IsUnmanaged(node) {
@@ -69,6 +67,17 @@ func (c *Controller) observe(ctx context.Context) (*observed, error) {
 		return nil, err
 	}
 	return o, nil
+}
+
+func readRoutes(ctx context.Context, client *openstack.Client, routerID string) ([]routers.Route, error) {
+	router, err := client.Router(ctx, routerID)
+	if err != nil {
+		return nil, ofRouter(routerID, err)
+	}
+	if router.Routes == nil {
+		return nil, noExtraRoutes()
+	}
+	return router.Routes, nil
 }
 
 // hopsWithoutPort returns the next hops, present and wanted, whose ports have not been read.
@@ -135,7 +144,7 @@ func (r *reader) readRouterSubnets(ctx context.Context, routerID string) ([]open
 	}
 	var subnets []openstack.Subnet
 	for _, port := range ports {
-		if port.DeviceOwner == "network:router_gateway" {
+		if isGateway(port) {
 			continue
 		}
 		for _, fixed := range port.FixedIPs {
@@ -153,6 +162,8 @@ func (r *reader) readRouterSubnets(ctx context.Context, routerID string) ([]open
 	}
 	return subnets, nil
 }
+
+func isGateway(port openstack.PortSettings) bool { return port.DeviceOwner == "network:router_gateway" }
 
 // readPrivateNetworks returns the networks that only our project can have ports on.
 // It asks only about those that have a next hop with no port, since nothing else depends on it.

@@ -53,9 +53,9 @@ func (o *observed) addPorts(found []openstack.PortSettings) {
 	o.portsByAddress = openstack.PortsByAddress(o.ports)
 }
 
-func (o *observed) routeSet() sets.Set[route] {
+func routeSet(all []routers.Route) sets.Set[route] {
 	routes := sets.New[route]()
-	for _, r := range o.routes {
+	for _, r := range all {
 		routes.Insert(parseRoute(r))
 	}
 	return routes

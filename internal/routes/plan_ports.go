@@ -82,9 +82,8 @@ func planPorts(o *observed, usage pairUsage) []portEdit {
 }
 
 func planPairs(port *openstack.PortSettings, wanted, unwanted []netip.Prefix) (add, remove []netip.Prefix) {
-	needsPairs := port.IsFiltered() && port.AddressPairs != nil
 	for _, destination := range wanted {
-		if needsPairs && !hasPair(port.AddressPairs, destination) {
+		if lacksPair(port, destination) {
 			add = append(add, destination)
 		}
 	}
@@ -94,6 +93,11 @@ func planPairs(port *openstack.PortSettings, wanted, unwanted []netip.Prefix) (a
 		}
 	}
 	return add, remove
+}
+
+// lacksPair reports whether a port would drop a destination's traffic for want of a pair.
+func lacksPair(port *openstack.PortSettings, destination netip.Prefix) bool {
+	return port.IsFiltered() && port.AddressPairs != nil && !hasPair(port.AddressPairs, destination)
 }
 
 func hasPair(pairs []ports.AddressPair, destination netip.Prefix) bool {

@@ -17,6 +17,8 @@ type Preview struct {
 	Foreign []string
 	// Failures are by the name of the Node.
 	Failures map[string]*report.Problem
+	// Doubts are the writes that Neutron's default policy would refuse, by the name of the Node.
+	Doubts map[string]*report.Problem
 }
 
 // Preview plans, and writes nothing. It is for a Controller that is not started.
@@ -39,6 +41,10 @@ func (c *Controller) Preview(ctx context.Context, leaving ...*v1.Node) (Preview,
 		if pr.err != nil && !nodeinfo.IsUninitialized(pr.node) {
 			preview.Failures[pr.node.Name] = Explain(pr.err)
 		}
+	}
+	preview.Doubts, err = doubtPairs(ctx, c.reader.client, p.podRoutes)
+	if err != nil {
+		return Preview{}, Explain(err)
 	}
 	return preview, nil
 }

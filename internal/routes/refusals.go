@@ -40,9 +40,12 @@ func isRefusal(err error) bool {
 // record keeps a write's error for a time, if it is a refusal.
 func (r refusals) record(key writeKey, err error, backoff time.Duration) {
 	if isRefusal(err) {
-		r.errs.Set(key, err, backoff)
+		r.keep(key, err, backoff)
 	}
 }
+
+// keep keeps any error of a write for a time.
+func (r refusals) keep(key writeKey, err error, backoff time.Duration) { r.errs.Set(key, err, backoff) }
 
 // recent returns the error that is kept for a write, or nil.
 func (r refusals) recent(key writeKey) error {

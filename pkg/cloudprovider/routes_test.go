@@ -194,6 +194,7 @@ func TestAHopThatWeCannotSeeIsNotDead(t *testing.T) {
 	for name, share := range map[string]func(*world){
 		"another project's network": func(w *world) {
 			w.cloud.Set("networks", simcloud.PrivateNetworkID, object{"project_id": simcloud.OtherProjectID, "shared": true})
+			w.cloud.Configure(func(s *simcloud.Settings) { s.AllowsPairsOnOthersNetworks = true })
 		},
 		"ours, shared with one project": func(w *world) { w.cloud.Put("rbac-policies", object{"object_id": simcloud.PrivateNetworkID}) },
 	} {

@@ -114,6 +114,10 @@ type Settings struct {
 	MaxRoutes, MaxPairs int
 	// AllowsChosenFloatingIP is a policy that tenants seldom have.
 	AllowsChosenFloatingIP bool
+	// AllowsPairsOnOthersNetworks is another.
+	AllowsPairsOnOthersNetworks bool
+	// HasRouteQuota makes MaxRoutes a quota, as it is from Neutron 2026.2.
+	HasRouteQuota bool
 	// Quotas are the most objects that a project may have in some tables.
 	Quotas map[string]int
 }

@@ -95,6 +95,9 @@ func (c *Cloud) updateResource(table string, o object, action string, fields obj
 			return refusal
 		}
 	case "ports":
+		if refusal := c.checkPairPolicy(o, fields); refusal.status != 0 {
+			return refusal
+		}
 		pairs := Texts(fields, "allowed_address_pairs", "ip_address")
 		if len(pairs) > c.settings.MaxPairs {
 			return neutronError(http.StatusBadRequest, "AllowedAddressPairExhausted", fmt.Sprintf("The number of allowed address pair exceeds the maximum %d.", c.settings.MaxPairs))
@@ -126,6 +129,9 @@ func (c *Cloud) updateRoutes(router object, action string, fields object) answer
 		routes = append(slices.Clone(have), slices.DeleteFunc(given, isIn(have))...)
 	case "remove_extraroutes":
 		routes = slices.DeleteFunc(slices.Clone(have), isIn(given))
+	}
+	if len(routes) > c.settings.MaxRoutes && c.settings.HasRouteQuota {
+		return neutronOverQuota("router_route")
 	}
 	if len(routes) > c.settings.MaxRoutes {
 		return neutronError(http.StatusBadRequest, "RoutesExhausted",

@@ -44,3 +44,14 @@ func checkForwardings(ip object) answer {
 	}
 	return neutronError(http.StatusConflict, "FipInUseByPortForwarding", fmt.Sprintf("Floating IP %s in use by Port Forwarding resources.", ip["id"]))
 }
+
+// checkPairPolicy lets only a network's owner write the address pairs of its ports.
+func (c *Cloud) checkPairPolicy(port, fields object) answer {
+	network := c.find("networks", Text(port, "network_id"))
+	isOthers := network != nil && network["project_id"] != port["project_id"]
+	if !isOthers || len(Texts(fields, "allowed_address_pairs", "ip_address")) == 0 || c.settings.AllowsPairsOnOthersNetworks {
+		return answer{}
+	}
+	return neutronError(http.StatusForbidden, "PolicyNotAuthorized",
+		"(rule:update_port and (rule:update_port:allowed_address_pairs and (rule:update_port:allowed_address_pairs:ip_address))) is disallowed by policy")
+}
