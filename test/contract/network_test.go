@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,7 +71,7 @@ func verifyOctavia(t *testing.T, demo, other session, nets networks, tag string)
 	assert.NotContains(t, lbaas.try(http.MethodGet, "nothing/"+nobody, "").body, nobody+" not found")
 	assert.Contains(t, api{t, demo.token, demo.barbican}.try(http.MethodGet, "/v1/secrets/"+nobody, "").body, `"title"`)
 
-	lb := lbaas.do(201, http.MethodPost, "loadbalancers", `{"loadbalancer": {"vip_subnet_id": %q, "tags": [%q]}}`, nets.subnetID, tag)
+	lb := lbaas.do(201, http.MethodPost, "loadbalancers", `{"loadbalancer": {"vip_subnet_id": %q, "name": %[2]q, "tags": [%[2]q]}}`, nets.subnetID, tag)
 	self := "loadbalancers/" + idOf(lb)
 	made := loadBalancer{lbaas, idOf(lb)}
 	settle, change := made.await, made.change
@@ -80,6 +81,7 @@ func verifyOctavia(t *testing.T, demo, other session, nets networks, tag string)
 	settle(200, `"ACTIVE"`)
 	api{t, other.token, lbaas.base}.do(403, http.MethodGet, self, "")
 	assert.Equal(t, []string{idOf(lb)}, lbaas.ids("loadbalancers?project_id="+demo.projectID+"&tags-any=absent,"+tag, "loadbalancers"))
+	assert.Equal(t, []string{idOf(lb)}, lbaas.ids("loadbalancers?project_id="+demo.projectID+"&name="+tag, "loadbalancers"))
 	assert.Empty(t, change(200, http.MethodPut, self, `{"loadbalancer": {"tags": []}}`)["tags"])
 
 	lbaas.octaviaFault(400, http.MethodPost, "listeners", listener, idOf(lb), "TCP", `"2001:db8::/32"`)
@@ -94,6 +96,11 @@ func verifyOctavia(t *testing.T, demo, other session, nets networks, tag string)
 	kept := lbaas.ids(pool+"/members", "members")
 	change(202, http.MethodPut, pool+"/members", `{"members": [`+member+`,`+member+`]}`, 5, 6)
 	assert.Subset(t, lbaas.ids(pool+"/members", "members"), kept)
+	assert.ElementsMatch(t, lbaas.ids(pool+"/members", "members"), simcloud.Texts(lbaas.do(200, http.MethodGet, pool, ""), "members", "id"))
+	updatedAt := lbaas.do(200, http.MethodGet, self, "")["updated_at"]
+	time.Sleep(time.Second) // Octavia's times are in whole seconds.
+	change(200, http.MethodPut, pool+"/members/"+kept[0], `{"member": {"weight": 2}}`)
+	assert.NotEqual(t, updatedAt, lbaas.do(200, http.MethodGet, self, "")["updated_at"], "a write to a member shows in its load balancer")
 	monitor := change(201, http.MethodPost, "healthmonitors", `{"healthmonitor": {"pool_id": %q, "type": "TCP", "delay": 5, "timeout": 3, "max_retries": 1}}`, pool[6:])
 	change(204, http.MethodDelete, pool, "")
 	lbaas.octaviaFault(404, http.MethodGet, "healthmonitors/"+idOf(monitor), "")
@@ -104,6 +111,12 @@ func verifyOctavia(t *testing.T, demo, other session, nets networks, tag string)
 	neutron.do(403, http.MethodPost, "floatingips", floating, nets.publicID, `"floating_ip_address": "203.0.113.250"`)
 	ip := "floatingips/" + idOf(neutron.do(201, http.MethodPost, "floatingips", floating, nets.publicID, onVIP))
 	neutron.do(409, http.MethodPost, "floatingips", floating, nets.publicID, onVIP)
+	attached := neutron.do(200, http.MethodGet, ip, "")
+	for filter, absent := range map[string]string{"port_id": nobody, "floating_ip_address": "192.0.2.1"} {
+		query := url.Values{filter: {absent, simcloud.Text(attached, filter)}}
+		assert.Equal(t, []string{idOf(attached)}, neutron.ids("floatingips?"+query.Encode(), "floatingips"), filter)
+		assert.Empty(t, neutron.ids("floatingips?"+filter+"="+absent, "floatingips"), filter)
+	}
 	assert.Contains(t, lbaas.octaviaFault(400, http.MethodDelete, self, ""), "has children")
 	lbaas.do(204, http.MethodDelete, self+"?cascade=true", "")
 	settle(404, "not found")

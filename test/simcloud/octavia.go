@@ -44,10 +44,23 @@ func (c *Cloud) finishDueWork() {
 // lock makes a load balancer pending for a time.
 func (c *Cloud) lock(lb object, status string, d time.Duration, finish func()) {
 	lb["provisioning_status"] = status
+	done := c.now().Add(d)
 	c.pending = append(c.pending, pendingWork{time.Now().Add(d), func() {
 		lb["provisioning_status"] = "ACTIVE"
+		lb["updated_at"] = done.UTC().Format(octaviaTime)
 		finish()
 	}})
+}
+
+const octaviaTime = "2006-01-02T15:04:05"
+
+// noteMemberEdit does to a load balancer what a write to one of its members would, which takes a second at least.
+func (c *Cloud) noteMemberEdit(member object) {
+	lb := c.find("loadbalancers", Text(c.find("pools", Text(member, "pool_id")), "loadbalancer_id"))
+	if lb != nil {
+		last, _ := time.Parse(octaviaTime, Text(lb, "updated_at"))
+		lb["updated_at"] = max(c.now().UTC().Format(octaviaTime), last.Add(time.Second).Format(octaviaTime))
+	}
 }
 
 // octaviaCall is a request to Octavia, taken apart.
@@ -103,7 +116,7 @@ func (c *Cloud) octavia(r *request) answer {
 }
 
 func (c *Cloud) showOctavia(status int, table string, o object) answer {
-	return snapshot(status, object{octaviaKinds[table][0]: c.octaviaView(table, o)}, 1)
+	return snapshot(status, object{octaviaKinds[table][0]: c.octaviaView(table, o, c.childrenOf(table, []object{o}))}, 1)
 }
 
 func (c *Cloud) listOctavia(call *octaviaCall) answer {
@@ -112,37 +125,59 @@ func (c *Cloud) listOctavia(call *octaviaCall) answer {
 		items = c.where(call.table, "pool_id", call.poolID)
 	}
 	for name, values := range call.URL.Query() {
-		if !slices.Contains([]string{"project_id", "loadbalancer_id", "tags-any"}, name) || fieldsSince[name] > c.settings.OctaviaVersion {
+		if !slices.Contains([]string{"project_id", "loadbalancer_id", "tags-any", "name"}, name) || fieldsSince[name] > c.settings.OctaviaVersion {
 			return octaviaError(http.StatusBadRequest, "One or more of the supplied filter arguments are invalid")
 		}
 		items = slices.DeleteFunc(items, func(o object) bool { return !matches(o, name, values) })
 	}
 	views := make([]object, len(items))
+	children := c.childrenOf(call.table, items)
 	for i, o := range items {
-		views[i] = c.octaviaView(call.table, o)
+		views[i] = c.octaviaView(call.table, o, children)
 	}
 	return snapshot(http.StatusOK, object{call.table: views, call.table + "_links": []any{}}, len(items))
 }
 
-// octaviaView spells out the ties that the tables hold on one side only.
-func (c *Cloud) octaviaView(table string, o object) object {
-	o = maps.Clone(o)
-	ids := func(table, field string) []object {
-		refs := []object{}
-		for _, other := range c.where(table, field, o["id"]) {
-			refs = append(refs, object{"id": other["id"]})
+// childFields has, for the objects of a table, the field by which those of other tables name them.
+var childFields = map[string]map[string]string{
+	"loadbalancers": {"listeners": "loadbalancer_id", "pools": "loadbalancer_id"},
+	"pools":         {"listeners": "default_pool_id", "members": "pool_id", "healthmonitors": "pool_id"},
+}
+
+// children has references to objects, by their table and then by their parent's ID.
+type children map[string]map[string][]object
+
+// childrenOf goes through each table once, since a benchmark lists a thousand pools at a time.
+func (c *Cloud) childrenOf(table string, parents []object) children {
+	found := children{}
+	for childTable, field := range childFields[table] {
+		byParent := map[string][]object{}
+		for _, parent := range parents {
+			byParent[Text(parent, "id")] = []object{}
 		}
-		return refs
+		for _, child := range c.tables[childTable] {
+			if refs, isWanted := byParent[Text(child, field)]; isWanted {
+				byParent[Text(child, field)] = append(refs, object{"id": child["id"]})
+			}
+		}
+		found[childTable] = byParent
 	}
+	return found
+}
+
+// octaviaView spells out the ties that the tables hold on one side only.
+func (c *Cloud) octaviaView(table string, o object, known children) object {
+	o = maps.Clone(o)
+	ids := func(table string) []object { return known[table][Text(o, "id")] }
 	switch table {
 	case "loadbalancers":
-		o["listeners"] = ids("listeners", "loadbalancer_id")
-		o["pools"] = ids("pools", "loadbalancer_id")
+		o["listeners"] = ids("listeners")
+		o["pools"] = ids("pools")
 	case "pools":
-		o["listeners"] = ids("listeners", "default_pool_id")
-		o["members"] = ids("members", "pool_id")
+		o["listeners"] = ids("listeners")
+		o["members"] = ids("members")
 		o["healthmonitor_id"] = nil
-		if monitors := ids("healthmonitors", "pool_id"); len(monitors) > 0 {
+		if monitors := ids("healthmonitors"); len(monitors) > 0 {
 			o["healthmonitor_id"] = monitors[0]["id"]
 		}
 	}

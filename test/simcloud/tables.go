@@ -108,6 +108,9 @@ func (c *Cloud) Set(table, id string, fields Object) {
 	}
 	maps.Copy(o, plain(fields))
 	revise(o)
+	if table == "members" {
+		c.noteMemberEdit(o)
+	}
 }
 
 // Remove deletes an object, and what cannot exist without it, behind the controller's back.
