@@ -63,6 +63,8 @@ type Batcher[Q, A any] struct {
 	// Serve must finish each call exactly once.
 	Serve  func([]*Call[Q, A])
 	MaxGap time.Duration
+	// Linger, if it is set, is how long every batch waits for more calls. It is for callers that are in no hurry.
+	Linger time.Duration
 
 	mu        sync.Mutex
 	pending   []*Call[Q, A]
@@ -105,7 +107,7 @@ func (b *Batcher[Q, A]) Start(query Q) *Call[Q, A] {
 	} else {
 		b.gap = min(max(2*b.gap, minGap), b.MaxGap)
 	}
-	time.AfterFunc(max(linger, b.gap-quiet), b.dispatch)
+	time.AfterFunc(max(linger, b.Linger, b.gap-quiet), b.dispatch)
 	return c
 }
 

@@ -20,6 +20,7 @@ func TestWhenBatchesGoOut(t *testing.T) {
 		// asks are the times of the calls, in milliseconds. Each time is also the call's query.
 		asks       []int
 		serveTakes time.Duration
+		linger     time.Duration
 		// batches are "the time it went out: its queries".
 		batches []string
 	}{
@@ -35,6 +36,8 @@ func TestWhenBatchesGoOut(t *testing.T) {
 		"a quiet spell resets the gap": {
 			asks:    []int{0, 10, 60, 500, 510},
 			batches: []string{"3ms: [0]", "53ms: [10]", "153ms: [60]", "503ms: [500]", "553ms: [510]"}},
+		"with Linger, even the first call waits for others": {
+			asks: []int{0, 10, 190, 600}, linger: 200 * ms, batches: []string{"200ms: [0 10 190]", "800ms: [600]"}},
 		"a slow batch holds up no other": {
 			asks: []int{0, 10}, serveTakes: time.Minute, batches: []string{"3ms: [0]", "53ms: [10]"}},
 	} {
@@ -53,6 +56,7 @@ func TestWhenBatchesGoOut(t *testing.T) {
 					time.Sleep(c.serveTakes)
 					return queries, nil
 				})
+				batcher.Linger = c.linger
 				for _, at := range c.asks {
 					callers.Go(func() {
 						time.Sleep(time.Duration(at) * ms)

@@ -15,6 +15,8 @@ var ErrInterrupted = errors.New("the check was interrupted")
 func (e *Engine) Check(ctx context.Context, scope *cloud.Scope, source Source) (Result, error) {
 	p := e.newPass(scope, source.Request())
 	p.source = source
+	p.isCheck = true
+	p.cloud = e.readersOf(scope).patient
 	checkCtx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	e.checks.add(p, interrupt)

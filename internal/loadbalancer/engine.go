@@ -77,8 +77,8 @@ type Engine struct {
 	checks runningChecks
 
 	mu sync.Mutex
-	// reader is for the Scope of readerGeneration.
-	reader           *reader
+	// readers are for the Scope of readerGeneration.
+	readers          readers
 	readerGeneration int64
 	histories        map[string]*history
 }
@@ -91,6 +91,8 @@ type history struct {
 	refusedIP model.RefusedIP
 	// pools is nil unless the Service follows endpoints, and nothing was written since they were read.
 	pools *knownPools
+	// members spare a drift check its lists of them. They are nil if anything was written since they were read.
+	members memberMemory
 }
 
 // New returns an Engine that reads the cloud until ctx ends.
@@ -125,18 +127,25 @@ func (e *Engine) Forget(uid string) {
 	delete(e.histories, uid)
 }
 
-func (e *Engine) newPass(scope *cloud.Scope, request model.Request) *pass {
+func (e *Engine) readersOf(scope *cloud.Scope) readers {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.readerGeneration != scope.Generation {
-		e.reader = newReader(e.ctx, scope.Client)
+		e.readers = newReaders(e.ctx, scope.Client)
 		e.readerGeneration = scope.Generation
 	}
+	return e.readers
+}
+
+func (e *Engine) newPass(scope *cloud.Scope, request model.Request) *pass {
+	prompt := e.readersOf(scope).prompt
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	uid := request.Owner.UID
 	if e.histories[uid] == nil {
 		e.histories[uid] = &history{}
 	}
-	return &pass{engine: e, cloud: e.reader, generation: scope.Generation, request: request, history: e.histories[uid]}
+	return &pass{engine: e, cloud: prompt, generation: scope.Generation, request: request, history: e.histories[uid]}
 }
 
 func (e *Engine) run(ctx context.Context, p *pass, work func(context.Context) error) (Result, error) {

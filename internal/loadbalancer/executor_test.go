@@ -76,7 +76,7 @@ func TestWhatStopsAPlan(t *testing.T) {
 				cfg := simcloud.LoadConfig(t, simcloud.CloudConf(simcloud.InProcessURL))
 				client := openstack.NewClient(cfg.Cloud, openstack.Options{Transport: sim})
 				x := executor{
-					writer: newWriter(newReader(t.Context(), client), model.Observed{}, &history{}),
+					writer: newWriter(newReaders(t.Context(), client).prompt, model.Observed{}, &history{}),
 					guard: guard{
 						source:        editedAfter{cloud: sim, writes: tc.editedAfterWrites},
 						beforeOpening: func(context.Context) error { return tc.beforeOpening },

@@ -60,27 +60,21 @@ func (f *finder) find(ctx context.Context) (findings, error) {
 }
 
 // list returns the load balancers that may be the Service's. It asks for those with
-// the Service's tag, and lists the whole project only if that does not settle it.
+// the Service's tag, and searches the whole project only if that does not settle it.
 func (f *finder) list(ctx context.Context) ([]*model.LoadBalancer, error) {
 	annotatedID := f.request.LoadBalancerID
-	isAnnotated := func(lb *model.LoadBalancer) bool { return lb.ID == annotatedID }
-	mayBeRelated := func(lb *model.LoadBalancer) bool { return plan.MayBeRelated(f.request, lb) }
-
 	if f.version.HasTags() && annotatedID != "" && !f.isReleasing {
-		isTagged := func(lb *model.LoadBalancer) bool {
-			return f.request.Owner.IsIn(ownership.Service, lb.Tags) && mayBeRelated(lb)
-		}
-		tagged, err := f.cloud.tagged.find(ctx, isTagged, ownership.Service.Tag(f.request.Owner.UID))
-		if err != nil || slices.ContainsFunc(tagged, isAnnotated) {
+		tagged, err := f.listTagged(ctx)
+		if err != nil || slices.ContainsFunc(tagged, f.isAnnotated) {
 			return tagged, err
 		}
 	}
 
-	listed, err := f.cloud.inProject.find(ctx, mayBeRelated)
+	listed, err := f.searchProject(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if annotatedID == "" || f.request.OnlyTagsAreProof || slices.ContainsFunc(listed, isAnnotated) {
+	if annotatedID == "" || f.request.OnlyTagsAreProof || slices.ContainsFunc(listed, f.isAnnotated) {
 		return listed, nil
 	}
 	unlisted, err := f.showUnlisted(ctx, annotatedID)
@@ -173,10 +167,10 @@ func (f *finder) hasPublishedAddress(ctx context.Context, lb *model.LoadBalancer
 	if isPublished(lb.VipAddress) {
 		return true, nil
 	}
-	attached, err := f.cloud.floatingIPs.find(ctx, func(ip *model.FloatingIP) bool {
+	ips, err := f.cloud.floatingIPsOf(ctx, f.request, lb.VipPortID)
+	return slices.ContainsFunc(ips, func(ip *model.FloatingIP) bool {
 		return ip.PortID != "" && ip.PortID == lb.VipPortID && isPublished(ip.FloatingIP)
-	})
-	return len(attached) > 0, err
+	}), err
 }
 
 // forwardsToService reports whether a load balancer sends traffic to one of the Service's

@@ -38,7 +38,7 @@ func (r *reader) observe(ctx context.Context, request model.Request, version mod
 		})
 	}
 	reads.Go(func() (err error) {
-		o.FloatingIPs, err = r.allFloatingIPs(ctx)
+		o.FloatingIPs, err = r.floatingIPsOf(ctx, request, lb.VipPortID)
 		return err
 	})
 	if err := reads.Wait(); err != nil {
@@ -63,21 +63,11 @@ func (r *reader) observe(ctx context.Context, request model.Request, version mod
 }
 
 func (r *reader) listenersOf(ctx context.Context, id string) ([]*listeners.Listener, error) {
-	return r.listeners.find(ctx, func(l *listeners.Listener) bool {
-		return l.ProvisioningStatus != model.StatusDeleted && slices.Contains(l.Loadbalancers, listeners.LoadBalancerID{ID: id})
-	}, id)
+	return r.listeners.find(ctx, func(l *listeners.Listener) bool { return l.ProvisioningStatus != model.StatusDeleted }, id)
 }
 
 func (r *reader) poolsOf(ctx context.Context, id string) ([]*pools.Pool, error) {
-	return r.pools.find(ctx, func(p *pools.Pool) bool {
-		return p.ProvisioningStatus != model.StatusDeleted && slices.Contains(p.Loadbalancers, pools.LoadBalancerID{ID: id})
-	}, id)
-}
-
-// allFloatingIPs returns the project's. A Neutron without routers has none.
-func (r *reader) allFloatingIPs(ctx context.Context) ([]*model.FloatingIP, error) {
-	found, err := r.floatingIPs.find(ctx, anything)
-	return found, r.ignoreMissingExtension(ctx, "router", err)
+	return r.pools.find(ctx, func(p *pools.Pool) bool { return p.ProvisioningStatus != model.StatusDeleted }, id)
 }
 
 // ignoreMissingExtension drops Neutron's 404 for a path, if its list of extensions accounts for it.
@@ -92,8 +82,8 @@ func (r *reader) ignoreMissingExtension(ctx context.Context, extension string, e
 	return err
 }
 
-// observePools adds the members and monitors of the Service's pools.
-func (r *reader) observePools(ctx context.Context, request model.Request, o *model.Observed) error {
+// observePools adds the members and monitors of the Service's pools. It reads no members that are known to be unchanged.
+func (r *reader) observePools(ctx context.Context, request model.Request, o *model.Observed, known memberMemory) error {
 	own := plan.UnusedPools(request, *o)
 	for _, l := range o.Listeners {
 		if pool := o.PoolOf(l); pool != nil {
@@ -112,6 +102,10 @@ func (r *reader) observePools(ctx context.Context, request model.Request, o *mod
 		if pool.MonitorID != "" {
 			monitorIDs = append(monitorIDs, pool.MonitorID)
 		}
+		if unchanged, areKnown := known.unchanged(o.LoadBalancer, pool); areKnown {
+			members[i] = unchanged
+			continue
+		}
 		reads.Go(func() (err error) {
 			members[i], err = r.Members(ctx, pool.ID)
 			return err
@@ -119,7 +113,7 @@ func (r *reader) observePools(ctx context.Context, request model.Request, o *mod
 	}
 	if len(monitorIDs) > 0 {
 		reads.Go(func() (err error) {
-			listed, err = r.monitors.find(ctx, func(m *monitors.Monitor) bool { return slices.Contains(monitorIDs, m.ID) }, monitorIDs...)
+			listed, err = r.monitors.find(ctx, anything, monitorIDs...)
 			return err
 		})
 	}
@@ -138,9 +132,8 @@ func (r *reader) observePools(ctx context.Context, request model.Request, o *mod
 
 // observeGroups adds the Service's security groups, the ports that have them, and the ports of some members.
 func (r *reader) observeGroups(ctx context.Context, owner model.Owner, members []model.Member, o *model.Observed) error {
-	names := owner.GroupNames()
 	var err error
-	o.Groups, err = r.groups.find(ctx, func(g *groups.SecGroup) bool { return slices.Contains(names, g.Name) }, names...)
+	o.Groups, err = r.groups.find(ctx, anything, owner.GroupNames()...)
 	if err != nil {
 		return r.ignoreMissingExtension(ctx, "security-group", err)
 	}
@@ -175,7 +168,7 @@ func (r *reader) observeOtherGroups(ctx context.Context, members []model.Member,
 		ids.Delete(own.ID)
 	}
 	if len(ids) > 0 {
-		o.OtherGroups, _ = r.groupsByID.find(ctx, func(g *groups.SecGroup) bool { return ids.Has(g.ID) }, sets.List(ids)...)
+		o.OtherGroups, _ = r.groupsByID.find(ctx, anything, sets.List(ids)...)
 	}
 }
 
@@ -187,7 +180,5 @@ func (r *reader) portsInAny(ctx context.Context, among []*groups.SecGroup) ([]*m
 	for _, group := range among {
 		ids = append(ids, group.ID)
 	}
-	return r.portsInGroup.find(ctx, func(p *model.NeutronPort) bool {
-		return slices.ContainsFunc(p.SecurityGroups, func(id string) bool { return slices.Contains(ids, id) })
-	}, ids...)
+	return r.portsInGroup.find(ctx, anything, ids...)
 }

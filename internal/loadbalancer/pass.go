@@ -28,6 +28,8 @@ type pass struct {
 	generation int64
 	// source is nil in a Release and in a Shift.
 	source Source
+	// isCheck is set in a Check.
+	isCheck bool
 
 	version model.APIVersion
 	// hasWritten is set once a write may have been sent.
@@ -64,7 +66,7 @@ func (p *pass) withLock(ctx context.Context, c model.Candidate, work func(contex
 	if p.engine.isDryRun {
 		await = p.cloud.requireIdle
 	}
-	lb, err := await(ctx, c.LoadBalancer.ID)
+	lb, err := await(ctx, c.LoadBalancer)
 	if openstack.Is(err, openstack.NotFound) {
 		return errLookAgain
 	}
@@ -100,6 +102,7 @@ func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g g
 		}
 		p.hasWritten = true
 		p.history.pools = nil
+		p.history.members = nil
 	}
 	x := executor{owner: p.request.Owner, writer: w, guard: g, turns: &p.engine.turns}
 	err := x.run(ctx, steps)

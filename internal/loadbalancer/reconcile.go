@@ -147,7 +147,7 @@ func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec,
 	if err != nil {
 		return spec, inputs, err
 	}
-	if err := p.cloud.observePools(ctx, p.request, o); err != nil {
+	if err := p.observePools(ctx, o); err != nil {
 		return spec, inputs, err
 	}
 	inputs.nodes = p.source.Nodes()

@@ -59,7 +59,7 @@ func (p *pass) leave(ctx context.Context, c model.Candidate) (stays bool, err er
 }
 
 func (p *pass) removeLeftovers(ctx context.Context, hasKeptLoadBalancer bool) error {
-	floatingIPs, err := p.cloud.allFloatingIPs(ctx)
+	floatingIPs, err := p.cloud.floatingIPsOf(ctx, p.request, "")
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (p *pass) observeAgain(ctx context.Context, a applied) (model.Observed, err
 		}
 	}
 	if err == nil {
-		err = p.cloud.observePools(ctx, p.request, &o)
+		err = p.observePools(ctx, &o)
 	}
 	return o, err
 }

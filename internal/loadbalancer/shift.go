@@ -82,7 +82,7 @@ func (p *pass) shift(ctx context.Context) error {
 		isSpecStale = len(steps.Chains) > 0
 	}
 
-	if err := p.cloud.observePools(ctx, p.request, &o); err != nil {
+	if err := p.observePools(ctx, &o); err != nil {
 		return err
 	}
 	if problem := plan.CheckMembers(o); problem != nil {

@@ -23,16 +23,16 @@ var errChanging = report.Problemf(model.ReasonPending, "Octavia is changing its 
 	WithRemedy("Try again in a minute")
 
 // awaitIdle returns a load balancer once it is no longer pending.
-func (r *reader) awaitIdle(ctx context.Context, id string) (*model.LoadBalancer, error) {
-	return r.pollUntilIdle(ctx, id, true)
+func (r *reader) awaitIdle(ctx context.Context, seen *model.LoadBalancer) (*model.LoadBalancer, error) {
+	return r.pollUntilIdle(ctx, seen, true)
 }
 
 // awaitWrite is awaitIdle after a write, when there is no point in looking at once.
-func (r *reader) awaitWrite(ctx context.Context, id string) (*model.LoadBalancer, error) {
-	return r.pollUntilIdle(ctx, id, false)
+func (r *reader) awaitWrite(ctx context.Context, seen *model.LoadBalancer) (*model.LoadBalancer, error) {
+	return r.pollUntilIdle(ctx, seen, false)
 }
 
-func (r *reader) pollUntilIdle(ctx context.Context, id string, immediate bool) (*model.LoadBalancer, error) {
+func (r *reader) pollUntilIdle(ctx context.Context, seen *model.LoadBalancer, immediate bool) (*model.LoadBalancer, error) {
 	var (
 		lb *model.LoadBalancer
 		// firstLook is zero until then.
@@ -49,7 +49,7 @@ func (r *reader) pollUntilIdle(ctx context.Context, id string, immediate bool) (
 		if firstLook.IsZero() {
 			firstLook = time.Now()
 		}
-		lb, err = r.loadBalancer(ctx, id)
+		lb, err = r.reread(ctx, seen)
 		switch {
 		case err != nil:
 			return false, err
@@ -64,8 +64,8 @@ func (r *reader) pollUntilIdle(ctx context.Context, id string, immediate bool) (
 }
 
 // requireIdle is awaitIdle for a dry run.
-func (r *reader) requireIdle(ctx context.Context, id string) (*model.LoadBalancer, error) {
-	lb, err := r.loadBalancer(ctx, id)
+func (r *reader) requireIdle(ctx context.Context, seen *model.LoadBalancer) (*model.LoadBalancer, error) {
+	lb, err := r.reread(ctx, seen)
 	switch {
 	case err != nil || isIdle(lb):
 		return lb, err

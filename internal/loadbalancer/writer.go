@@ -114,7 +114,7 @@ func (w *writer) createLoadBalancer(ctx context.Context, a plan.CreateLoadBalanc
 
 // awaitWrite waits until the load balancer takes writes again.
 func (w *writer) awaitWrite(ctx context.Context) error {
-	latest, err := w.cloud.awaitWrite(ctx, w.loadBalancer.ID)
+	latest, err := w.cloud.awaitWrite(ctx, w.loadBalancer)
 	if err != nil {
 		return err
 	}

@@ -70,6 +70,31 @@ func (c *Client) FloatingIPs(ctx context.Context) ([]floatingips.FloatingIP, err
 	return list[floatingips.FloatingIP](ctx, c, "floating_ip_list", r)
 }
 
+// FloatingIPFilters select the floating IPs that have any of their values.
+type FloatingIPFilters struct {
+	PortIDs, Addresses, Tags []string
+}
+
+// FindFloatingIPs lists some of the project's floating IPs. One may be listed more than once.
+func (c *Client) FindFloatingIPs(ctx context.Context, filters FloatingIPFilters) (all []floatingips.FloatingIP, _ error) {
+	r, err := c.inProject(ctx, neutron, "floatingips")
+	if err != nil {
+		return nil, err
+	}
+	// Neutron would take several filters in one request to mean all of them.
+	for _, filter := range []struct {
+		name   string
+		values []string
+	}{{"tags-any", filters.Tags}, {"floating_ip_address", filters.Addresses}, {"port_id", filters.PortIDs}} {
+		found, err := listAny[floatingips.FloatingIP](ctx, c, "floating_ip_list", r, filter.name, filter.values)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
 // CreateFloatingIP allocates a floating IP.
 func (c *Client) CreateFloatingIP(ctx context.Context, opts floatingips.CreateOpts) (floatingips.FloatingIP, error) {
 	return create(ctx, c, "floating_ip_create", neutron, func(ctx context.Context, client sdkClient) (*floatingips.FloatingIP, error) {

@@ -54,6 +54,16 @@ func (c *Client) LoadBalancers(ctx context.Context, tags ...string) ([]loadbalan
 	return list[loadbalancers.LoadBalancer](ctx, c, "loadbalancer_list", r)
 }
 
+// LoadBalancersNamed lists the project's load balancers that have a name.
+func (c *Client) LoadBalancersNamed(ctx context.Context, name string) ([]loadbalancers.LoadBalancer, error) {
+	r, err := c.inProject(ctx, octavia, "lbaas/loadbalancers")
+	if err != nil {
+		return nil, err
+	}
+	r.query.Set("name", name)
+	return list[loadbalancers.LoadBalancer](ctx, c, "loadbalancer_list", r)
+}
+
 // listChildren lists a collection for one load balancer, or with no ID for the project.
 func listChildren[T any](ctx context.Context, c *Client, metric, collection, loadBalancerID string) ([]T, error) {
 	r, err := c.inProject(ctx, octavia, "lbaas/"+collection)

@@ -71,7 +71,8 @@ type Observed struct {
 	Members  map[string][]pools.Member
 	Monitors map[string]*monitors.Monitor
 
-	// FloatingIPs are all of the project's.
+	// FloatingIPs are those on the VIP's port or on that in port-id, those that the Service
+	// names or has published, and those that are tagged or described for it.
 	FloatingIPs []*FloatingIP
 	// FloatingIPSource is looked up only if a floating IP has to be allocated.
 	FloatingIPSource FloatingIPSource
