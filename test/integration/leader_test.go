@@ -160,3 +160,29 @@ func TestAPausedLeaderWithNoSuccessorCarriesOn(t *testing.T) {
 	w.awaitListeners(6)
 	assert.Equal(t, holder, w.leaseHolder())
 }
+
+func TestAPausedControllerWithNoElectionCarriesOn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	controller := w.startAndPauseMidPlan("--leader-elect=false", "--leader-elect-renew-deadline=1s")
+	time.Sleep(2 * time.Second)
+	require.NoError(t, syscall.Kill(controller.PID(), syscall.SIGCONT))
+	w.awaitListeners(6)
+}
+
+func TestAPausedLeaderThatHasLostOnlyTheMigrationLeaseWritesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	// The default RBAC has only the main Lease.
+	w.Kubectl("", "create", "role", "migration", "--namespace=kube-system", "--verb=get,update", "--resource=leases")
+	w.Kubectl("", "create", "rolebinding", "migration", "--namespace=kube-system", "--role=migration", "--serviceaccount=kube-system:cloud-controller-manager")
+	leader := w.startAndPauseMidPlan(append(shortLease, "--enable-leader-migration")...)
+	w.Kubectl("", "patch", "lease", "cloud-provider-extraction-migration", "--namespace=kube-system", "--type=merge",
+		`--patch={"spec": {"holderIdentity": "kube-controller-manager", "leaseDurationSeconds": 3600}}`)
+	time.Sleep(6 * time.Second)
+	before := w.writesBy("paused")
+
+	assert.Equal(t, 1, leader.Stop(syscall.SIGCONT), "it exits by itself")
+	assert.Contains(t, leader.Log(), "migration leaderelection lost")
+	assert.Equal(t, before, w.writesBy("paused"))
+}
