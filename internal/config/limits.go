@@ -10,6 +10,8 @@ const (
 	// maxValueSize is for every value but a CA bundle.
 	maxValueSize = 16 << 10
 	maxYAMLDepth = 32
+	// maxYAMLText is for all keys and values together, with aliases written out.
+	maxYAMLText = 2 << 20
 )
 
 func (r *report) failOnKeys(at Position) {
@@ -30,6 +32,7 @@ type yamlMeter struct {
 	path   string
 	report *report
 	keys   int
+	text   int
 }
 
 // fits reports whether a node is within the limits, and records an error if it is not.
@@ -38,9 +41,14 @@ func (m *yamlMeter) fits(n *yaml.Node, depth int) bool {
 		m.report.failOnDepth(Position{m.path, n.Line})
 		return false
 	}
-	n = withoutAlias(n)
-	for i, child := range n.Content {
-		isValue := n.Kind == yaml.MappingNode && i%2 == 1
+	target := withoutAlias(n)
+	m.text += len(target.Value)
+	if m.text > maxYAMLText {
+		m.report.fail(Position{m.path, n.Line}, "with its aliases written out, the file passes the limit of %d MiB here", maxYAMLText>>20)
+		return false
+	}
+	for i, child := range target.Content {
+		isValue := target.Kind == yaml.MappingNode && i%2 == 1
 		if !isValue {
 			m.keys++
 		}

@@ -58,6 +58,8 @@ func TestAliasesCountAsWhatTheyStandFor(t *testing.T) {
 		doubling += fmt.Sprintf("k%d: &k%[1]d {<<: [*k%d, *k%[2]d]}\n", i+1, i)
 	}
 	assert.Contains(t, mustFail(t, doubling+cloudsYAML("a")).Error(), "the limit of 10000 keys")
+	repeating := "x: &x " + strings.Repeat("a", 500_000) + "\ny: [*x, *x, *x, *x]\n"
+	assert.Contains(t, mustFail(t, repeating+cloudsYAML("a")).Error(), "cloud.conf:2: with its aliases written out, the file passes the limit of 2 MiB")
 	assert.Contains(t, mustFail(t, "clouds: &a {<<: *a}").Error(), "an alias refers to itself")
 	assert.Contains(t, mustFail(t, "clouds: "+strings.Repeat("[", 20_000)).Error(), "the limit of 32 levels")
 }

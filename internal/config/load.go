@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -15,6 +16,8 @@ func load(path string, r *report) *Config {
 	}
 	s := newSettings(path)
 	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		r.fail(s.whole(), "the file is empty; it needs auth-url and credentials, since OS_* variables are not read")
 	case isCloudsYAML(text):
 		s.readCloudsYAML(text, r)
 	case endsLinesWithCR(text):

@@ -256,7 +256,13 @@ flavor-id=C:\temp
 
 func TestUnusableFiles(t *testing.T) {
 	isolate(t)
-	assert.Contains(t, mustFail(t, "").Error(), "auth-url is missing")
+	assert.Contains(t, mustFail(t, "[Global]").Error(), "auth-url is missing")
+	assert.Contains(t, mustFail(t, "\n").Error(), "the file is empty")
+	for _, content := range []string{minimal, cloudsYAML("a")} {
+		assert.Contains(t, mustFail(t, "```text\n"+content+"```\n").Error(), "remove the ``` of Markdown")
+	}
+	assert.Regexp(t, "cloud.conf:6: .*no-break space", mustFail(t, minimal+"region\u00a0= a").Error())
+	assert.Regexp(t, "cloud.conf:7: .*no-break space", mustFail(t, strings.Replace(cloudsYAML("a"), "username: ", "username:\u00a0", 1)).Error())
 	assert.Contains(t, mustFail(t, minimal+"region=K\xf6ln").Error(), "cloud.conf:6: the line is not UTF-8")
 	assert.Contains(t, mustFail(t, "\xff\xfe[\x00\x00\xd8").Error(), "damaged UTF-16")
 	assert.Contains(t, mustFail(t, strings.ReplaceAll("# ours\n"+minimal, "\n", "\r")).Error(), "the lines end in a bare CR")

@@ -97,7 +97,7 @@ func doubtOfValue(value string) doubt {
 	if d := doubtOfQuotes(value); d != "" {
 		return d
 	}
-	if strings.ContainsFunc(value, func(c rune) bool { return c != '\t' && !unicode.IsPrint(c) }) {
+	if strings.ContainsFunc(value, isInvisible) {
 		return invisible
 	}
 	if placeholderPattern.MatchString(value) {
@@ -121,6 +121,11 @@ func doubtOfQuotes(value string) doubt {
 	default:
 		return singleQuotes
 	}
+}
+
+// isInvisible leaves out tabs, the CR of CRLF, and the joiners that some scripts and emoji are written with.
+func isInvisible(c rune) bool {
+	return !unicode.IsPrint(c) && c != '\t' && c != '\r' && !unicode.Is(unicode.Join_Control, c)
 }
 
 func isQuote(c rune) bool { return unicode.Is(unicode.Quotation_Mark, c) || c == '`' || c == '´' }

@@ -44,6 +44,7 @@ func TestMisleadingQuoting(t *testing.T) {
 		{"'Xy1", "'Xy1", ""},
 		{"X'y`1 # it's new", "X'y`1", ""},
 		{"$Xy1é", "$Xy1é", ""},
+		{"👩\u200d🔧", "👩\u200d🔧", ""},
 	} {
 		for _, key := range []string{"password", "region"} {
 			cfg := mustLoad(t, minimal+key+" = "+c.written+"\n")

@@ -80,7 +80,7 @@ func parseStatements(file string, text []byte, r *report) []statement {
 			length, err = s.parseAssignment(first, text)
 			switch {
 			case err != nil:
-				r.fail(at, "%v", err)
+				r.fail(at, "%v%s", err, pasteHint(first))
 			case !hasHeader:
 				r.fail(at, "a key comes before any section header, such as [Global]")
 			case s.section != "":
@@ -110,7 +110,7 @@ func checkEncoding(file string, text []byte, r *report) bool {
 func parseHeader(at Position, line []byte, r *report) statement {
 	match := headerPattern.FindSubmatch(line)
 	if match == nil {
-		r.fail(at, `malformed section header; write [Name] or [Name "subsection"] on a line of its own`)
+		r.fail(at, `malformed section header; write [Name] or [Name "subsection"] on a line of its own%s`, pasteHint(line))
 		return statement{}
 	}
 	s := statement{at: at, section: string(match[1])}

@@ -67,3 +67,16 @@ func endsLinesWithCR(text []byte) bool {
 	text = bytes.TrimSpace(text)
 	return bytes.ContainsRune(text, '\r') && !bytes.ContainsRune(text, '\n')
 }
+
+// pasteHint returns what to add to the syntax error of a line that shows a fault of
+// copying from a web page, which is hard to see. It is empty for other lines.
+func pasteHint(line []byte) string {
+	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(line), []byte("```")):
+		return "; remove the ``` of Markdown"
+	case bytes.ContainsFunc(line, isInvisible):
+		return "; the line holds a character that does not show, such as a no-break space"
+	default:
+		return ""
+	}
+}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -44,7 +45,7 @@ func (f cloudsFile) parse(text []byte, r *report) *yaml.Node {
 		return nil
 	}
 	if err != nil {
-		f.failOnSyntax(err, r)
+		f.failOnSyntax(text, err, r)
 		return nil
 	}
 	root := first.Content[0]
@@ -61,7 +62,7 @@ func (f cloudsFile) parse(text []byte, r *report) *yaml.Node {
 var yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+):`)
 
 // failOnSyntax keeps only the line of the parser's own message, which can quote the text.
-func (f cloudsFile) failOnSyntax(err error, r *report) {
+func (f cloudsFile) failOnSyntax(text []byte, err error, r *report) {
 	at := Position{File: f.path}
 	if match := yamlErrorLine.FindStringSubmatch(err.Error()); match != nil {
 		at.Line, _ = strconv.Atoi(match[1])
@@ -70,7 +71,19 @@ func (f cloudsFile) failOnSyntax(err error, r *report) {
 		r.failOnDepth(at)
 		return
 	}
-	r.fail(at, "invalid YAML; indent with spaces, and quote values that hold special characters")
+	// The parser names no line if it is the first.
+	line := lineOf(text, max(at.Line, 1))
+	r.fail(at, "invalid YAML%s", cmp.Or(pasteHint(line), "; indent with spaces, and quote values that hold special characters"))
+}
+
+func lineOf(text []byte, number int) []byte {
+	for line := range bytes.SplitSeq(text, []byte("\n")) {
+		number--
+		if number == 0 {
+			return line
+		}
+	}
+	return nil
 }
 
 func (f cloudsFile) names() []string { return slices.Sorted(maps.Keys(f.entries)) }
