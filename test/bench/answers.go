@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,9 +13,13 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// hugeError has Nova answer with a 502 of 300 MiB while a Node joins. It compares
-// the controller's peak memory with that of the same process before.
-func hugeError(r *run) ([]figure, error) {
+// hugeAnswer has Nova answer with 300 MiB while a Node joins, and not say the length beforehand.
+// It compares the controller's peak memory with that of the same process before.
+func hugeAnswer(status int, mostMiB float64) func(*run) ([]figure, error) {
+	return func(r *run) ([]figure, error) { return r.answerHugely(status, mostMiB) }
+}
+
+func (r *run) answerHugely(status int, mostMiB float64) ([]figure, error) {
 	var (
 		isBroken atomic.Bool
 		answers  atomic.Int64
@@ -26,7 +31,8 @@ func hugeError(r *run) ([]figure, error) {
 			return
 		}
 		defer answers.Add(1)
-		w.WriteHeader(http.StatusBadGateway)
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, `{"server": "`)
 		for range 300 {
 			if _, err := w.Write(mebibyte); err != nil {
 				return
@@ -53,5 +59,5 @@ func hugeError(r *run) ([]figure, error) {
 		return nil, fmt.Errorf("the controller has not asked Nova about %s", node.Name)
 	}
 	after, err := r.peakMiB()
-	return []figure{{float64(answers.Load()), " answers", 0}, {after - before, " MiB more", 20}, {after / before, "x the memory before", 1.5}}, err
+	return []figure{{float64(answers.Load()), " answers", 0}, {after - before, " MiB more", mostMiB}, {after / before, "x the memory before", 0}}, err
 }
