@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -13,12 +12,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
-const (
-	pollInterval = 10 * time.Second
-	// overlap allows for commits that land after their timestamp, and for skew
-	// between the clocks of Nova's own hosts.
-	overlap = 5 * time.Second
-)
+const pollInterval = 10 * time.Second
 
 // Poll follows Nova's change feed until the inventory's context ends.
 func (inv *Inventory) Poll() {
@@ -33,7 +27,7 @@ func (inv *Inventory) Poll() {
 func (inv *Inventory) poll(now time.Time) {
 	inv.mu.Lock()
 	inv.store.prune()
-	hasRead := !inv.caughtUpTo.IsZero()
+	hasRead := !inv.caughtUpTo.At.IsZero()
 	inv.mu.Unlock()
 	if !hasRead {
 		return
@@ -47,11 +41,11 @@ func (inv *Inventory) poll(now time.Time) {
 	}
 }
 
-// Lag returns nil while polling works, and otherwise why the inventory is behind.
+// Lag returns nil while polls are being answered, however slowly, and otherwise why the inventory is behind.
 func (inv *Inventory) Lag() error {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if time.Since(inv.caughtUpTo) <= 2*pollInterval+coalesce.Patience/2 {
+	if time.Since(inv.polledAt) <= 2*pollInterval+coalesce.Patience/2 {
 		return nil
 	}
 	return cmp.Or(inv.pollErr, context.DeadlineExceeded)
@@ -67,53 +61,10 @@ func (inv *Inventory) TakeChanges() []string {
 	return ids
 }
 
-// SearchHistory reads Nova's changes back to a time, which brings in the records
-// of servers that were deleted before the inventory began.
-func (inv *Inventory) SearchHistory(ctx context.Context, since time.Time) error {
-	_, err := inv.searches.Ask(ctx, since)
-	return err
-}
-
-// historySearch is a call of SearchHistory.
-type historySearch = coalesce.Call[time.Time, struct{}]
-
-// serveSearches serves a batch with at most two reads: one for the last day, and one
-// for older times. A Node that died months ago then holds up none that died today.
-func (inv *Inventory) serveSearches(searches []*historySearch) {
-	var recent, old []*historySearch
-	for _, search := range searches {
-		if time.Since(search.Query) > 24*time.Hour {
-			old = append(old, search)
-		} else {
-			recent = append(recent, search)
-		}
-	}
-	go inv.serveSearchesWithOneRead(recent)
-	go inv.serveSearchesWithOneRead(old)
-}
-
-func (inv *Inventory) serveSearchesWithOneRead(searches []*historySearch) {
-	if len(searches) == 0 {
-		return
-	}
-	earliest := slices.MinFunc(searches, func(a, b *historySearch) int { return a.Query.Compare(b.Query) })
-	started := inv.beginRead()
-	err := inv.storeChanges(started, earliest.Query)
-	coalesce.FinishAll(searches, err)
-}
-
-func (inv *Inventory) storeChanges(started, since time.Time) error {
-	return inv.cloud.ListServers(inv.ctx, openstack.ServerFilter{ChangedSince: since.Add(-overlap)}, func(page []openstack.Server) {
-		inv.mu.Lock()
-		defer inv.mu.Unlock()
-		inv.store.put(started, page...)
-	})
-}
-
 // catchUp returns once every change made before a time is in the store.
 func (inv *Inventory) catchUp(since time.Time) error {
 	// A read in progress may have begun too early, in which case another is needed.
-	for inv.cursor().Before(since) {
+	for inv.cursor().At.Before(since) {
 		if _, err := inv.changeReads.Do(inv.ctx, "", inv.readChanges); err != nil {
 			return err
 		}
@@ -122,7 +73,7 @@ func (inv *Inventory) catchUp(since time.Time) error {
 }
 
 // cursor returns the time up to which the change feed has been read.
-func (inv *Inventory) cursor() time.Time {
+func (inv *Inventory) cursor() openstack.Cursor {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	return inv.caughtUpTo
@@ -130,13 +81,23 @@ func (inv *Inventory) cursor() time.Time {
 
 func (inv *Inventory) readChanges() (struct{}, error) {
 	started := inv.beginRead()
-	err := inv.storeChanges(started, inv.cursor())
+	next, err := inv.cloud.ListChanges(inv.ctx, inv.cursor(), inv.storeAs(started))
 
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if err == nil && started.After(inv.caughtUpTo) {
-		inv.caughtUpTo = started
+	if err == nil && next.At.After(inv.caughtUpTo.At) {
+		inv.caughtUpTo = next
+		inv.polledAt = time.Now()
 		inv.pollErr = nil
 	}
 	return struct{}{}, err
+}
+
+// storeAs returns the function that stores the pages of a read that began at a time.
+func (inv *Inventory) storeAs(started time.Time) func([]openstack.Server) {
+	return func(page []openstack.Server) {
+		inv.mu.Lock()
+		defer inv.mu.Unlock()
+		inv.store.put(started, page...)
+	}
 }

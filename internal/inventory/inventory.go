@@ -36,7 +36,7 @@ type Inventory struct {
 
 	serverLookups                   *coalesce.Batcher[serverQuery, []openstack.Server]
 	portLookups, guessedPortLookups *coalesce.Batcher[portQuery, Ports]
-	searches                        *coalesce.Batcher[time.Time, struct{}]
+	searches                        *coalesce.Batcher[historyQuery, struct{}]
 	changeReads                     coalesce.Group[struct{}]
 	flavorNames, ownFlavorNames     coalesce.Cache[string]
 
@@ -45,8 +45,13 @@ type Inventory struct {
 	store    store
 	listings []*listing
 	// caughtUpTo is the time up to which Nova's changes are in the store.
-	caughtUpTo time.Time
-	pollErr    error
+	caughtUpTo openstack.Cursor
+	// polledAt is when the answer came that last advanced caughtUpTo.
+	polledAt time.Time
+	pollErr  error
+	// syntax is how Nova is taken to read a name filter, and syntaxCheckedAt when that last held.
+	syntax          nameSyntax
+	syntaxCheckedAt time.Time
 }
 
 // New returns an empty inventory that works until ctx ends.
@@ -57,7 +62,7 @@ func New(ctx context.Context, cloud *openstack.Client) *Inventory {
 	// need only a short gap. Lookups by a guessed server ID arrive one by one.
 	inv.portLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
 	inv.guessedPortLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: time.Second}
-	inv.searches = &coalesce.Batcher[time.Time, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
+	inv.searches = &coalesce.Batcher[historyQuery, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
 	return inv
 }
 
@@ -95,17 +100,26 @@ type Sighting struct {
 	ShownAt time.Time
 	// IsInferred is set for an absence that only lists have shown.
 	IsInferred bool
+	// Read is the one that showed the server or, by its ID, denied it. It is zero if IsInferred.
+	Read Read
 }
+
+// Read dates a request. What it shows is no older than BeganAt, and could not be had before AnsweredAt.
+type Read struct{ BeganAt, AnsweredAt time.Time }
 
 // LastSighting returns what is known of a server, without asking the cloud.
 func (inv *Inventory) LastSighting(id string) Sighting {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	r := inv.store.use(id)
-	if !r.isVisible() {
-		return Sighting{At: r.absentAt, ShownAt: r.readAt, IsInferred: !r.absentAt.IsZero() && !r.deniedAt.After(r.readAt)}
+	switch {
+	case r.isVisible():
+		return Sighting{At: r.readAt, Status: r.server.Status, ShownAt: r.readAt, Read: Read{BeganAt: r.readAt, AnsweredAt: r.answeredAt}}
+	case r.denial.BeganAt.After(r.readAt):
+		return Sighting{At: r.absentAt, ShownAt: r.readAt, Read: r.denial}
+	default:
+		return Sighting{At: r.absentAt, ShownAt: r.readAt, IsInferred: !r.absentAt.IsZero()}
 	}
-	return Sighting{At: r.readAt, Status: r.server.Status, ShownAt: r.readAt}
 }
 
 // Show asks Nova about one server, now. Unlike Server's, its NotFound is always
@@ -141,8 +155,9 @@ func (inv *Inventory) beginRead() time.Time {
 
 func (inv *Inventory) beginReadLocked() time.Time {
 	now := time.Now()
-	if inv.caughtUpTo.IsZero() {
-		inv.caughtUpTo = now
+	if inv.caughtUpTo.At.IsZero() {
+		inv.caughtUpTo = openstack.Cursor{At: now}
+		inv.polledAt = now
 	}
 	return now
 }

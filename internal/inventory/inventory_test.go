@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -179,7 +180,13 @@ func TestServersWithUnrelatedNames(t *testing.T) {
 		servers := f.boot("tf-pool-%03d", 100)
 		find := func(s simcloud.Server) { s.Name = "worker-" + s.ID[:4]; f.mustFind(s) }
 		concurrently(servers, find)
-		assert.LessOrEqual(f, f.cloud.Count("/servers"), 2)
+		var limits []string
+		for _, request := range f.cloud.Requests() {
+			if strings.Contains(request.Path, "/servers") {
+				limits = append(limits, request.Query.Get("limit"))
+			}
+		}
+		assert.Equal(f, []string{"", "1", ""}, limits, "an empty list by name, the check of its syntax, and the project")
 
 		time.Sleep(time.Minute)
 		before := f.records()

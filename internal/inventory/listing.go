@@ -75,7 +75,7 @@ func (inv *Inventory) startListingLocked(filter nameFilter) *listing {
 
 func (inv *Inventory) runListing(l *listing) {
 	defer close(l.done)
-	l.err = inv.cloud.ListServers(inv.ctx, openstack.ServerFilter{NamePattern: l.filter.pattern()}, func(page []openstack.Server) {
+	l.err = inv.listServers(l.filter, time.Time{}, func(page []openstack.Server) {
 		inv.mu.Lock()
 		defer inv.mu.Unlock()
 		inv.store.put(l.started, page...)

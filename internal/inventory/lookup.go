@@ -23,9 +23,7 @@ type lookup = coalesce.Call[serverQuery, []openstack.Server]
 
 func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Server, error) {
 	inv.mu.Lock()
-	if r := inv.store.records[q.id]; r != nil && r.server.Name != "" {
-		q.key = nodeKey(r.server.Name) // The server's own name is better than a guess from the Node's.
-	}
+	q.key = inv.store.keyOf(q.id, q.key)
 	servers, isKnown, err := inv.answerLocked(q)
 	inv.mu.Unlock()
 	if isKnown {
@@ -36,7 +34,7 @@ func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Se
 
 // answerLocked answers from the store, if that is fresh enough.
 func (inv *Inventory) answerLocked(q serverQuery) (_ []openstack.Server, isKnown bool, _ error) {
-	isCaughtUp := !inv.caughtUpTo.Before(q.Since)
+	isCaughtUp := !inv.caughtUpTo.At.Before(q.Since)
 	isCurrent := func(l *listing) bool { return l.isDone && (isCaughtUp || !l.started.Before(q.Since)) }
 
 	if q.id == "" {
@@ -49,7 +47,7 @@ func (inv *Inventory) answerLocked(q serverQuery) (_ []openstack.Server, isKnown
 
 	r := inv.store.use(q.id)
 	if !r.isVisible() {
-		if r.absentAt.IsZero() || r.absentAt.Before(q.Since) {
+		if !r.isAbsentSince(q.Since) {
 			return nil, false, nil
 		}
 		return nil, true, notShown(q.id)
@@ -151,8 +149,7 @@ func (inv *Inventory) show(l *lookup) {
 	defer inv.mu.Unlock()
 	switch {
 	case openstack.Is(err, openstack.NotFound):
-		inv.store.putAbsence(started, l.Query.id)
-		inv.store.use(l.Query.id).deniedAt = started
+		inv.store.putDenial(started, l.Query.id)
 		l.Finish(nil, notShown(l.Query.id))
 	case err != nil:
 		l.Finish(nil, err)

@@ -116,10 +116,13 @@ func familyFilter(keys []string) nameFilter {
 	return f
 }
 
-// columns returns the classes of the positions that all the keys have.
+// maxColumns keeps a pattern well inside a request line of 8 KiB, however long the names are.
+const maxColumns = 63
+
+// columns returns the classes of the positions that all the keys have, up to maxColumns.
 func columns(keys []string) []charClass {
 	shortest := slices.MinFunc(keys, func(a, b string) int { return len(a) - len(b) })
-	classes := make([]charClass, len(shortest))
+	classes := make([]charClass, min(len(shortest), maxColumns))
 	for i := range classes {
 		chars := make([]byte, len(keys))
 		for j, key := range keys {
@@ -162,6 +165,24 @@ func (f nameFilter) pattern() string {
 	}
 	if f.isBounded {
 		b.WriteString("([.].*)?$")
+	}
+	return b.String()
+}
+
+// likePattern is pattern for SQL's LIKE, which has no classes, and which Nova anchors at neither
+// end. It relies on the database to ignore case, as MariaDB's default collations do.
+func (f nameFilter) likePattern() string {
+	if f.isEverything() {
+		return ""
+	}
+	var b strings.Builder
+	b.WriteString("%") // So that it matches nothing as a regular expression.
+	for _, c := range f.start {
+		if len(c) == 1 && c != "-" {
+			b.WriteString(string(c))
+		} else {
+			b.WriteString("_")
+		}
 	}
 	return b.String()
 }

@@ -19,11 +19,15 @@ const retention = 30 * time.Minute
 type record struct {
 	server openstack.Server
 	readAt time.Time
+	// answeredAt is when the answer to the read of readAt came.
+	answeredAt time.Time
 	// absentAt is when Nova last failed to show the server.
 	absentAt time.Time
-	// deniedAt is when Nova last answered 404 for this ID, which says more than a list that lacks it.
-	deniedAt time.Time
-	usedAt   time.Time
+	// stillAbsentAt is how far the change feed has been read since then, with no word of the server.
+	stillAbsentAt time.Time
+	// denial is the last read by ID that Nova answered with 404, which says more than a list that lacks it.
+	denial Read
+	usedAt time.Time
 
 	ports       Ports
 	portsReadAt time.Time
@@ -37,6 +41,14 @@ type record struct {
 func (r *record) isVisible() bool {
 	return !r.readAt.IsZero() && (!r.absentAt.After(r.readAt) || r.server.Status == openstack.Deleted)
 }
+
+// isAbsentSince reports whether the server is known to have been absent at a time, or later.
+func (r *record) isAbsentSince(since time.Time) bool {
+	return r.isAbsent() && (!r.absentAt.Before(since) || !r.stillAbsentAt.Before(since))
+}
+
+// isAbsent reports whether Nova's latest answer lacked the server.
+func (r *record) isAbsent() bool { return !r.isVisible() && !r.absentAt.IsZero() }
 
 // store holds records by ID and by name. Its owner does the locking.
 type store struct {
@@ -61,6 +73,14 @@ func (s store) use(id string) *record {
 	return r
 }
 
+// keyOf returns the key of a server's own name if that is known, and otherwise the guess.
+func (s store) keyOf(id, guess string) string {
+	if r := s.records[id]; r != nil && r.server.Name != "" {
+		return nodeKey(r.server.Name)
+	}
+	return guess
+}
+
 func (s store) put(readAt time.Time, servers ...openstack.Server) {
 	for _, server := range servers {
 		if server.Status == openstack.Unknown {
@@ -82,6 +102,7 @@ func (s store) put(readAt time.Time, servers ...openstack.Server) {
 		}
 		r.server = server
 		r.readAt = readAt
+		r.answeredAt = time.Now()
 	}
 }
 
@@ -99,6 +120,15 @@ func (s store) putAbsence(readAt time.Time, id string) {
 		s.changed.Insert(id)
 	}
 	r.absentAt = readAt
+}
+
+// putDenial notes that Nova answered 404 to a read by ID that began at readAt.
+func (s store) putDenial(readAt time.Time, id string) {
+	s.putAbsence(readAt, id)
+	r := s.use(id)
+	if readAt.After(r.denial.BeganAt) {
+		r.denial = Read{BeganAt: readAt, AnsweredAt: time.Now()}
+	}
 }
 
 func (s store) unindex(r *record) {

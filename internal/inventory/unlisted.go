@@ -11,9 +11,8 @@ import (
 )
 
 const (
-	// absenceMemory is how long the change feed alone is trusted to show that an
-	// absent server has appeared. Without it, a handful of Nodes that have no
-	// server would list the whole project at every retry.
+	// absenceMemory is how long an absent server is left to the change feed before it is
+	// due to be read by ID again. The feed does not show one whose cell has come back.
 	absenceMemory = 5 * time.Minute
 	// spotChecks is how many of the servers that a whole listing lacks are read by ID.
 	spotChecks = 2
@@ -21,30 +20,53 @@ const (
 
 // serveUnlisted serves lookups by ID that were not found under the Node's name:
 // the server has another name, or the ID is no server's, as on bare metal.
+//
+// An ID that is already known to be absent never has the project listed again.
 func (inv *Inventory) serveUnlisted(lookups []*lookup) {
-	var absent, rest []*lookup
+	var absent, unknown []*lookup
 	inv.mu.Lock()
 	for _, l := range lookups {
-		if r := inv.store.use(l.Query.id); !r.isVisible() && time.Since(r.absentAt) < absenceMemory {
+		if inv.store.use(l.Query.id).isAbsent() {
 			absent = append(absent, l)
 		} else {
-			rest = append(rest, l)
+			unknown = append(unknown, l)
 		}
 	}
-	whole := inv.wholeListingLocked(rest)
+	whole := inv.wholeListingLocked(unknown)
+	due, absent := inv.splitDueLocked(absent)
 	inv.mu.Unlock()
 
 	if whole == nil {
-		inv.showByID(rest)
+		inv.showByID(unknown)
 	} else {
-		go inv.serveFromWhole(whole, rest)
+		go inv.serveFromWhole(whole, unknown)
 	}
+	inv.showByID(due)
+	inv.serveFromFeed(absent)
+}
 
+// splitDueLocked picks the few absent servers that are most overdue for a read by ID.
+func (inv *Inventory) splitDueLocked(absent []*lookup) (due, rest []*lookup) {
+	absentAt := func(l *lookup) time.Time { return inv.store.records[l.Query.id].absentAt }
+	slices.SortStableFunc(absent, func(a, b *lookup) int { return absentAt(a).Compare(absentAt(b)) })
+	count := 0
+	for count < min(len(absent), maxDirectLookups) && time.Since(absentAt(absent[count])) >= absenceMemory {
+		count++
+	}
+	return absent[:count], absent[count:]
+}
+
+// serveFromFeed serves lookups of absent servers. The change feed shows those that have appeared.
+func (inv *Inventory) serveFromFeed(absent []*lookup) {
 	if err := inv.catchUp(latestSince(absent)); err != nil {
 		coalesce.FinishAll(absent, err)
 		return
 	}
-	for _, l := range inv.answerKnown(absent) {
+	absent = inv.answerKnown(absent)
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	for _, l := range absent {
+		inv.store.use(l.Query.id).stillAbsentAt = inv.caughtUpTo.At
 		l.Finish(nil, notShown(l.Query.id))
 	}
 }

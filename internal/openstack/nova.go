@@ -40,7 +40,7 @@ func (c *Client) showServer(ctx context.Context, id, microversion string) (_ *se
 
 // ServerFilter narrows a list. The zero value is every server of the project.
 type ServerFilter struct {
-	// NamePattern is a regular expression for Nova's database.
+	// NamePattern is for Nova's database: a regular expression or, on some clouds, a pattern of SQL's LIKE.
 	NamePattern string
 	// ChangedSince is a time on the local clock. Deleted servers are included.
 	ChangedSince time.Time
@@ -48,25 +48,46 @@ type ServerFilter struct {
 
 // ListServers hands each page of servers to onPage. A list that ends without
 // an error can still lack the servers of a cell that is down.
-func (c *Client) ListServers(ctx context.Context, filter ServerFilter, onPage func([]Server)) (err error) {
-	defer observe("server_list", time.Now(), &err)
+func (c *Client) ListServers(ctx context.Context, filter ServerFilter, onPage func([]Server)) error {
 	query := url.Values{}
 	if filter.NamePattern != "" {
 		query.Set("name", filter.NamePattern)
 	}
 	if !filter.ChangedSince.IsZero() {
-		query.Set("changes-since", c.novaTime(filter.ChangedSince).UTC().Format(time.RFC3339))
+		query.Set("changes-since", timestamp(c.novaTime(filter.ChangedSince)))
 	}
+	return c.listServers(ctx, query, onPage)
+}
+
+// HasServerNamed reports whether a NamePattern matches any server. It reads at most one.
+func (c *Client) HasServerNamed(ctx context.Context, pattern string) (_ bool, err error) {
+	defer observe("server_list", time.Now(), &err)
+	page, err := c.readServerPage(ctx, url.Values{"name": {pattern}, "limit": {"1"}})
+	return len(page.Servers) > 0, err
+}
+
+type serverPage struct {
+	Servers []serverRecord     `json:"servers"`
+	Links   []gophercloud.Link `json:"servers_links"`
+}
+
+func (c *Client) readServerPage(ctx context.Context, query url.Values) (serverPage, error) {
+	var page serverPage
+	if err := c.get(ctx, read{service: nova, path: "servers/detail", query: query}, &page); err != nil {
+		return serverPage{}, err
+	}
+	if page.Servers == nil {
+		return serverPage{}, malformed(nova, "a list of servers")
+	}
+	return page, nil
+}
+
+func (c *Client) listServers(ctx context.Context, query url.Values, onPage func([]Server)) (err error) {
+	defer observe("server_list", time.Now(), &err)
 	return paginate(nova, "servers", query, func() (string, error) {
-		var page struct {
-			Servers []serverRecord     `json:"servers"`
-			Links   []gophercloud.Link `json:"servers_links"`
-		}
-		if err := c.get(ctx, read{service: nova, path: "servers/detail", query: query}, &page); err != nil {
+		page, err := c.readServerPage(ctx, query)
+		if err != nil {
 			return "", err
-		}
-		if page.Servers == nil {
-			return "", malformed(nova, "a list of servers")
 		}
 		servers := make([]Server, len(page.Servers))
 		for i := range page.Servers {

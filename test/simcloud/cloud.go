@@ -92,6 +92,8 @@ type Settings struct {
 	// MaxMicroversion is the n of Nova's 2.n.
 	MaxMicroversion int
 	HidesHostID     bool
+	// FiltersNamesWithLike is a Nova whose database URL starts with mariadb, and not with mysql.
+	FiltersNamesWithLike bool
 	// DownCell names a cell whose database is unreachable.
 	DownCell string
 	// Password replaces the constant of that name.

@@ -68,6 +68,9 @@ func (c *Cloud) listServers(r *request, version int) answer {
 	if err != nil || query.Has("name") && query.Get("name") == "" {
 		return badRequest("Invalid input for query parameters name.")
 	}
+	if c.settings.FiltersNamesWithLike {
+		name = like(query.Get("name"))
+	}
 	var since time.Time
 	if query.Has("changes-since") {
 		since, err = time.Parse(time.RFC3339, query.Get("changes-since"))
@@ -111,6 +114,11 @@ func (c *Cloud) listServers(r *request, version int) answer {
 		body["servers_links"] = links
 	}
 	return ok(body, len(found))
+}
+
+// like returns the equivalent of SQL's LIKE '%pattern%', under a collation that ignores case.
+func like(pattern string) *regexp.Regexp {
+	return regexp.MustCompile("(?i)" + strings.NewReplacer("%", ".*", "_", ".").Replace(regexp.QuoteMeta(pattern)))
 }
 
 func stub(s *Server) object {

@@ -23,7 +23,7 @@ const (
 
 	// gracePeriod separates the two 404s that stand in for a purged record of a deletion.
 	gracePeriod = 5 * time.Minute
-	// maxReadAge is how old a read may be that a deletion or a taint rests on.
+	// maxReadAge is how long an answer may be kept before a deletion or a taint rests on it.
 	maxReadAge = 20 * time.Second
 	// providerIDWait is how long the label controller gets to give a Node its provider ID.
 	providerIDWait = 20 * time.Second
@@ -52,8 +52,10 @@ type Evidence struct {
 	notReadySince time.Time
 
 	historySearchedAt time.Time
-	// These date the first and the last 404 that Nova itself gave to a read by ID.
-	firstNotFound, lastNotFound time.Time
+	// firstDenialAskedAt is when the first read by ID began that Nova itself answered with 404.
+	firstDenialAskedAt time.Time
+	// graceEndsAt is zero until that answer has come.
+	graceEndsAt time.Time
 }
 
 // NewEvidence starts the evidence on a Node that was first seen not to be ready at a time.
@@ -101,7 +103,7 @@ func (e *Evidence) decideForLiveServer(ctx context.Context, node *v1.Node, serve
 	if err := e.scope.Inventory.Lag(); err != nil {
 		return withhold(CauseCloudError, messageCloudError(err)) // Lag calls nothing, so there is no need to back off.
 	}
-	if !isOff(server) {
+	if !isOff(server.Status) {
 		return keep(causeServerExists)
 	}
 	if nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
@@ -109,6 +111,9 @@ func (e *Evidence) decideForLiveServer(ctx context.Context, node *v1.Node, serve
 	}
 
 	// Read the server again before a new taint. Polling can miss that it was started, as when its cell is down.
+	if last := e.scope.Inventory.LastSighting(server.ID); isOff(last.Status) && isRecent(last.Read, e.notReadySince) {
+		return Decision{Action: MarkShutDown, Cause: causeServerOff}
+	}
 	since := time.Now().Add(-maxReadAge)
 	if e.notReadySince.After(since) {
 		since = e.notReadySince
@@ -117,7 +122,7 @@ func (e *Evidence) decideForLiveServer(ctx context.Context, node *v1.Node, serve
 	if err != nil {
 		return cloudError(err)
 	}
-	if !isOff(server) {
+	if !isOff(server.Status) {
 		return keep(causeServerExists)
 	}
 	return Decision{Action: MarkShutDown, Cause: causeServerOff}
@@ -126,7 +131,7 @@ func (e *Evidence) decideForLiveServer(ctx context.Context, node *v1.Node, serve
 // decideForMissingServer is for a server that Nova does not show. It looks for the
 // record of its deletion, and failing that applies the rules for a purged record.
 func (e *Evidence) decideForMissingServer(ctx context.Context, node *v1.Node, id string, breaker *Breaker) Decision {
-	if err := e.searchHistoryIfDue(ctx, node); err != nil {
+	if err := e.searchHistoryIfDue(ctx, node, id); err != nil {
 		return cloudError(err)
 	}
 	last := e.scope.Inventory.LastSighting(id)
@@ -136,7 +141,7 @@ func (e *Evidence) decideForMissingServer(ctx context.Context, node *v1.Node, id
 	if last.Status != "" {
 		return keep(causeServerExists)
 	}
-	if last.ShownAt.After(e.firstNotFound) {
+	if last.ShownAt.After(e.firstDenialAskedAt) {
 		e.restartGracePeriod()
 	}
 
@@ -153,22 +158,39 @@ func (e *Evidence) decideForMissingServer(ctx context.Context, node *v1.Node, id
 		e.restartGracePeriod()
 		return withhold(CauseTooManyMissing, messageTooManyMissing)
 	}
+	if time.Now().Before(e.graceEndsAt) {
+		return withhold(CauseGracePeriod, messageGracePeriod)
+	}
 
-	isGraceOver := !e.firstNotFound.IsZero() && time.Since(e.firstNotFound) >= gracePeriod
-	needsRead := e.firstNotFound.IsZero() || (isGraceOver && time.Since(e.lastNotFound) > maxReadAge)
-	if needsRead {
-		exists, err := e.readByID(lookupCtx, id)
-		if err != nil {
-			return cloudError(err)
-		}
-		if exists {
+	// The first denial starts the grace period, and the second must be asked for after its end.
+	isFirst := e.graceEndsAt.IsZero()
+	notBefore := e.graceEndsAt
+	if isFirst {
+		notBefore = e.notReadySince
+	}
+	askedAt := last.Read.BeganAt
+	if !isRecent(last.Read, notBefore) {
+		askedAt = time.Now()
+		err := e.scope.Inventory.Show(lookupCtx, id)
+		if err == nil {
 			return keep(causeServerExists)
 		}
+		if !openstack.Is(err, openstack.NotFound) {
+			return cloudError(err)
+		}
 	}
-	if !isGraceOver {
+	if isFirst {
+		e.firstDenialAskedAt = askedAt
+		e.graceEndsAt = time.Now().Add(gracePeriod)
 		return withhold(CauseGracePeriod, messageGracePeriod)
 	}
 	return e.decideForDeletedServer(ctx, node, causeRecordPurged)
+}
+
+// isRecent reports whether a read began no earlier than a time, and has just been answered.
+// Its age counts from the answer, or else every answer of a slow Nova would come too old.
+func isRecent(read inventory.Read, notBefore time.Time) bool {
+	return !read.BeganAt.Before(notBefore) && time.Since(read.AnsweredAt) <= maxReadAge
 }
 
 // decideForDeletedServer is for a server whose deletion is proven, in the way that proof names.
@@ -210,8 +232,9 @@ func confirmDeletion(scope *cloud.Scope, decidedFor types.UID, latest *v1.Node) 
 }
 
 // searchHistoryIfDue reads Nova's changes back to when the Node was last alive, which
-// brings in the record of a deletion. It is repeated in case a cell was down.
-func (e *Evidence) searchHistoryIfDue(ctx context.Context, node *v1.Node) error {
+// brings in the record of a deletion. It is repeated in case a cell was down, but
+// only under the server's name: the project's changes may be those of thousands of others.
+func (e *Evidence) searchHistoryIfDue(ctx context.Context, node *v1.Node, id string) error {
 	lastAlive := lastSignOfLife(node)
 	interval := gracePeriod
 	if time.Since(lastAlive) > 24*time.Hour {
@@ -223,30 +246,23 @@ func (e *Evidence) searchHistoryIfDue(ctx context.Context, node *v1.Node) error 
 		return nil
 	}
 	// There is no deadline for the whole search, which may be long. Each page has its own.
-	if err := e.scope.Inventory.SearchHistory(ctx, lastAlive.Add(-historyMargin)); err != nil {
+	since := lastAlive.Add(-historyMargin)
+	var err error
+	if e.historySearchedAt.IsZero() {
+		err = e.scope.Inventory.SearchHistory(ctx, since)
+	} else {
+		err = e.scope.Inventory.SearchHistoryOf(ctx, id, node.Name, since)
+	}
+	if err != nil {
 		return err
 	}
 	e.historySearchedAt = started
 	return nil
 }
 
-// readByID asks Nova for the server, and notes the time of a 404.
-func (e *Evidence) readByID(ctx context.Context, id string) (exists bool, _ error) {
-	started := time.Now()
-	err := e.scope.Inventory.Show(ctx, id)
-	if !openstack.Is(err, openstack.NotFound) {
-		return err == nil, err
-	}
-	e.lastNotFound = started
-	if e.firstNotFound.IsZero() {
-		e.firstNotFound = time.Now()
-	}
-	return false, nil
-}
-
 func (e *Evidence) restartGracePeriod() {
-	e.firstNotFound = time.Time{}
-	e.lastNotFound = time.Time{}
+	e.firstDenialAskedAt = time.Time{}
+	e.graceEndsAt = time.Time{}
 }
 
 // cloudError is the Decision after a call to the cloud has failed.
@@ -256,8 +272,8 @@ func cloudError(err error) Decision {
 	return decision
 }
 
-func isOff(server openstack.Server) bool {
-	switch server.Status {
+func isOff(status openstack.Status) bool {
+	switch status {
 	case openstack.Stopped, openstack.Suspended, openstack.Shelved, openstack.ShelvedOffloaded, openstack.SoftDeleted:
 		return true
 	default:

@@ -135,11 +135,66 @@ func TestAPurgedServerTakesTwoDenialsAGracePeriodApart(t *testing.T) {
 		f.readServers()
 		f.expect(Withhold, CauseGracePeriod)
 	})
+	run(t, "a denial asked for before the five minutes are over is not the second", func(f *fixture) {
+		stage(f)
+		time.Sleep(gracePeriod - time.Second)
+		assert.Error(f, f.scope.Inventory.Show(f.Context(), f.server.ID))
+		f.cloud.Inject(simcloud.Fault{Path: "/servers/" + f.server.ID, Status: http.StatusInternalServerError})
+		time.Sleep(time.Second)
+		f.expect(Withhold, CauseCloudError)
+	})
+	run(t, "a server that shows in a slow answer starts it again", func(f *fixture) {
+		f.purge(1)
+		assert.Error(f, f.scope.Inventory.Show(f.Context(), f.server.ID))
+		time.Sleep(time.Second)
+		f.cloud.Boot(f.server)
+		f.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 10 * time.Second })
+		slowAnswer := make(chan error)
+		go func() { slowAnswer <- f.scope.Inventory.Show(f.Context(), f.server.ID) }()
+		time.Sleep(time.Second)
+		f.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 0 })
+		f.purge(1)
+		f.expect(Withhold, CauseGracePeriod)
+		assert.NoError(f, <-slowAnswer)
+
+		time.Sleep(gracePeriod)
+		f.readServers()
+		f.expect(Withhold, CauseGracePeriod)
+	})
 	run(t, "the annotation still protects", func(f *fixture) {
 		stage(f)
 		time.Sleep(gracePeriod)
 		protected(f.node)
 		f.expect(Withhold, CauseProtected)
+	})
+}
+
+func TestASlowNovasAnswersCountFromWhenTheyCome(t *testing.T) {
+	// decideSlowly has Nova take 45 s for a read, and decides until that has been answered.
+	decideSlowly := func(f *fixture) {
+		f.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 45 * time.Second })
+		f.expect(Withhold, CauseCloudError)
+		f.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 0 })
+		f.cloud.Inject(simcloud.Fault{Path: "/servers/" + f.server.ID, Hangs: true})
+		time.Sleep(36 * time.Second)
+	}
+	stageOff := func(f *fixture) {
+		f.cloud.Stop(f.server.ID)
+		time.Sleep(time.Minute) // So that polls do not show it.
+		f.readServers()
+		time.Sleep(time.Second)
+		f.evidence = NewEvidence(f.scope, time.Now())
+		decideSlowly(f)
+		time.Sleep(10 * time.Second) // For a poll to be answered.
+	}
+	run(t, "for the taint", func(f *fixture) {
+		stageOff(f)
+		f.expect(MarkShutDown, causeServerOff)
+	})
+	run(t, "for no longer than other answers", func(f *fixture) {
+		stageOff(f)
+		time.Sleep(maxReadAge)
+		f.expect(Withhold, CauseCloudError)
 	})
 }
 
