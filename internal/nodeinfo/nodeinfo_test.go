@@ -27,6 +27,8 @@ func TestParseProviderID(t *testing.T) {
 		"openstack:///":                         invalid,
 		"openstack:///..":                       invalid,
 		"openstack:///a/b":                      invalid,
+		"openstack:///detail":                   invalid,
+		"openstack:///detail.json":              invalid,
 		"rke2://name":                           invalid,
 	} {
 		got, isValid := ParseProviderID(text)

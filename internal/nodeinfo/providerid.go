@@ -11,6 +11,9 @@ import (
 
 const scheme = "openstack://"
 
+// MaxProviderIDLength is in bytes. Keystone allows 255 for a region, and a server's ID takes 36.
+const MaxProviderIDLength = 512
+
 // ProviderID is openstack://<region>/<server ID>. The region is most often empty.
 type ProviderID struct{ Region, ServerID string }
 
@@ -19,11 +22,21 @@ func (id ProviderID) String() string { return scheme + id.Region + "/" + id.Serv
 
 // ParseProviderID reads a provider ID, with or without the scheme.
 func ParseProviderID(text string) (id ProviderID, isValid bool) {
+	if len(text) > MaxProviderIDLength {
+		return ProviderID{}, false
+	}
 	region, serverID, hasSlash := strings.Cut(strings.TrimPrefix(text, scheme), "/")
-	if !hasSlash || strings.Trim(serverID, ".") == "" || strings.Contains(serverID, "/") {
+	if !hasSlash || !canBeServerID(serverID) {
 		return ProviderID{}, false
 	}
 	return ProviderID{Region: region, ServerID: canonicalID(serverID)}, true
+}
+
+// canBeServerID reports whether /servers/<id> would ask Nova for one server.
+// /servers/detail, with or without a suffix for the format, is the list of all.
+func canBeServerID(id string) bool {
+	base, _, _ := strings.Cut(id, ".")
+	return strings.Trim(id, ".") != "" && !strings.Contains(id, "/") && base != "detail"
 }
 
 // ServerID returns the server in a Node's provider ID, in whichever region, or "".
