@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/openstack-ccm/openstack-ccm/internal/node/labels"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/lifecycle"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
@@ -16,8 +18,15 @@ import (
 // timeToInitialize is how long a new Node may keep its taint before that is a failure.
 const timeToInitialize = 30 * time.Second
 
-// Findings says why the Node is stuck, and why its deletion is withheld, if either is so.
+// Findings says what the Node would get a Warning for.
 func (n *Node) Findings() (findings []Finding) {
+	if n.duplicates != nil {
+		findings = append(findings, Finding{Problem: n.duplicates})
+	}
+	if n.noInternalIP != nil {
+		hasNoIP := len(nodeinfo.IPs(n.After, v1.NodeInternalIP, v1.NodeExternalIP)) == 0
+		findings = append(findings, Finding{Problem: n.noInternalIP, IsFailure: hasNoIP})
+	}
 	isWithheld := n.decision.Action == lifecycle.Withhold
 	if isWithheld {
 		findings = append(findings, Finding{Problem: &report.Problem{

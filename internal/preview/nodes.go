@@ -31,8 +31,10 @@ const (
 type Node struct {
 	Before, After *v1.Node
 	// err is why the Node cannot be initialized, or be kept true.
-	err      error
-	decision lifecycle.Decision
+	err error
+	// These are the problems that stop nothing, or nil.
+	duplicates, noInternalIP *report.Problem
+	decision                 lifecycle.Decision
 }
 
 // Nodes previews all the Nodes of a cluster, which were listed at a time.
@@ -92,16 +94,20 @@ type nodePlanner struct {
 func (p nodePlanner) preview(ctx context.Context, node *v1.Node) *Node {
 	n := &Node{Before: node, After: node.DeepCopy()}
 	for range maxTries {
-		n.err = p.applyAll(ctx, n.After)
+		n.err = p.applyAll(ctx, n)
 		if !errors.Is(n.err, context.DeadlineExceeded) {
 			break
 		}
+	}
+	if !nodeinfo.IsUninitialized(n.After) {
+		n.duplicates = p.matcher.Holders.Duplicates(p.scope, n.After)
 	}
 	return n
 }
 
 // applyAll goes through the controllers in the order in which they get to a Node.
-func (p nodePlanner) applyAll(ctx context.Context, node *v1.Node) error {
+func (p nodePlanner) applyAll(ctx context.Context, n *Node) error {
+	node := n.After
 	if nodeinfo.IsUninitialized(node) {
 		if err := p.applyInitialization(ctx, node); err != nil {
 			return err
@@ -117,11 +123,12 @@ func (p nodePlanner) applyAll(ctx context.Context, node *v1.Node) error {
 		return labelErr
 	}
 
-	addressErr := p.applyAddresses(ctx, node)
-	if labelErr != nil {
-		return labelErr
+	addressErr := p.applyAddresses(ctx, n)
+	// A Node that cannot have its --node-ip is worse off than one with a doubtful label.
+	if _, isProblem := errors.AsType[*report.Problem](addressErr); isProblem || labelErr == nil {
+		return addressErr
 	}
-	return addressErr
+	return labelErr
 }
 
 func (p nodePlanner) applyInitialization(ctx context.Context, node *v1.Node) error {
@@ -141,10 +148,11 @@ func (p nodePlanner) applyLabels(ctx context.Context, node *v1.Node) error {
 	return plan.Unresolved
 }
 
-func (p nodePlanner) applyAddresses(ctx context.Context, node *v1.Node) error {
-	wanted, err := addresses.Plan(ctx, p.scope, p.matcher, node, p.freshness)
-	if wanted != nil {
-		node.Status.Addresses = wanted
+func (p nodePlanner) applyAddresses(ctx context.Context, n *Node) error {
+	plan, err := addresses.NewPlan(ctx, p.scope, p.matcher, n.After, p.freshness)
+	if plan.Wanted != nil {
+		n.After.Status.Addresses = plan.Wanted
 	}
+	n.noInternalIP = plan.NoInternalIP
 	return err
 }

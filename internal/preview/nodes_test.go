@@ -17,21 +17,28 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
-// previewOf previews a cluster of one Node, and checks that nothing was written or changed.
-func previewOf(t *testing.T, sim *simcloud.Cloud, node *v1.Node) *Node {
+// previewAll previews a cluster under a cloud.conf with some more lines, and checks that nothing was written.
+func previewAll(t *testing.T, sim *simcloud.Cloud, lines string, nodes []*v1.Node) []*Node {
 	t.Helper()
 	ctx, stop := context.WithCancel(t.Context())
 	defer func() {
 		stop()
 		time.Sleep(time.Minute) // For batches to end.
 	}()
-	cfg := simcloud.LoadConfig(t, simcloud.CloudConf(simcloud.InProcessURL))
+	cfg := simcloud.LoadConfig(t, simcloud.CloudConf(simcloud.InProcessURL)+lines)
 	clouds := cloud.NewSet(ctx, cfg, openstack.NewClient(cfg.Cloud, openstack.Options{Transport: sim}))
-	original := node.DeepCopy()
-	previews, err := Nodes(ctx, clouds.Default(), []*v1.Node{node}, time.Now(), func(string, int, int) {})
+	previews, err := Nodes(ctx, clouds.Default(), nodes, time.Now(), func(string, int, int) {})
 	require.NoError(t, err)
-	require.Len(t, previews, 1)
+	require.Len(t, previews, len(nodes))
 	assert.Empty(t, sim.Writes())
+	return previews
+}
+
+// previewOf previews a cluster of one Node, and checks that the Node was not changed.
+func previewOf(t *testing.T, sim *simcloud.Cloud, node *v1.Node) *Node {
+	t.Helper()
+	original := node.DeepCopy()
+	previews := previewAll(t, sim, "", []*v1.Node{node})
 	assert.Equal(t, original, node)
 	return previews[0]
 }
@@ -104,6 +111,52 @@ func TestWhatWouldBecomeOfAnInitializedNode(t *testing.T) {
 				require.Len(t, changes, 1)
 				assert.Regexp(t, "^"+c.change, changes[0].What)
 				assert.Equal(t, c.isDisruptive, changes[0].IsDisruptive)
+			})
+		})
+	}
+}
+
+func TestFindingsThatConcernDuplicatesAndAddresses(t *testing.T) {
+	type finding struct {
+		reason    report.Reason
+		isFailure bool
+	}
+	const typo = "[Networking]\ninternal-network-name=typo"
+	for name, c := range map[string]struct {
+		config string
+		// nodes is given the server "a", and the options of a Node that holds it.
+		nodes func(sim *simcloud.Cloud, s simcloud.Server, holder []cluster.NodeOption) []*v1.Node
+		want  []finding
+	}{
+		"a new Node reports the UUID of another": {"", func(_ *simcloud.Cloud, s simcloud.Server, holder []cluster.NodeOption) []*v1.Node {
+			return []*v1.Node{cluster.NewNode("a", holder...), cluster.NewNode("b", cluster.SystemUUID(s.ID))}
+		}, []finding{{"DuplicateNode", false}, {"DuplicateNode", true}}},
+		"a new Node would get no address": {typo, func(*simcloud.Cloud, simcloud.Server, []cluster.NodeOption) []*v1.Node {
+			return []*v1.Node{cluster.NewNode("a", cluster.Ready)}
+		}, []finding{{"NoInternalIP", true}}},
+		"a Node would keep its old address": {typo, func(_ *simcloud.Cloud, s simcloud.Server, holder []cluster.NodeOption) []*v1.Node {
+			return []*v1.Node{cluster.NewNode("a", append(holder, cluster.InternalIPs(s.IP()))...)}
+		}, []finding{{"NoInternalIP", false}}},
+		"another zone hides no dropped node IP": {typo, func(_ *simcloud.Cloud, s simcloud.Server, holder []cluster.NodeOption) []*v1.Node {
+			return []*v1.Node{cluster.NewNode("a", append(holder, cluster.NodeIP(s.IP()), cluster.Label(v1.LabelTopologyZone, "other"))...)}
+		}, []finding{{"NodeIPMismatch", true}}},
+		"missing addresses hide no stale provider ID": {"", func(sim *simcloud.Cloud, s simcloud.Server, holder []cluster.NodeOption) []*v1.Node {
+			sim.Delete(s.ID)
+			return []*v1.Node{cluster.NewNode("a", append(holder, cluster.SystemUUID(sim.Boot(simcloud.Server{Name: "a"}).ID))...)}
+		}, []finding{{"ProviderIDStale", true}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				sim := simcloud.New()
+				s := sim.Boot(simcloud.Server{Name: "a"})
+				nodes := c.nodes(sim, s, []cluster.NodeOption{cluster.Untainted, cluster.Ready, cluster.ProviderID("openstack:///" + s.ID)})
+				var got []finding
+				for _, preview := range previewAll(t, sim, c.config, nodes) {
+					for _, f := range preview.Findings() {
+						got = append(got, finding{f.Problem.Reason, f.IsFailure})
+					}
+				}
+				assert.Equal(t, c.want, got)
 			})
 		})
 	}

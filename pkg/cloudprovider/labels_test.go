@@ -249,3 +249,19 @@ func TestACloudThatIsDownAtStart(t *testing.T) {
 		})
 	}
 }
+
+func TestALabelWhoseKeyLeavesHostIDKeyStaysUntilItIsRemovedByHand(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.configure("[Labels]\nhost-id-key=" + scsKey)
+		w.start()
+		s := w.join(1)[0]
+		w.configure("")
+		time.Sleep(time.Minute)
+		w.within(15*time.Second, s.Name, onHostOf(w.cloud.Migrate(s.ID, "compute2", "az1")))
+		assert.Equal(w, s.HostID(), w.node(s.Name).Labels[scsKey])
+
+		w.edit(s.Name, withoutLabel(scsKey))
+		time.Sleep(10 * time.Minute)
+		assert.NotContains(w, w.node(s.Name).Labels, scsKey)
+	})
+}

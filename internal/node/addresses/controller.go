@@ -26,8 +26,12 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// checkDelay leaves the framework time to write the addresses itself.
-const checkDelay = 5 * time.Second
+const (
+	// checkDelay leaves the framework time to write the addresses itself.
+	checkDelay = 5 * time.Second
+	// warningPeriod is how often a Node with a Warning is checked, from memory, so that the Warning ends.
+	warningPeriod = 15 * time.Second
+)
 
 // Controller watches no Nodes: it checks those that it is told to.
 type Controller struct {
@@ -75,7 +79,7 @@ func Start(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, nodes
 // CheckSoon has a Node's addresses checked, once the framework has had time to write them.
 func (c *Controller) CheckSoon(node *v1.Node) { c.queue.AddAfter(keyOf(node), checkDelay) }
 
-// Reconcile writes a Node's addresses if they are not its server's.
+// Reconcile writes a Node's addresses if they are not its server's, and says what is wrong with them.
 func (c *Controller) Reconcile(ctx context.Context, key Key) reconcile.Result {
 	node, err := c.nodes.Get(key.Name)
 	if err != nil || node.UID != key.UID || nodeinfo.IsUninitialized(node) || node.Spec.ProviderID == "" {
@@ -84,7 +88,7 @@ func (c *Controller) Reconcile(ctx context.Context, key Key) reconcile.Result {
 	}
 
 	started := time.Now()
-	err = c.sync(ctx, node)
+	plan, err := c.sync(ctx, node)
 	if refused, isRefused := errors.AsType[*report.RefusedError](err); isRefused {
 		return reconcile.Result{RequeueAfter: refused.RetryAfter}
 	}
@@ -92,18 +96,21 @@ func (c *Controller) Reconcile(ctx context.Context, key Key) reconcile.Result {
 		klog.ErrorS(err, "Cannot repair a Node's addresses", "node", node.Name)
 		return reconcile.RequeueAt(reconcile.NextRetry(time.Time{}, started))
 	}
-	c.reporter.Forget(key.UID)
+	if c.report(node, plan, err) {
+		return reconcile.Result{RequeueAfter: warningPeriod}
+	}
 	return reconcile.Result{}
 }
 
-func (c *Controller) sync(ctx context.Context, node *v1.Node) error {
+func (c *Controller) sync(ctx context.Context, node *v1.Node) (Plan, error) {
 	lookupCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
-	wanted, err := Plan(lookupCtx, c.clouds.Default(), c.matcher, node, inventory.Freshness{MustReread: true})
-	if err != nil || wanted == nil {
-		return err
+	plan, err := NewPlan(lookupCtx, c.clouds.Default(), c.matcher, node, inventory.Freshness{MustReread: true})
+	if err != nil || plan.Wanted == nil {
+		return plan, err
 	}
-	return c.reporter.PatchNodeStatus(ctx, node, writeTheAddresses, func(node *v1.Node) { node.Status.Addresses = wanted })
+	err = c.reporter.PatchNodeStatus(ctx, node, writeTheAddresses, func(node *v1.Node) { node.Status.Addresses = plan.Wanted })
+	return plan, err
 }
 
 // WriteForFramework sends the framework's patch of a Node's addresses. If that is

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 )
@@ -29,7 +30,7 @@ type refresh struct {
 // lookup has a server's addresses or an error once done is closed.
 type lookup struct {
 	done      chan struct{}
-	addresses []v1.NodeAddress
+	addresses match.Addresses
 	err       error
 }
 
@@ -47,20 +48,23 @@ func (c *Controller) Refresh(ctx context.Context, node *v1.Node) ([]v1.NodeAddre
 	c.refresh.mu.Unlock()
 
 	if result.err != nil {
-		if !hasIP(node) {
+		if !hasIP(node.Status.Addresses) {
 			c.CheckSoon(node) // It cannot wait for the next refresh.
 		}
 		return nil, result.err
 	}
-	wanted, err := diff(node, result.addresses)
-	if wanted == nil {
+	plan, err := diff(node, result.addresses)
+	if err != nil || plan.NoInternalIP != nil {
+		c.CheckSoon(node) // That reports it, where the framework would only log.
+	}
+	if plan.Wanted == nil {
 		return nil, err
 	}
-	return result.addresses, nil
+	return result.addresses.Kept, nil
 }
 
-func hasIP(node *v1.Node) bool {
-	return slices.ContainsFunc(node.Status.Addresses, func(a v1.NodeAddress) bool { return a.Type != v1.NodeHostName })
+func hasIP(addresses []v1.NodeAddress) bool {
+	return slices.ContainsFunc(addresses, func(a v1.NodeAddress) bool { return a.Type != v1.NodeHostName })
 }
 
 // takeLookup returns a Node's lookup in this pass.

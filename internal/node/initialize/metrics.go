@@ -8,7 +8,7 @@ import (
 )
 
 // StuckNodes registers and returns the gauge of Nodes that are stuck. The address and
-// lifecycle controllers count in it too, when the API server refuses their writes.
+// lifecycle controllers count in it too, when they cannot make their writes.
 var StuckNodes = sync.OnceValue(func() *metrics.GaugeVec {
 	gauge := metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Name: "cloudprovider_openstack_nodes_stuck",

@@ -27,7 +27,7 @@ func Metadata(node *v1.Node, description *match.Description, cfg config.Labels) 
 // Apply does to a Node in memory what the framework does with its Metadata. It leaves
 // out the additional labels, since the label controller has the last word on those.
 func Apply(node *v1.Node, metadata *cloudprovider.InstanceMetadata) error {
-	addresses, err := match.StatusAddresses(node, metadata.NodeAddresses)
+	addresses, err := match.StatusAddresses(node, match.Addresses{Kept: metadata.NodeAddresses})
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,9 @@ type controller struct {
 	matcher  *match.Matcher
 	nodes    corelisters.NodeLister
 	reporter *report.Reporter
-	queue    reconcile.Queue[string]
+	// notices says that other Nodes name a Node's server. reporter forgets a Node whose labels are true.
+	notices *report.Reporter
+	queue   reconcile.Queue[string]
 	// writeSlots bounds the writes in flight.
 	writeSlots chan struct{}
 
@@ -55,11 +57,13 @@ type nodeState struct {
 // Start runs the controller until ctx ends.
 func Start(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, nodes coreinformers.NodeInformer, client kubernetes.Interface) error {
 	registerMetrics()
+	recorder := report.NewRecorder(ctx, client, report.Component)
 	c := &controller{
 		clouds:     clouds,
 		matcher:    matcher,
 		nodes:      nodes.Lister(),
-		reporter:   report.NewReporter(client, report.NewRecorder(ctx, client, report.Component), mislabelledNodes),
+		reporter:   report.NewReporter(client, recorder, mislabelledNodes),
+		notices:    report.NewReporter(client, recorder, mislabelledNodes),
 		queue:      reconcile.NewQueue[string]("node_labels"),
 		writeSlots: make(chan struct{}, maxConcurrentWrites),
 		states:     map[string]*nodeState{},
@@ -67,13 +71,12 @@ func Start(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, nodes
 	if _, err := nodes.Informer().AddEventHandler(reconcile.OnNodeChange(c.queue.Add)); err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}
+	if _, err := nodes.Informer().AddEventHandler(c.onNewHolder()); err != nil {
+		return fmt.Errorf("watching Nodes: %w", err)
+	}
 	queueAll := func() { reconcile.QueueAllNodes(c.queue, c.nodes) }
 	clouds.OnReload(func(*cloud.Scope) { queueAll() })
-	clouds.OnServerChange(func(id string) {
-		for _, name := range matcher.Holders.Of(id) {
-			c.queue.Add(name)
-		}
-	})
+	clouds.OnServerChange(c.queueHolders)
 	go wait.Until(queueAll, resyncPeriod, ctx.Done())
 	go func() {
 		// Wait for all Nodes, since one that is not cached yet may hold the server that another matches.
@@ -81,6 +84,34 @@ func Start(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, nodes
 		reconcile.Run(ctx, c.queue, c.Reconcile)
 	}()
 	return nil
+}
+
+func (c *controller) queueHolders(serverID string) {
+	for _, name := range c.matcher.Holders.Of(serverID) {
+		c.queue.Add(name)
+	}
+}
+
+// onNewHolder returns the handler that queues the Nodes of a server which another Node begins to name.
+func (c *controller) onNewHolder() cache.ResourceEventHandler {
+	serverOf := func(obj any) string {
+		if node, isNode := obj.(*v1.Node); isNode {
+			return match.NamedServer(node)
+		}
+		return ""
+	}
+	return cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(obj any, isInFirstList bool) {
+			if !isInFirstList {
+				c.queueHolders(serverOf(obj))
+			}
+		},
+		UpdateFunc: func(before, after any) {
+			if id := serverOf(after); id != serverOf(before) {
+				c.queueHolders(id)
+			}
+		},
+	}
 }
 
 // Reconcile makes an initialized Node's labels true, or says why it cannot.
@@ -91,6 +122,7 @@ func (c *controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 		return reconcile.Result{}
 	}
 	state := c.stateOf(node)
+	c.warnOfDuplicates(node)
 
 	started := time.Now()
 	err = c.sync(ctx, node, state)
@@ -162,6 +194,7 @@ func (c *controller) forgetLocked(name string) {
 	if state := c.states[name]; state != nil {
 		c.endSearch(state)
 		c.reporter.Forget(state.uid)
+		c.notices.Forget(state.uid)
 		delete(c.states, name)
 	}
 }

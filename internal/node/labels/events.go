@@ -44,6 +44,16 @@ func (c *controller) warnMislabelled(node *v1.Node, err error) {
 	c.reporter.ClearRefusal(node.UID)
 }
 
+// warnOfDuplicates says which other Nodes name a Node's server, if any do.
+func (c *controller) warnOfDuplicates(node *v1.Node) {
+	problem := c.matcher.Holders.Duplicates(c.clouds.Default(), node)
+	if problem == nil {
+		c.notices.Forget(node.UID)
+		return
+	}
+	c.notices.Notify(node, []*report.Problem{problem})
+}
+
 // announce logs, counts and records what a plan has changed.
 func (c *controller) announce(node *v1.Node, plan Plan) {
 	event := func(reason, message string) {

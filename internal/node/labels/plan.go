@@ -2,6 +2,7 @@ package labels
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -93,6 +94,14 @@ type serverSearch struct {
 	fingerprint string
 	startedAt   time.Time
 	failure     error
+	// isUnanswered is set while the cloud has yet to answer.
+	isUnanswered bool
+}
+
+// isOutdated reports whether to start again. A search that waits for a slow cloud goes on,
+// since a new one would have no use for the answers that are on their way.
+func (s *serverSearch) isOutdated() bool {
+	return !s.isUnanswered && time.Since(s.startedAt) > resyncPeriod/2
 }
 
 func findServer(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node, search *serverSearch) (openstack.Server, error) {
@@ -102,18 +111,19 @@ func findServer(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher,
 	}
 
 	fingerprint := match.Fingerprint(scope, node)
-	if search.generation != scope.Generation || search.fingerprint != fingerprint || time.Since(search.startedAt) > resyncPeriod/2 {
+	if search.generation != scope.Generation || search.fingerprint != fingerprint || search.isOutdated() {
 		*search = serverSearch{generation: scope.Generation, fingerprint: fingerprint, startedAt: time.Now()}
 	}
 	if search.failure != nil {
 		return openstack.Server{}, search.failure
 	}
 	found, err := matcher.Find(ctx, scope, node, inventory.Freshness{Since: search.startedAt, MustReread: true})
-	if err == nil {
-		err = matcher.Holders.Reserve(node, found)
-	}
+	search.isUnanswered = errors.Is(err, context.DeadlineExceeded)
 	if !report.IsTransient(err) {
 		search.failure = err
 	}
-	return found.Server, err
+	if err != nil {
+		return openstack.Server{}, err
+	}
+	return found.Server, matcher.Holders.Reserve(scope, node, found)
 }

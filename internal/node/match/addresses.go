@@ -3,7 +3,6 @@ package match
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/netip"
 	"slices"
 
@@ -16,42 +15,48 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
+// Addresses are those of a server, after the filters of [Networking].
+type Addresses struct {
+	Kept    []v1.NodeAddress
+	dropped []droppedAddress
+}
+
 // addressesOf returns the addresses of a Node's server.
-func addressesOf(ctx context.Context, scope *cloud.Scope, node *v1.Node, server openstack.Server, freshness inventory.Freshness) ([]v1.NodeAddress, error) {
+func addressesOf(ctx context.Context, scope *cloud.Scope, node *v1.Node, server openstack.Server, freshness inventory.Freshness) (Addresses, error) {
 	ports, err := scope.Inventory.Ports(ctx, server.ID, freshness.Since)
 	if err != nil {
-		return nil, err
+		return Addresses{}, err
 	}
-	addresses := collectAddresses(server, ports, scope.Config.Networking)
+	cfg := scope.Config.Networking
+	kept := collectAddresses(server, ports, cfg)
 	if !nodeinfo.IsUninitialized(node) {
-		keepOrder(addresses, node.Status.Addresses)
+		keepOrder(kept, node.Status.Addresses)
 	}
-	sortByPrefix(addresses, scope.Config.Networking.SortOrder)
-	return addresses, nil
+	sortByPrefix(kept, cfg.SortOrder)
+	return Addresses{Kept: kept, dropped: droppedAddresses(server, ports, cfg, kept)}, nil
 }
 
 // CurrentAddresses returns the addresses of an initialized Node's server. It returns
 // none if the server is deleted or the Node is not ours: the Node then keeps those it has.
-func (m *Matcher) CurrentAddresses(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) ([]v1.NodeAddress, error) {
+func (m *Matcher) CurrentAddresses(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (Addresses, error) {
 	found, err := m.Find(ctx, scope, node, freshness)
 	if IsForeign(err) {
-		return nil, nil
+		return Addresses{}, nil
 	}
 	if err != nil || found.Server.Status == openstack.Deleted {
-		return nil, err
+		return Addresses{}, err
 	}
 	return addressesOf(ctx, scope, node, found.Server, freshness)
 }
 
 // StatusAddresses returns what the framework would write to a Node's status, given its
 // server's addresses. It keeps the kubelet's hostname, and applies --node-ip.
-func StatusAddresses(node *v1.Node, addresses []v1.NodeAddress) ([]v1.NodeAddress, error) {
+func StatusAddresses(node *v1.Node, addresses Addresses) ([]v1.NodeAddress, error) {
 	isHostname := func(a v1.NodeAddress) bool { return a.Type == v1.NodeHostName }
-	published := slices.Clone(addresses)
-	if !slices.ContainsFunc(addresses, isHostname) {
+	published := slices.Clone(addresses.Kept)
+	if !slices.ContainsFunc(published, isHostname) {
 		for _, address := range node.Status.Addresses {
 			if isHostname(address) {
 				published = append(published, address)
@@ -62,19 +67,12 @@ func StatusAddresses(node *v1.Node, addresses []v1.NodeAddress) ([]v1.NodeAddres
 	if !ok {
 		return published, nil
 	}
+	if err := checkNodeIPLength(node); err != nil {
+		return nil, err
+	}
 	published, err := helpers.GetNodeAddressesFromNodeIP(provided, published)
 	if err != nil {
-		var ips []netip.Addr
-		for _, address := range addresses {
-			if ip, ok := nodeinfo.ParseAddress(address); ok {
-				ips = append(ips, ip)
-			}
-		}
-		return nil, &report.Problem{
-			Reason: ReasonNodeIPMismatch,
-			Cause:  fmt.Sprintf("the kubelet's --node-ip %.100q is not among the Node's addresses: %s", provided, joinIPs(ips)),
-			Remedy: "Set --node-ip to one of them, attach that address to the server, or check [Networking] in the cloud config",
-		}
+		return nil, addresses.nodeIPMismatch(provided)
 	}
 	return published, nil
 }

@@ -18,7 +18,7 @@ import (
 func (f *fixture) publish(node *v1.Node) string {
 	f.Helper()
 	var err error
-	node.Status.Addresses, err = match.StatusAddresses(node, f.describe(node).Addresses)
+	node.Status.Addresses, err = match.StatusAddresses(node, match.Addresses{Kept: f.describe(node).Addresses})
 	require.NoError(f, err)
 	return strings.NewReplacer("InternalIP ", "int:", "ExternalIP ", "ext:", "Hostname ", "host:").Replace(strings.Join(cluster.Addresses(node), " "))
 }
@@ -45,7 +45,7 @@ func TestAddresses(t *testing.T) {
 		"public network":   {twoNICs, "public-network-name=a-net", "", "int:10.0.0.5 ext:10.1.0.7 ext:203.0.113.9 host:a"},
 		"in both lists":    {twoNICs, "public-network-name=a-net\ninternal-network-name=a-net", "", "ext:10.1.0.7 ext:203.0.113.9 host:a"},
 		"names keep case":  {twoNICs, "public-network-name=A-NET", "", "int:10.0.0.5 int:10.1.0.7 ext:203.0.113.9 host:a"},
-		"empty list item":  {twoNICs, "internal-network-name=", "", "ext:203.0.113.9 host:a"},
+		"empty list item":  {twoNICs, `internal-network-name=""`, "", "int:10.0.0.5 int:10.1.0.7 ext:203.0.113.9 host:a"},
 		"sort order":       {twoNICs, "address-sort-order=10.1.0.0/16", "", "int:10.1.0.7 int:10.0.0.5 ext:203.0.113.9 host:a"},
 		"sort within a group": {simcloud.Server{Ports: []simcloud.Port{second, first}},
 			"address-sort-order=203.0.113.0/24,10.0.0.0/8", "", "ext:203.0.113.9 int:10.0.0.5 int:10.1.0.7 host:a"},

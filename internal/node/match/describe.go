@@ -49,10 +49,10 @@ func (m *Matcher) Describe(ctx context.Context, scope *cloud.Scope, node *v1.Nod
 	if _, err := StatusAddresses(node, addresses); err != nil {
 		return nil, err
 	}
-	if err := m.Holders.Reserve(node, found); err != nil {
+	if err := m.Holders.Reserve(scope, node, found); err != nil {
 		return nil, err
 	}
-	return &Description{ProviderID: m.ProviderID(scope, node, server), Topology: topology, Addresses: addresses}, nil
+	return &Description{ProviderID: m.ProviderID(scope, node, server), Topology: topology, Addresses: addresses.Kept}, nil
 }
 
 // checkHasHost returns a Problem for a server that is not on a host, since the host label

@@ -134,6 +134,7 @@ func CheckNotReplaced(ctx context.Context, scope *cloud.Scope, node *v1.Node, fr
 // Fingerprint returns everything about a Node that its match depends on. While it
 // stays the same, a change to the Node is no reason to look for its server again.
 func Fingerprint(scope *cloud.Scope, node *v1.Node) string {
-	return fmt.Sprintf("%s %t %q %q %q %v", node.UID, scope.IsUnmanaged(node), node.Spec.ProviderID, node.Status.NodeInfo.SystemUUID,
+	// Each text is cut short well past its limit, where the rest can change no match.
+	return fmt.Sprintf("%s %t %.1024q %.1024q %.1024q %v", node.UID, scope.IsUnmanaged(node), node.Spec.ProviderID, node.Status.NodeInfo.SystemUUID,
 		node.Annotations[cloudapi.AnnotationAlphaProvidedIPAddr], reportedIPs(node))
 }

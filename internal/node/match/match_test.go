@@ -110,6 +110,27 @@ func TestProviderIDs(t *testing.T) {
 	}
 }
 
+func TestWhatAKubeletReportsHasLimits(t *testing.T) {
+	run(t, "the provider ID", "", func(f *fixture) {
+		f.refuses(cluster.NewNode("a", cluster.ProviderID("/"+strings.Repeat("a", 100_000))), match.ReasonInvalidProviderID, "100001 bytes", "the limit is 512")
+		assert.Empty(f, f.cloud.Requests())
+	})
+	run(t, "the node IP", "", func(f *fixture) {
+		s := f.boot("a")
+		nodeIP := cluster.NodeIP(strings.Repeat(s.IP()+",", 20_000))
+		f.refuses(cluster.NewNode("a", nodeIP), match.ReasonNodeIPMismatch, "provided-node-ip", "the limit is 256")
+		assert.Empty(f, f.cloud.Requests())
+		f.refuses(cluster.NewNode("a", nodeIP, cluster.SystemUUID(s.ID)), match.ReasonNodeIPMismatch, "the limit is 256")
+	})
+	run(t, "the longest name fits in a request", "", func(f *fixture) {
+		s := f.boot(strings.Repeat("a-", 126) + "a")
+		f.matches(cluster.NewNode(s.Name), s)
+		for _, request := range f.cloud.Requests() {
+			assert.Less(f, len(request.Query.Encode()), 2000)
+		}
+	})
+}
+
 func TestMatchingByFirmwareUUID(t *testing.T) {
 	run(t, "comes before the name", "", func(f *fixture) {
 		f.boot("worker-a")

@@ -20,6 +20,9 @@ import (
 // byName returns the one server that has the Node's name, that no other Node holds,
 // and whose addresses do not contradict the Node's.
 func (m *Matcher) byName(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (openstack.Server, error) {
+	if err := checkNodeIPLength(node); err != nil {
+		return openstack.Server{}, err
+	}
 	nodeIPs := reportedIPs(node)
 	// A Node without the taint may be anyone's machine, so its name alone is not enough.
 	needsIP := !nodeinfo.IsUninitialized(node)
@@ -129,28 +132,6 @@ func ipsToCompare(ctx context.Context, scope *cloud.Scope, server openstack.Serv
 	}
 	slices.SortFunc(ips, netip.Addr.Compare)
 	return slices.Compact(ips), nil
-}
-
-// reportedIPs returns the addresses that the kubelet says the machine has: those
-// of --node-ip, or else those in the Node's status.
-func reportedIPs(node *v1.Node) []netip.Addr {
-	var texts []string
-	if provided, ok := node.Annotations[cloudapi.AnnotationAlphaProvidedIPAddr]; ok {
-		texts = strings.Split(provided, ",")
-	} else {
-		for _, address := range node.Status.Addresses {
-			if address.Type == v1.NodeInternalIP || address.Type == v1.NodeExternalIP {
-				texts = append(texts, address.Address)
-			}
-		}
-	}
-	var ips []netip.Addr
-	for _, text := range texts {
-		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil && !ip.IsUnspecified() {
-			ips = append(ips, ip.Unmap())
-		}
-	}
-	return ips
 }
 
 func overlaps(a, b []netip.Addr) bool {

@@ -19,10 +19,15 @@ const (
 	ReasonInvalidProviderID report.Reason = "InvalidProviderID"
 	ReasonUnmanaged         report.Reason = "NodeUnmanaged"
 	ReasonProviderIDStale   report.Reason = "ProviderIDStale"
+	ReasonDuplicateNode     report.Reason = "DuplicateNode"
 )
+
+// ReasonNoInternalIP is that of a Node whose every InternalIP the configuration drops. It is initialized all the same.
+const ReasonNoInternalIP report.Reason = "NoInternalIP"
 
 const (
 	remedyForProviderID = "A provider ID cannot be changed: check the project and region of the credentials, or delete the Node and register it again with the right ID"
+	remedyForInvalidID  = "If this is an OpenStack server, correct the kubelet's --provider-id, delete the Node and register it again"
 	remedyForName       = "Check the project and region of the credentials, give the Node its server's name, or start the kubelet with --provider-id=openstack:///<server ID>"
 )
 

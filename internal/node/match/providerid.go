@@ -28,12 +28,19 @@ func ServerID(ctx context.Context, scope *cloud.Scope, node *v1.Node) (string, e
 
 // ServerIDIn is ServerID for a caller that knows the region.
 func ServerIDIn(region string, node *v1.Node) (string, error) {
+	if length := len(node.Spec.ProviderID); length > nodeinfo.MaxProviderIDLength {
+		return "", &report.Problem{
+			Reason: ReasonInvalidProviderID,
+			Cause:  fmt.Sprintf("the provider ID has %d bytes, and the limit is %d", length, nodeinfo.MaxProviderIDLength),
+			Remedy: remedyForInvalidID,
+		}
+	}
 	id, ok := nodeinfo.ParseProviderID(node.Spec.ProviderID)
 	if !ok {
 		return "", &report.Problem{
 			Reason: ReasonInvalidProviderID,
 			Cause:  fmt.Sprintf("the provider ID %.100q is not openstack:///<server ID> or openstack://<region>/<server ID>", node.Spec.ProviderID),
-			Remedy: "If this is an OpenStack server, correct the kubelet's --provider-id, delete the Node and register it again",
+			Remedy: remedyForInvalidID,
 		}
 	}
 	if id.Region != "" && id.Region != region {
