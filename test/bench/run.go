@@ -127,12 +127,13 @@ func (r *run) sleep(d time.Duration) error {
 	}
 }
 
+// register creates Nodes at the size of real ones, and hands each to then, which may be nil.
 func (r *run) register(nodes []*v1.Node, then func(*v1.Node) error) error {
 	var group errgroup.Group
 	group.SetLimit(clients)
 	for _, node := range nodes {
 		group.Go(func() error {
-			created, err := r.cluster.Client.CoreV1().Nodes().Create(r.ctx, node, metav1.CreateOptions{})
+			created, err := r.cluster.Client.CoreV1().Nodes().Create(r.ctx, withRealSize(node), metav1.CreateOptions{})
 			if err != nil || then == nil {
 				return err
 			}

@@ -26,6 +26,11 @@ var scenarios = []scenario{
 	{"Restart and refresh 500 Nodes", restart},
 	{"40 Nodes are not ready for 30 s", notReady},
 	{"5,000 Nodes idle for a refresh period", idle},
+	{"8 Nodes with no server, among 5,000 other servers", nodesWithNoServer},
+	{"Memory for 100 Nodes", sizing(100, 0)},
+	{"Memory for 500 Nodes", sizing(500, 0)},
+	{"Memory for 2,000 Nodes", sizing(2000, 0)},
+	{"Memory for 5,000 Nodes", sizing(5000, 0)},
 	{"A standby takes over after SIGTERM", handover},
 	{"A 502 with a body of 300 MiB", hugeAnswer(502, 20)},
 	{"A 200 with a body of 300 MiB", hugeAnswer(200, 600)},
@@ -126,6 +131,7 @@ func (r *run) floor(servers []simcloud.Server, k kubelet) (time.Duration, error)
 	elapsed, err := r.timeJoin(nodesOf(servers, k), func(node *v1.Node) error {
 		s := serverOf[node.Name]
 		node.ManagedFields = nil
+		node.Status = v1.NodeStatus{} // The API server ignores it.
 		node.Spec.ProviderID = "openstack:///" + s.ID
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == cloudapi.TaintExternalCloudProvider })
 		node.Labels[v1.LabelTopologyZone] = s.Zone
