@@ -2,6 +2,7 @@ package loadbalancer
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -32,18 +34,22 @@ var certificateRef = regexp.MustCompile(`(?:^|/)(containers|secrets)/([\w-]+)/?$
 
 // checkCertificate asks Barbican about a reference that no listener has yet. It
 // asks the catalog's Barbican: the reference's own host would be sent our token.
-func (r *reader) checkCertificate(ctx context.Context, ref string, own []*listeners.Listener) (fault *report.Problem, err error) {
+// An outage is a fault too, so that the members follow the Nodes meanwhile.
+func (r *reader) checkCertificate(ctx context.Context, ref string, own []*listeners.Listener) (fault *report.Problem) {
 	isInUse := slices.ContainsFunc(own, func(l *listeners.Listener) bool { return l.DefaultTlsContainerRef == ref })
 	if ref == "" || isInUse {
-		return nil, nil
+		return nil
 	}
 	match := certificateRef.FindStringSubmatch(ref)
 	if match == nil {
-		return model.InvalidSetting("%s is %.80q, and must end in containers/<ID> or secrets/<ID>", model.TLSAnnotation, ref), nil
+		return model.InvalidSetting("%s is %.80q, and must end in containers/<ID> or secrets/<ID>", model.TLSAnnotation, ref)
 	}
-	err = r.CheckCertificate(ctx, match[1], match[2])
-	if wasNotCarriedOut(err) {
-		return model.InvalidSetting("the certificate in %s cannot be read: %v", model.TLSAnnotation, err), nil
+	err := r.CheckCertificate(ctx, match[1], match[2])
+	switch {
+	case err == nil:
+		return nil
+	case openstack.WasNotCarriedOut(err):
+		return model.InvalidSetting("the certificate in %s cannot be read: %v", model.TLSAnnotation, err)
 	}
-	return nil, err
+	return Explain(fmt.Errorf("cannot check the certificate in %s: %w", model.TLSAnnotation, err))
 }

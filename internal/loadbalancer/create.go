@@ -1,11 +1,13 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
 // create makes a bare load balancer, and returns errLookAgain so that it is found and filled.
@@ -14,10 +16,13 @@ func (p *pass) create(ctx context.Context, isMissing bool) error {
 	if err := model.JoinFaults(p.request.Faults); err != nil {
 		return err
 	}
+	if err := p.checkMayCreate(ctx); err != nil {
+		return err
+	}
 	nodes := p.source.Nodes()
 	placement, err := p.placer(nodes).place(ctx)
 	if err != nil {
-		return err
+		return blame(err, p.source, model.PartLoadBalancer)
 	}
 	site := model.Site{
 		Version:       p.version,
@@ -25,27 +30,89 @@ func (p *pass) create(ctx context.Context, isMissing bool) error {
 		Families:      placement.Families(),
 		IsCreatedByUs: true,
 	}
-	spec, err := p.checkedSpec(ctx, site, nodes, model.Observed{})
-	if err != nil {
-		return err
-	}
+	spec := p.checkedSpec(ctx, site, nodes, model.Observed{})
 	if err := model.JoinFaults(spec.Faults); err != nil {
 		return err
 	}
 	if err := p.checkSettled(); err != nil {
 		return err
 	}
+	if placement.PortID != "" {
+		// Two Services that name one port must not both find it free.
+		unlock, err := p.engine.loadBalancerLocks.Lock(ctx, placement.PortID)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		placement.FoundIPID, err = p.checkPortIsFree(ctx, placement.PortID)
+		if err != nil {
+			return err
+		}
+	}
 
-	w, err := p.apply(ctx, plan.Create(p.request, site, placement, isMissing), model.Observed{}, guard{source: p.source})
+	x, err := p.apply(ctx, plan.Create(p.request, site, placement, isMissing), model.Observed{}, guard{source: p.source})
 	if p.engine.isDryRun {
 		return p.predictUse(ctx, plan.Predict(p.request, site, placement), nodes)
 	}
 	// One that comes up in ERROR is dealt with when it is found.
-	isBroken := w.loadBalancer != nil && w.loadBalancer.ProvisioningStatus == model.StatusError
+	made := x.writer.loadBalancer
+	isBroken := made != nil && made.ProvisioningStatus == model.StatusError
+	if made != nil {
+		locateErr := p.locate(ctx, true)
+		err = cmp.Or(err, locateErr)
+	}
 	if err != nil && !isBroken {
 		return err
 	}
 	return errLookAgain
+}
+
+// checkMayCreate applies isolate-namespaces before the cloud is asked about anything that the Service names.
+func (p *pass) checkMayCreate(ctx context.Context) error {
+	var requested *model.FloatingIP
+	if p.request.Restrictions.IsIsolated && p.request.LoadBalancerIP.IsValid() && !p.request.WantsVIP() {
+		ips, err := p.cloud.floatingIPsOf(ctx, p.request, "")
+		if err != nil {
+			return err
+		}
+		requested = model.Find(ips, func(ip *model.FloatingIP) bool { return model.ParseIP(ip.FloatingIP) == p.request.LoadBalancerIP })
+	}
+	if problem := plan.RestrictionOnCreate(p.request, requested); problem != nil {
+		return problem
+	}
+	return nil
+}
+
+// checkPortIsFree fails if something else uses the port in port-id. It returns plan.FoundIPID.
+func (p *pass) checkPortIsFree(ctx context.Context, portID string) (foundIPID string, err error) {
+	var users plan.PortUsers
+	users.Port, err = p.cloud.PortSettings(ctx, portID)
+	if err != nil {
+		return "", err
+	}
+	users.Neighbours, err = p.cloud.FindPorts(ctx, openstack.ByNetwork, users.Port.NetworkID)
+	if err != nil {
+		return "", err
+	}
+	// Octavia leaves no mark on a port that it was given.
+	loadBalancers, err := p.cloud.LoadBalancers(ctx)
+	if err != nil {
+		return "", err
+	}
+	users.LoadBalancerID = model.Find(loadBalancers, func(lb model.LoadBalancer) bool {
+		return lb.VipPortID == portID && lb.ProvisioningStatus != model.StatusDeleted
+	}).ID
+	ips, err := p.cloud.floatingIPsOf(ctx, p.request, "")
+	if err != nil {
+		return "", err
+	}
+	users.FloatingIP = model.Find(ips, func(ip *model.FloatingIP) bool { return ip.PortID == portID })
+	if users.FloatingIP != nil {
+		o := model.Observed{FloatingIPs: []*model.FloatingIP{users.FloatingIP}}
+		p.observeOtherServices(&o)
+		users.OtherServices = o.OtherServices
+	}
+	return plan.FoundIPID(p.request, users.FloatingIP), plan.CheckPort(p.request, users)
 }
 
 // predictUse lists, in a dry run, the steps that would fill a new load balancer.
@@ -64,6 +131,7 @@ func (p *pass) predictUse(ctx context.Context, lb *model.LoadBalancer, nodes []m
 	if err != nil {
 		return err
 	}
+	p.observeOtherServices(&o)
 	spec, _, err := p.specify(ctx, &o)
 	if err != nil {
 		return err

@@ -29,6 +29,8 @@ type Source interface {
 	Nodes() []model.Node
 	// Spec returns what a load balancer should hold, with the members in the roles that they should have now.
 	Spec(model.Site, []model.Node) model.Spec
+	// Origins says where each value that is sent to the cloud came from.
+	Origins() model.Origins
 	// IsCurrent is false once the Service or the configuration has changed.
 	IsCurrent() bool
 }
@@ -36,6 +38,8 @@ type Source interface {
 // Cluster is the evidence that the cluster gives about whose a load balancer is.
 type Cluster interface {
 	HasService(uid string) bool
+	// OtherServices returns those that want a load balancer, and that isWanted.
+	OtherServices(isWanted func(model.OtherService) bool) []model.OtherService
 	NodeNamesAndAddresses() sets.Set[string]
 }
 
@@ -45,6 +49,9 @@ type Result struct {
 	LoadBalancerID string
 	Addresses      []netip.Addr
 
+	// Location is the zero Location unless a load balancer of the Service's was found.
+	Location model.Location
+
 	// Changes are the steps that were taken, or in a dry run would be.
 	Changes []report.Change
 	// HasChangedMembers is set if one of those changed the members of a pool.
@@ -53,6 +60,8 @@ type Result struct {
 	MembersBecause string
 	// NeedsRepair is set if the Service is served, and another pass is needed soon all the same.
 	NeedsRepair bool
+	// Defect, if it is set, is the reason: something that Octavia accepted and did not do.
+	Defect *report.Problem
 	// Notices are problems that stopped nothing.
 	Notices []*report.Problem
 	// Sharers are the UIDs of the other Services on a load balancer that has had its floating IP changed, or has gained a UDP or SCTP listener.
@@ -87,6 +96,8 @@ type Engine struct {
 type history struct {
 	// unsettledUntil is how long a create that got no answer may still show up.
 	unsettledUntil time.Time
+	// generation is that of the Scope of the last plan that was carried out, or 0.
+	generation int64
 	// refusedIP is kept for as long as the Service asks for that address.
 	refusedIP model.RefusedIP
 	// pools is nil unless the Service follows endpoints, and nothing was written since they were read.

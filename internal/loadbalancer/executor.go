@@ -49,7 +49,8 @@ type executor struct {
 	// taken are the steps that worked, and tolerated the refusals that stopped nothing.
 	taken     []plan.Step
 	tolerated []*report.Problem
-	// refusal is the first that stopped a chain.
+	// refused are the steps that stopped a chain, and refusal is the first one's error.
+	refused []plan.Step
 	refusal error
 }
 
@@ -95,13 +96,17 @@ func (x *executor) runChain(ctx context.Context, chain plan.Chain) error {
 			continue
 		}
 
-		err = fmt.Errorf("cannot %s: %w", step.What, err)
-		if chain.IsVital || !wasNotCarriedOut(err) {
+		err = blame(fmt.Errorf("cannot %s: %w", step.What, err), x.guard.source, plan.PartOf(step.Action))
+		if !openstack.WasNotCarriedOut(err) {
 			return err
 		}
-		if step.ToleratedAs != "" {
-			x.tolerated = append(x.tolerated, report.Problemf(step.ToleratedAs, "%v", err).WithRemedy(Explain(err).Remedy))
+		if notice := tolerate(step, err); notice != nil {
+			x.tolerated = append(x.tolerated, notice)
 			continue
+		}
+		x.refused = append(x.refused, step)
+		if chain.IsVital {
+			return err
 		}
 		if x.refusal == nil {
 			x.refusal = err
@@ -109,6 +114,18 @@ func (x *executor) runChain(ctx context.Context, chain plan.Chain) error {
 		return nil
 	}
 	return nil
+}
+
+// tolerate returns the notice of a refusal that stops nothing, or nil.
+func tolerate(step plan.Step, err error) *report.Problem {
+	// A floating IP with port forwardings looks unused, and only Neutron's refusal shows that it is not.
+	if _, isRelease := step.Action.(plan.ReleaseFloatingIP); isRelease && hasFault(err, "FipInUseByPortForwarding") {
+		return report.Problemf(model.ReasonNotOurs, "%v", err).WithRemedy("It is left to whoever forwards its ports")
+	}
+	if step.ToleratedAs == "" {
+		return nil
+	}
+	return report.Problemf(step.ToleratedAs, "%v", err).WithRemedy(Explain(err).Remedy)
 }
 
 // take sends a step's write, and waits until Octavia has carried it out.

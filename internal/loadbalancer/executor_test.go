@@ -37,6 +37,8 @@ type editedAfter struct {
 
 func (e editedAfter) IsCurrent() bool { return e.writes == 0 || len(e.cloud.Writes()) < e.writes }
 
+func (editedAfter) Origins() model.Origins { return nil }
+
 func TestWhatStopsAPlan(t *testing.T) {
 	errNotEnforced := errors.New("the source ranges are not in force")
 	ab := plan.Chain{Steps: steps("a", "b")}

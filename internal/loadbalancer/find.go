@@ -6,12 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
-
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -38,17 +35,27 @@ func (f *finder) find(ctx context.Context) (findings, error) {
 	possible, annotationErr := f.list(ctx)
 	for _, lb := range possible {
 		if lb.ID == f.request.LoadBalancerID {
-			annotationErr = f.acceptTakeOver(ctx, lb)
+			annotationErr = f.findFormerSelf(ctx, lb)
 		}
 		isPublished, err := f.isPublished(ctx, lb)
 		if err != nil {
 			return findings{}, err
 		}
 		c, isRelated := plan.Relate(f.request, lb, isPublished)
-		if isRelated {
+		if !isRelated {
+			if lb.Name == f.request.Owner.LoadBalancerName() {
+				found.namesakeID = lb.ID
+			}
+			continue
+		}
+		restriction, err := f.restrictionOn(ctx, c)
+		switch {
+		case err != nil:
+			return findings{}, err
+		case restriction == nil:
 			found.candidates = append(found.candidates, c)
-		} else if lb.Name == f.request.Owner.LoadBalancerName() {
-			found.namesakeID = lb.ID
+		case !f.isReleasing && annotationErr == nil:
+			annotationErr = restriction
 		}
 	}
 	ranked, err := plan.Rank(f.request, found.candidates)
@@ -102,48 +109,25 @@ func (f *finder) showUnlisted(ctx context.Context, id string) ([]*model.LoadBala
 	if f.isReleasing && !f.request.RecordedAddress.IsValid() && !f.request.IsPublished {
 		return nil, nil
 	}
-	return nil, report.Problemf(model.ReasonNotOurs, "load balancer %s, in the annotation %s, is not in project %s", id, model.IDAnnotation, location.ProjectID).
-		WithRemedy("Check the project of the credentials, or remove the annotation")
+	problem := report.Problemf(model.ReasonNotOurs, "load balancer %s, in the annotation %s, is not in project %s", id, model.IDAnnotation, location.ProjectID)
+	if recorded := f.request.RecordedLocation; recorded != (model.Location{}) && recorded != location {
+		return nil, problem.WithRemedy(remedyForElsewhere)
+	}
+	return nil, problem.WithRemedy("Check the project of the credentials, or remove the annotation")
 }
 
-// acceptTakeOver lets a restored Service stand in for its former self. The namespace
-// and name must be the same, so that a UID is no key to another Service's traffic.
-func (f *finder) acceptTakeOver(ctx context.Context, lb *model.LoadBalancer) error {
-	formerUID := f.request.TakeOverFrom
-	if formerUID == "" || formerUID == f.request.Owner.UID {
-		return nil
+// restrictionOn returns why isolate-namespaces keeps the Service off a load balancer, or nil.
+// One that served it under an earlier provider goes on doing so.
+func (f *finder) restrictionOn(ctx context.Context, c model.Candidate) (restriction *report.Problem, err error) {
+	restriction = plan.RestrictionOnUse(f.request, c)
+	if restriction == nil || !plan.IsNamedAsUser(f.request, c) || !f.request.IsPublished {
+		return restriction, nil
 	}
-	formerNames, err := f.namesOf(ctx, formerUID, lb)
-	if err != nil || formerNames == nil {
-		return err
-	}
-	if slices.ContainsFunc(formerNames, f.request.Owner.IsNamedBy) && !f.cluster.HasService(formerUID) {
-		f.request.Owner.FormerUID = formerUID
-		return nil
-	}
-	if f.isReleasing {
-		return nil
-	}
-	return report.Problemf(model.ReasonNotOurs, "Service %s still exists, or had another namespace or name, so load balancer %s is not taken over from it", formerUID, lb.ID).
-		WithRemedy("Remove the annotation " + model.TakeOverAnnotation)
-}
-
-// namesOf returns the names that a Service goes by on a load balancer, or nil if it has nothing there.
-// The load balancer's own tags say nothing, since any sharer can put its name in them.
-func (f *finder) namesOf(ctx context.Context, uid string, lb *model.LoadBalancer) ([]string, error) {
-	tags := model.TagsOf(lb)
-	if slices.Contains(ownership.Owner.In(tags), uid) {
-		return []string{lb.Name}, nil
-	}
-	if !slices.Contains(ownership.Service.In(tags), uid) {
-		return nil, nil
-	}
-	isTheirs := func(l *listeners.Listener) bool { return slices.Contains(ownership.Service.In(l.Tags), uid) }
-	theirs, err := f.cloud.listeners.find(ctx, isTheirs, lb.ID)
-	if err != nil || len(theirs) == 0 {
+	forwards, err := f.forwardsToService(ctx, c.LoadBalancer)
+	if forwards {
 		return nil, err
 	}
-	return theirs[0].Tags, nil
+	return restriction, err
 }
 
 // isPublished reports whether the Service's status leads to a load balancer. It looks only where that matters.
@@ -177,21 +161,32 @@ func (f *finder) hasPublishedAddress(ctx context.Context, lb *model.LoadBalancer
 // node ports. An address alone is too little: it can recur on another network, be left
 // from sharing, or be spelt into a host name by the Service's author.
 func (f *finder) forwardsToService(ctx context.Context, lb *model.LoadBalancer) (bool, error) {
-	ofNodes := f.cluster.NodeNamesAndAddresses()
-	hasMembers := false
+	var poolIDs []string
 	for _, pool := range lb.Pools {
-		members, err := f.cloud.Members(ctx, pool.ID)
+		poolIDs = append(poolIDs, pool.ID)
+	}
+	forwards, hasMembers, err := f.poolsForwardToService(ctx, poolIDs)
+	if err != nil {
+		return false, err
+	}
+	return forwards || !hasMembers && lb.Name == f.request.Owner.LoadBalancerName(), nil
+}
+
+func (f *finder) poolsForwardToService(ctx context.Context, poolIDs []string) (forwards, hasMembers bool, err error) {
+	ofNodes := f.cluster.NodeNamesAndAddresses()
+	for _, id := range poolIDs {
+		members, err := f.cloud.Members(ctx, id)
 		if err != nil {
-			return false, err
+			return false, false, err
 		}
 		for _, member := range members {
 			isNode := ofNodes.Has(member.Address) || ofNodes.HasAny(strings.Split(member.Name, "_")...)
 			isNodePort := slices.ContainsFunc(f.request.Ports, func(p model.Port) bool { return p.NodePort == member.ProtocolPort })
 			if isNode && isNodePort {
-				return true, nil
+				return true, true, nil
 			}
 			hasMembers = true
 		}
 	}
-	return !hasMembers && lb.Name == f.request.Owner.LoadBalancerName(), nil
+	return false, hasMembers, nil
 }

@@ -3,7 +3,6 @@ package loadbalancer
 import (
 	"context"
 	"net/netip"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -23,11 +22,8 @@ type floatingIPQuery struct {
 	service string
 }
 
-// plausibleID keeps a user's text from spoiling a request that is made for others too.
-var plausibleID = regexp.MustCompile(`^[\w-]{1,64}$`)
-
 // floatingIPsOf returns the floating IPs that are on a port, that a Service names or has
-// published, or that are tagged or described for it. vipPortID may be empty.
+// published, or that are tagged or described for it. vipPortID may be empty. A Neutron without routers has none.
 func (r *reader) floatingIPsOf(ctx context.Context, request model.Request, vipPortID string) ([]*model.FloatingIP, error) {
 	owner := request.Owner
 	query := floatingIPQuery{service: owner.Namespace + "/" + owner.Name, tags: []string{ownership.Service.Tag(owner.UID)}}
@@ -37,7 +33,8 @@ func (r *reader) floatingIPsOf(ctx context.Context, request model.Request, vipPo
 	if vipPortID != "" {
 		query.portIDs = append(query.portIDs, vipPortID)
 	}
-	if plausibleID.MatchString(request.VIP.PortID) {
+	// A user's text must not spoil a request that is made for others too.
+	if model.IsID(request.VIP.PortID) {
 		query.portIDs = append(query.portIDs, request.VIP.PortID)
 	}
 	for _, address := range append([]netip.Addr{request.LoadBalancerIP, request.RecordedAddress}, request.PublishedIPs...) {
@@ -47,12 +44,6 @@ func (r *reader) floatingIPsOf(ctx context.Context, request model.Request, vipPo
 	}
 	answer, err := r.floatingIPsBy.Ask(ctx, query)
 	return answer.under(query.keys()...), r.ignoreMissingExtension(ctx, "router", err)
-}
-
-// allFloatingIPs returns the project's. A Neutron without routers has none.
-func (r *reader) allFloatingIPs(ctx context.Context) ([]*model.FloatingIP, error) {
-	found, err := r.floatingIPs.find(ctx, anything)
-	return found, r.ignoreMissingExtension(ctx, "router", err)
 }
 
 // keys returns the query's values, each with its kind, since anyone can tag a floating IP with an address.

@@ -31,8 +31,6 @@ func poolByLoadBalancer(p *pools.Pool) (_ string, keys []string) {
 
 func monitorByID(m *model.HealthMonitor) (string, []string) { return m.ID, []string{m.ID} }
 
-func floatingIPByID(ip *model.FloatingIP) (string, []string) { return ip.ID, []string{ip.ID} }
-
 func networkByID(n *networks.Network) (string, []string) { return n.ID, []string{n.ID} }
 
 func subnetByNetwork(s *model.Subnet) (string, []string) { return s.ID, []string{s.NetworkID} }

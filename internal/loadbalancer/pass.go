@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
@@ -51,7 +55,50 @@ func (p *pass) find(ctx context.Context) (findings, error) {
 	f := finder{cloud: p.cloud, cluster: p.engine.cluster, request: p.request, version: p.version, isReleasing: p.source == nil}
 	found, err := f.find(ctx)
 	p.request.Owner.FormerUID = f.request.Owner.FormerUID
+	if err == nil || len(found.candidates) > 0 {
+		locateErr := p.locate(ctx, len(found.candidates) > 0)
+		err = cmp.Or(locateErr, err)
+	}
 	return found, err
+}
+
+// locate notes where the Service's load balancer is. If none was found, and the last one was seen in another
+// project or region, it fails: that one is not gone, so to make another or to finish a release would leak it.
+func (p *pass) locate(ctx context.Context, isFound bool) error {
+	here, err := p.cloud.Location(ctx)
+	if err != nil {
+		return err
+	}
+	if isFound {
+		p.result.Location = here
+		return nil
+	}
+	recorded := p.request.RecordedLocation
+	if recorded == (model.Location{}) || recorded == here {
+		return nil
+	}
+	return report.Problemf(model.ReasonElsewhere, "the Service's load balancer is in project %.64q in region %.64q, and the cloud config is now for project %q in region %q, so nothing is made or forgotten",
+		recorded.ProjectID, recorded.Region, here.ProjectID, here.Region).
+		WithRemedy(remedyForElsewhere)
+}
+
+const remedyForElsewhere = "Correct the cloud config. To move on purpose, remove the annotations " + model.LocationAnnotation + " and " + model.IDAnnotation +
+	", and delete the old load balancer and its floating IP by hand; the address changes"
+
+// observeOtherServices adds the Services that the load balancer's tags name, or that have a claim to one of the floating IPs.
+func (p *pass) observeOtherServices(o *model.Observed) {
+	uids := sets.New[string]()
+	addresses := sets.New[netip.Addr]()
+	if o.LoadBalancer != nil {
+		uids.Insert(ownership.Service.In(o.LoadBalancer.Tags)...).Insert(ownership.Owner.In(o.LoadBalancer.Tags)...)
+	}
+	for _, ip := range o.FloatingIPs {
+		uids.Insert(ownership.Service.In(ip.Tags)...)
+		addresses.Insert(model.ParseIP(ip.FloatingIP))
+	}
+	o.OtherServices = p.engine.cluster.OtherServices(func(other model.OtherService) bool {
+		return other.UID != p.request.Owner.UID && (uids.Has(other.UID) || addresses.Has(other.PublishedIP))
+	})
 }
 
 // withLock locks a load balancer, waits until it is idle, and only then observes it.
@@ -81,30 +128,32 @@ func (p *pass) withLock(ctx context.Context, c model.Candidate, work func(contex
 	if err != nil {
 		return err
 	}
+	p.observeOtherServices(&o)
 	return work(ctx, o)
 }
 
 // apply carries out a plan, or in a dry run lists its steps, and adds what happened to the result.
-func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g guard) (*writer, error) {
+func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g guard) (*executor, error) {
 	p.notice(steps.Notices...)
 	w := newWriter(p.cloud, o, p.history)
+	x := &executor{owner: p.request.Owner, writer: w, guard: g, turns: &p.engine.turns}
 	if p.engine.isDryRun {
 		for _, step := range steps.Steps() {
 			p.recordStep(step, o)
 		}
-		return w, steps.Failure
+		return x, steps.Failure
 	}
 
+	p.announceAfterReload(steps)
 	if len(steps.Steps()) > 0 {
 		p.engine.checks.remove(p)
 		if err := ctx.Err(); err != nil {
-			return w, err
+			return x, err
 		}
 		p.hasWritten = true
 		p.history.pools = nil
 		p.history.members = nil
 	}
-	x := executor{owner: p.request.Owner, writer: w, guard: g, turns: &p.engine.turns}
 	err := x.run(ctx, steps)
 	for _, step := range x.taken {
 		p.recordStep(step, o)
@@ -113,7 +162,21 @@ func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g g
 		}
 	}
 	p.notice(x.tolerated...)
-	return w, err
+	return x, err
+}
+
+// announceAfterReload logs all the steps of a Service's first plan under a new configuration, before any is taken.
+func (p *pass) announceAfterReload(steps plan.Plan) {
+	isFirst := p.history.generation != 0 && p.history.generation != p.generation
+	p.history.generation = p.generation
+	if !isFirst || len(steps.Steps()) == 0 {
+		return
+	}
+	var all []string
+	for _, step := range steps.Steps() {
+		all = append(all, step.What)
+	}
+	klog.InfoS("The new configuration is about to change a load balancer", "service", klog.KRef(p.request.Owner.Namespace, p.request.Owner.Name), "steps", all)
 }
 
 func (p *pass) recordStep(step plan.Step, o model.Observed) {

@@ -143,9 +143,6 @@ func (p placer) detectSubnet(ctx context.Context) (string, error) {
 // memberSubnet returns where the Nodes are reached: Request.MemberSubnetID, or else the
 // VIP's subnet. It is the zero Subnet if neither is of one of the Service's families.
 func (p placer) memberSubnet(ctx context.Context, vipSubnetID string) (model.Subnet, error) {
-	if p.request.AreMembersInDoubt {
-		return model.Subnet{}, nil
-	}
 	fallbackID := vipSubnetID
 	// A port can be on any subnet, so as in OCCM it says nothing of where the Nodes are.
 	if p.request.VIP.PortID != "" && p.request.VIP.NetworkID == "" && p.request.MemberSubnetID == "" {

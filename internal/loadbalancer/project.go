@@ -3,6 +3,8 @@ package loadbalancer
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
 // A batch either asks for its own objects, or lists the whole project's. The first takes more requests,
@@ -77,7 +79,7 @@ func showOrSkip[T any](show func(context.Context, string) (T, error)) func(conte
 		switch {
 		case err == nil:
 			return []T{object}, nil
-		case wasNotCarriedOut(err):
+		case openstack.WasNotCarriedOut(err):
 			return nil, nil
 		}
 		return nil, err

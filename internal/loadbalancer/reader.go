@@ -32,7 +32,6 @@ type reader struct {
 	listeners             shared[listeners.Listener]
 	pools                 shared[pools.Pool]
 	monitors              shared[monitors.Monitor]
-	floatingIPs           shared[model.FloatingIP]
 	externalNetworks      shared[networks.Network]
 	subnetsOf             shared[openstack.Subnet]
 	groups, groupsByID    shared[groups.SecGroup]
@@ -93,9 +92,6 @@ func newReader(ctx context.Context, c *openstack.Client, p *project, linger time
 		}),
 		monitors: share(linger, monitorByID, func(ids []string) ([]monitors.Monitor, error) {
 			return p.monitors.readEach(ctx, ids, showOrSkip(c.Monitor))
-		}),
-		floatingIPs: share(linger, floatingIPByID, func([]string) ([]model.FloatingIP, error) {
-			return p.floatingIPs.read(ctx)
 		}),
 		externalNetworks: share(linger, networkByID, func([]string) ([]networks.Network, error) {
 			return c.ExternalNetworks(ctx)

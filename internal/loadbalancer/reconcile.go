@@ -9,8 +9,6 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -113,9 +111,9 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 	if spec.HasAllowedCIDRs() {
 		g.beforeOpening = func(ctx context.Context) error { return p.cloud.checkListenersWork(ctx, p.request, o.Candidate) }
 	}
-	w, err := p.apply(ctx, steps, o, g)
+	x, err := p.apply(ctx, steps, o, g)
 	if !errors.Is(err, ErrOutdated) {
-		reviewErr := p.review(ctx, applied{steps: steps, spec: spec, inputs: inputs, before: o, loadBalancer: w.loadBalancer})
+		reviewErr := p.review(ctx, applied{steps: steps, executor: x, hasWorked: err == nil, spec: spec, inputs: inputs, before: o})
 		err = cmp.Or(err, reviewErr)
 	}
 	switch {
@@ -127,7 +125,7 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 		return p.replace(ctx, o)
 	}
 	p.result.LoadBalancerID = o.LoadBalancer.ID
-	p.result.Addresses = addressesToPublish(p.request, spec, o.LoadBalancer, w.addressOf(steps.FloatingIPID))
+	p.result.Addresses = addressesToPublish(p.request, spec, o.LoadBalancer, x.writer.addressOf(steps.FloatingIPID))
 	return nil
 }
 
@@ -139,71 +137,6 @@ func (p *pass) updateMembers(ctx context.Context, o model.Observed) error {
 	}
 	_, err = p.apply(ctx, plan.MembersOnly(p.request, spec, o), o, guard{source: p.source})
 	return err
-}
-
-// specify returns the Spec for a load balancer, and adds to o the rest of what plan.Use needs.
-func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec, inputs specInputs, err error) {
-	inputs.site, err = siteOf(*o)
-	if err != nil {
-		return spec, inputs, err
-	}
-	if err := p.observePools(ctx, o); err != nil {
-		return spec, inputs, err
-	}
-	inputs.nodes = p.source.Nodes()
-	inputs.site.MemberSubnet, err = p.placer(inputs.nodes).memberSubnet(ctx, o.LoadBalancer.VipSubnetID)
-	if err != nil {
-		return spec, inputs, err
-	}
-	spec, err = p.checkedSpec(ctx, inputs.site, inputs.nodes, *o)
-	if err != nil {
-		return spec, inputs, err
-	}
-	if err := p.cloud.observeGroups(ctx, p.request.Owner, plan.MembersNeedingPorts(spec, *o), o); err != nil {
-		return spec, inputs, err
-	}
-	if spec.SecurityGroup.EnforcesSourceRanges {
-		p.cloud.observeOtherGroups(ctx, spec.SecurityGroup.Members, o)
-	}
-
-	o.RefusedIP = p.history.refusedIP
-	if len(spec.Faults) == 0 && plan.NeedsNewFloatingIP(p.request, *o) {
-		// An error here goes to the planner, so that the pools follow the Nodes all the same.
-		isForAddress := plan.RequestedFloatingIP(p.request, *o).IsValid()
-		source, err := p.cloud.findFloatingIPSource(ctx, p.request.FloatingIP, isForAddress)
-		source.Err = err
-		o.FloatingIPSource = source
-	}
-	return spec, inputs, nil
-}
-
-// checkedSpec returns the Source's Spec, with one more fault if Barbican lacks the certificate.
-func (p *pass) checkedSpec(ctx context.Context, site model.Site, nodes []model.Node, o model.Observed) (model.Spec, error) {
-	spec := p.source.Spec(site, nodes)
-	fault, err := p.cloud.checkCertificate(ctx, p.request.BarbicanRef, o.Listeners)
-	if fault != nil {
-		spec.Faults = append(slices.Clip(spec.Faults), fault)
-	}
-	return spec, err
-}
-
-func siteOf(o model.Observed) (model.Site, error) {
-	lb := o.LoadBalancer
-	site := model.Site{
-		Version:       o.Version,
-		IsOVN:         lb.Provider == model.ProviderOVN,
-		IsCreatedByUs: slices.Contains(model.TagsOf(lb), ownership.Created),
-	}
-	for _, l := range o.OtherListeners {
-		site.OtherTransports = append(site.OtherTransports, model.TransportOf(l))
-	}
-	for _, vip := range model.VIPsOf(lb) {
-		site.Families = append(site.Families, model.FamilyOf(vip))
-	}
-	if len(site.Families) == 0 {
-		return site, &openstack.Error{Message: "Octavia shows no address for load balancer " + lb.ID}
-	}
-	return site, nil
 }
 
 // addressesToPublish returns the VIPs that lead to the members, in the order of the

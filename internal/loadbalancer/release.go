@@ -41,7 +41,7 @@ func (p *pass) release(ctx context.Context) error {
 
 // showsLoadBalancer reports whether a Service's annotation or status says that it has had one of ours.
 func showsLoadBalancer(r model.Request) bool {
-	return !r.OnlyTagsAreProof && (r.LoadBalancerID != "" || r.IsPublished)
+	return r.RecordedLocation != model.Location{} || !r.OnlyTagsAreProof && (r.LoadBalancerID != "" || r.IsPublished)
 }
 
 // leave ends the Service's use of a load balancer, and reports whether that stays, for others.
@@ -64,6 +64,7 @@ func (p *pass) removeLeftovers(ctx context.Context, hasKeptLoadBalancer bool) er
 		return err
 	}
 	o := model.Observed{Version: p.version, FloatingIPs: floatingIPs}
+	p.observeOtherServices(&o)
 	if err := p.cloud.observeGroups(ctx, p.request.Owner, nil, &o); err != nil {
 		return err
 	}

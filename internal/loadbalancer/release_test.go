@@ -15,6 +15,11 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
+// loneService is a Cluster with no other Service.
+type loneService struct{ Cluster }
+
+func (loneService) OtherServices(func(model.OtherService) bool) []model.OtherService { return nil }
+
 func TestAReleaseWaitsForAnUnansweredCreateEvenIfItFindsALoadBalancer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := simcloud.New()
@@ -29,7 +34,7 @@ func TestAReleaseWaitsForAnUnansweredCreateEvenIfItFindsALoadBalancer(t *testing
 			})
 		}
 		put()
-		engine := New(t.Context(), nil)
+		engine := New(t.Context(), loneService{})
 		engine.histories[owner.UID] = &history{unsettledUntil: time.Now().Add(settleTime)}
 
 		_, err := engine.Release(t.Context(), scope, request)

@@ -71,12 +71,12 @@ func (p *pass) shift(ctx context.Context) error {
 		onePort := spec
 		onePort.Listeners = spec.Listeners[i : i+1]
 		steps := plan.MembersOnly(p.request, onePort, o)
-		w, err := p.apply(ctx, steps, o, guard{})
+		x, err := p.apply(ctx, steps, o, guard{})
 		if err != nil {
 			return err
 		}
 		// Other tags may mean another owner, which only a Reconcile can tell.
-		if !sets.New(model.TagsOf(w.loadBalancer)...).IsSuperset(sets.New(model.TagsOf(o.LoadBalancer)...)) {
+		if !sets.New(model.TagsOf(x.writer.loadBalancer)...).IsSuperset(sets.New(model.TagsOf(o.LoadBalancer)...)) {
 			return ErrPoolsUnknown
 		}
 		isSpecStale = len(steps.Chains) > 0
@@ -104,6 +104,7 @@ func (p *pass) rememberPools(inputs specInputs, o model.Observed) {
 	}
 	// These lists are large. Ports matter to a Shift only on ovn, where they give a member its subnet and its source ranges.
 	o.FloatingIPs = nil
+	o.OtherServices = nil
 	o.OtherGroups = nil
 	if !inputs.site.IsOVN {
 		o.Ports = nil

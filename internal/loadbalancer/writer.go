@@ -2,13 +2,18 @@ package loadbalancer
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
 // settleTime is how long a create that got no answer is given to show up.
@@ -55,6 +60,8 @@ func (w *writer) writeToOctavia(ctx context.Context, action plan.Action) error {
 		return w.createLoadBalancer(ctx, a)
 	case plan.RetagLoadBalancer:
 		return w.cloud.UpdateLoadBalancer(ctx, w.loadBalancer.ID, a.Opts(w.loadBalancer, w.observed.Version))
+	case plan.SwitchOnLoadBalancer:
+		return w.cloud.UpdateLoadBalancer(ctx, w.loadBalancer.ID, loadbalancers.UpdateOpts{AdminStateUp: new(true)})
 	case plan.DeleteLoadBalancer:
 		return w.cloud.DeleteLoadBalancer(ctx, w.loadBalancer.ID, a.Cascade)
 
@@ -104,12 +111,25 @@ func (w *writer) writeToOctavia(ctx context.Context, action plan.Action) error {
 
 func (w *writer) createLoadBalancer(ctx context.Context, a plan.CreateLoadBalancer) error {
 	lb, err := w.cloud.CreateLoadBalancer(ctx, a.Opts)
+	if a.MayUseAnyProvider && lacksProvider(err) {
+		klog.InfoS("Leaving the provider to the cloud, since lb-provider is not set", "loadBalancer", a.Opts.Name, "because", err)
+		a.Opts.Provider = ""
+		lb, err = w.cloud.CreateLoadBalancer(ctx, a.Opts)
+	}
 	if err == nil {
 		w.loadBalancer = &lb
-	} else if !wasNotCarriedOut(err) {
+	} else if !openstack.WasNotCarriedOut(err) {
 		w.history.unsettledUntil = time.Now().Add(settleTime)
 	}
 	return err
+}
+
+var saysOtherProvider = regexp.MustCompile(`^(Provider '[^']*' (is not enabled|was not found)|Flavor '[^']*' is not compatible with provider)`)
+
+// lacksProvider reports whether Octavia refused a load balancer because it has no such provider, or the flavor is another's.
+func lacksProvider(err error) bool {
+	cause, isCloudError := errors.AsType[*openstack.Error](err)
+	return isCloudError && saysOtherProvider.MatchString(cause.Said)
 }
 
 // awaitWrite waits until the load balancer takes writes again.

@@ -2,7 +2,6 @@ package loadbalancer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -91,7 +90,7 @@ func (w *writer) allocateFloatingIP(ctx context.Context, a plan.AllocateFloating
 
 func (w *writer) attachFloatingIP(ctx context.Context, a plan.AttachFloatingIP) error {
 	err := w.cloud.MoveFloatingIP(ctx, w.floatingIP(a.ID), a.PortID, a.VIP.String())
-	if !wasNotCarriedOut(err) || a.FallbackID == "" {
+	if !openstack.WasNotCarriedOut(err) || a.FallbackID == "" {
 		return err
 	}
 	if !openstack.Is(err, openstack.Busy) {
@@ -140,7 +139,7 @@ func (w *writer) setGroupOnPort(ctx context.Context, portID, groupID string, isW
 		}
 		return &ports.UpdateOpts{SecurityGroups: &ids}
 	})
-	if cause, isCloudError := errors.AsType[*openstack.Error](err); isCloudError && cause.Type == "PortNotFound" {
+	if hasFault(err, "PortNotFound") {
 		return nil // Its server has just been deleted.
 	}
 	return err

@@ -115,9 +115,10 @@ func (c *Client) CreateMember(ctx context.Context, poolID string, opts pools.Cre
 
 // MemberRole is an update of a member. The SDK's type cannot clear a monitor port.
 type MemberRole struct {
-	Name        string `json:"name"`
-	Backup      bool   `json:"backup"`
-	MonitorPort *int   `json:"monitor_port"`
+	Name         string `json:"name"`
+	Backup       bool   `json:"backup"`
+	MonitorPort  *int   `json:"monitor_port"`
+	AdminStateUp bool   `json:"admin_state_up"`
 }
 
 // ToMemberUpdateMap is for the SDK.

@@ -61,6 +61,8 @@ type PortFilter string
 const (
 	ByAddress       PortFilter = "fixed_ips"
 	ByDevice        PortFilter = "device_id"
+	ByDeviceOwner   PortFilter = "device_owner"
+	ByNetwork       PortFilter = "network_id"
 	BySecurityGroup PortFilter = "security_groups"
 	ByTag           PortFilter = "tags-any"
 )

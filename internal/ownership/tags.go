@@ -34,6 +34,10 @@ const (
 	Release Kind = prefix + "release_"
 	// IgnoredIP has a loadBalancerIP that was not in effect when a load balancer was adopted.
 	IgnoredIP Kind = prefix + "ignored-ip_"
+	// FoundIP has the ID of a floating IP that was on the port in port-id before a load balancer was made there.
+	FoundIP Kind = prefix + "found-ip_"
+	// Former has the UID of the Service that a listener was taken over from.
+	Former Kind = prefix + "former_"
 	// Route has a pod CIDR that we route to a port, with "_" for the "/".
 	Route Kind = prefix + "route_"
 )

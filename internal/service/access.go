@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
@@ -93,9 +95,11 @@ func (b specBuilder) rules(access access) []model.Rule {
 	}
 
 	var rules []model.Rule
+	added := sets.New[model.Rule]()
 	add := func(transport model.Transport, port int, source netip.Prefix) {
 		rule := model.Rule{Protocol: strings.ToLower(string(transport)), Port: port, Source: source}
-		if port != 0 && !slices.Contains(rules, rule) {
+		if port != 0 && !added.Has(rule) {
+			added.Insert(rule)
 			rules = append(rules, rule)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 	"github.com/openstack-ccm/openstack-ccm/internal/service/endpoints"
 )
@@ -60,6 +61,33 @@ func (c *cluster) allServices() []*v1.Service {
 
 func (c *cluster) HasService(uid string) bool {
 	return slices.ContainsFunc(c.allServices(), func(s *v1.Service) bool { return string(s.UID) == uid })
+}
+
+func (c *cluster) OtherServices(isWanted func(model.OtherService) bool) (found []model.OtherService) {
+	areAllInternal := c.clouds.Default().Config.LoadBalancer.Internal
+	for _, service := range c.allServices() {
+		if !Wants(service) {
+			continue
+		}
+		other := model.OtherService{
+			Namespace:  service.Namespace,
+			Name:       service.Name,
+			UID:        string(service.UID),
+			IsInternal: areAllInternal || service.Annotations[internalAnnotation] == "true",
+		}
+		if service.Spec.LoadBalancerIP != "" {
+			other.LoadBalancerIP = model.ParseIP(service.Spec.LoadBalancerIP)
+		}
+		for _, ingress := range service.Status.LoadBalancer.Ingress {
+			if ip := model.ParseIP(ingress.IP); ip.Is4() {
+				other.PublishedIP = ip
+			}
+		}
+		if isWanted(other) {
+			found = append(found, other)
+		}
+	}
+	return found
 }
 
 func (c *cluster) NodeNamesAndAddresses() sets.Set[string] {

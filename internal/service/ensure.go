@@ -22,7 +22,7 @@ func (c *Controller) ensure(ctx context.Context, s *state) error {
 	s.release = nil
 	s.hasBeenPublished = s.hasBeenPublished || isPublished(s.service)
 	if servicehelper.HasLBFinalizer(s.service) {
-		if !s.isOutcomeUnwritten && !s.publishesLostIP(s.service) {
+		if !s.isOutcomeUnwritten && !s.publishesLostIP(s.service) && !lacksLocation(s.service, s.location) {
 			// Someone else may have made the write that was refused.
 			c.reporter.ClearRefusal(s.service.UID)
 		}
@@ -84,6 +84,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	}
 	s.interruptedChecks = 0
 	s.inputs = source.inputs()
+	s.location = result.Location
 	s.lostIPs.add(result.LostIPs)
 	c.wakeSharers(result)
 	c.reporter.Notify(service, result.Notices)
@@ -106,7 +107,11 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		}
 		return
 	}
-	c.reporter.Clear(service.UID)
+	if result.Defect != nil {
+		c.reporter.Warn(service, report.WarningOf(cannotReconcile, result.Defect))
+	} else {
+		c.reporter.Clear(service.UID)
+	}
 	if result.NeedsRepair {
 		s.backOff.retriesQuickly = false
 		s.backOff.fail(time.Now(), true)

@@ -49,7 +49,9 @@ func givenWith(changes ...change) *given {
 func (g *given) settings() *settings { return readSettings(g.service, g.config) }
 
 func (g *given) request() model.Request {
-	return buildRequest(g.service, g.settings(), ownerOf(g.service, "prod", "cluster-id"))
+	request := buildRequest(g.service, g.settings(), ownerOf(g.service, "prod", "cluster-id"))
+	request.Restrictions = restrictionsOf(request, g.settings(), g.config)
+	return request
 }
 
 func (g *given) spec() model.Spec {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -47,7 +48,11 @@ func (b specBuilder) membership(nodes []model.Node) model.Membership {
 			membership.Kept = append(membership.Kept, node)
 		case address.IsValid() && !isTaken[address]:
 			isTaken[address] = true
-			membership.Members = append(membership.Members, model.Member{NodeName: node.Name, ServerID: node.ServerID, Address: address, Role: role, Because: because})
+			member := model.Member{NodeName: node.Name, ServerID: node.ServerID, Address: address, Role: role, Because: because}
+			if node.ServerID == "" {
+				member.AssumedSubnetID = b.site.MemberSubnet.ID
+			}
+			membership.Members = append(membership.Members, member)
 		}
 	}
 	var off []model.Node
@@ -62,6 +67,29 @@ func (b specBuilder) membership(nodes []model.Node) model.Membership {
 		add(node, model.Absent, "is off")
 	}
 	return membership
+}
+
+// checkNodesLeftOut returns a notice for the first of some Nodes that has addresses, and is no member all the same.
+func (b specBuilder) checkNodesLeftOut(nodes []model.Node, membership model.Membership) *report.Problem {
+	if len(membership.Members) == 0 || len(membership.Members)+len(membership.Kept) == len(nodes) {
+		return nil
+	}
+	members := sets.New[string]()
+	for _, m := range membership.Members {
+		members.Insert(m.NodeName)
+	}
+	for _, node := range nodes {
+		if members.Has(node.Name) || len(node.Addresses) == 0 || b.traffic.health.Verdicts[node.Name] == health.Off {
+			continue
+		}
+		why := fmt.Sprintf("it has no %s address", b.memberFamily())
+		if address := node.AddressIn(b.site.MemberSubnet.CIDR, b.memberFamily()); address.IsValid() {
+			why = fmt.Sprintf("another Node has its address %s too", address)
+		}
+		return report.Problemf(model.ReasonNodeLeftOut, "Node %s is no member, since %s", node.Name, why).
+			WithRemedy("Correct the Node's addresses, or leave it out with a node-selector")
+	}
+	return nil
 }
 
 // withRoles returns the membership of the pool of the Service's port with an index.

@@ -19,17 +19,20 @@ func (c *Controller) publish(ctx context.Context, s *state) error {
 		s.isOutcomeUnwritten = false
 	}
 	if s.outcome == nil {
-		return c.withdrawLostIPs(ctx, s, service)
+		return c.publishFailure(ctx, s, service)
 	}
 	isCacheBehind := service == s.patched
 	if !isCacheBehind && !s.outcome.isInAnnotationsOf(service) && !s.backOff.isWaiting() {
 		s.isOutcomeUnwritten = true
 	}
 	if !s.isOutcomeUnwritten {
-		return nil
+		return c.publishLocation(ctx, s, service)
 	}
 
-	err := c.reporter.PatchService(ctx, service, "publish the load balancer's address", s.outcome.writeTo)
+	err := c.reporter.PatchService(ctx, service, "publish the load balancer's address", func(edited *v1.Service) {
+		s.outcome.writeTo(edited)
+		recordLocation(edited, s.location)
+	})
 	if err != nil {
 		return err
 	}
@@ -42,10 +45,22 @@ func (c *Controller) publish(ctx context.Context, s *state) error {
 	return nil
 }
 
-// withdrawLostIPs is for a Service with no outcome to write. Its DNS must not lead to an address that another tenant can get.
-func (c *Controller) withdrawLostIPs(ctx context.Context, s *state, service *v1.Service) error {
-	if !s.publishesLostIP(service) {
+// publishLocation is for a Service with no other write to make. One whose passes fail may have a load balancer too.
+func (c *Controller) publishLocation(ctx context.Context, s *state, service *v1.Service) error {
+	if service == s.patched || !lacksLocation(service, s.location) {
 		return nil
+	}
+	err := c.reporter.PatchService(ctx, service, "record where the load balancer is", func(edited *v1.Service) { recordLocation(edited, s.location) })
+	if err == nil {
+		s.patched = service
+	}
+	return err
+}
+
+// publishFailure is for a Service with no outcome to write. Its DNS must not lead to an address that another tenant can get.
+func (c *Controller) publishFailure(ctx context.Context, s *state, service *v1.Service) error {
+	if !s.publishesLostIP(service) {
+		return c.publishLocation(ctx, s, service)
 	}
 	return c.reporter.PatchService(ctx, service, "withdraw the load balancer's address", func(edited *v1.Service) {
 		edited.Status.LoadBalancer.Ingress = slices.DeleteFunc(edited.Status.LoadBalancer.Ingress, s.isLost)

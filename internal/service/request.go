@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -45,6 +46,7 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		LoadBalancerID:   set.loadBalancerID,
 		TakeOverFrom:     set.takeOverFrom,
 		RecordedAddress:  model.ParseIP(set.recordedAddress),
+		RecordedLocation: locationIn(service),
 		OnlyTagsAreProof: hasClass(service),
 
 		Ports:           portsOf(service),
@@ -53,12 +55,13 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		HasSourceRanges: len(set.sourceRanges) > 0,
 		LoadBalancerIP:  set.loadBalancerIP,
 
-		Provider:         set.Provider,
-		FlavorID:         set.FlavorID,
-		AvailabilityZone: set.AvailabilityZone,
-		VIP:              vipRequest(set),
-		FloatingIP:       floatingIPRequest(set),
-		MemberSubnetID:   cmp.Or(set.annotated.MemberSubnetID, set.class.MemberSubnetID, set.MemberSubnetID, set.SubnetID, set.annotated.SubnetID, set.class.SubnetID),
+		Provider:          set.Provider,
+		MayUseAnyProvider: !set.IsProviderSet,
+		FlavorID:          set.FlavorID,
+		AvailabilityZone:  set.AvailabilityZone,
+		VIP:               vipRequest(set),
+		FloatingIP:        floatingIPRequest(set),
+		MemberSubnetID:    cmp.Or(set.annotated.MemberSubnetID, set.class.MemberSubnetID, set.MemberSubnetID, set.SubnetID, set.annotated.SubnetID, set.class.SubnetID),
 
 		FollowsEndpoints: isLocal(service) && set.hasDynamicMembers(),
 
@@ -66,8 +69,9 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		CascadeDelete:     set.CascadeDelete,
 		SerialAPICalls:    set.SerialAPICalls,
 
-		Faults:            set.faults,
-		AreMembersInDoubt: set.areMembersInDoubt,
+		Faults:                set.faults,
+		AreMembersInDoubt:     set.areMembersInDoubt,
+		IsMemberSubnetInDoubt: set.isMemberSubnetInDoubt,
 	}
 	if set.ContainerStore == "barbican" {
 		request.BarbicanRef = set.DefaultTLSContainerRef
@@ -76,13 +80,15 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 	if !hasClass(service) {
 		request.IsPublished = isPublished(service)
 		request.PublishedIPs = publishedIPs(service)
+		request.PublishesHostname = slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool { return ingress.IP == "" })
 	}
 	return request
 }
 
+// portsOf leaves out those past the limit. The Service then has a fault, and only its members change.
 func portsOf(service *v1.Service) []model.Port {
 	var ports []model.Port
-	for _, port := range service.Spec.Ports {
+	for _, port := range service.Spec.Ports[:min(len(service.Spec.Ports), maxPorts)] {
 		transport := model.Transport(cmp.Or(port.Protocol, v1.ProtocolTCP))
 		ports = append(ports, model.Port{Number: int(port.Port), Transport: transport, NodePort: int(port.NodePort)})
 	}

@@ -64,7 +64,8 @@ func TestABadValuePutsTheMembersInDoubtOnlyIfItChoosesThem(t *testing.T) {
 	for name, isInDoubt := range map[string]bool{"node-selector": true, "member-subnet-id": true, "subnet-id": true, "class": true, "flavor-id": false} {
 		request := givenWith(annotated(name, "not / valid")).request()
 		assert.Len(t, request.Faults, 1, name)
-		assert.Equal(t, isInDoubt, request.AreMembersInDoubt, name)
+		assert.Equal(t, isInDoubt && name == "node-selector", request.AreMembersInDoubt, name)
+		assert.Equal(t, isInDoubt && name != "node-selector", request.IsMemberSubnetInDoubt, name)
 	}
 }
 

@@ -44,8 +44,8 @@ type settings struct {
 	timeouts        model.Timeouts
 
 	// faults are the values that could not be read.
-	faults            []*report.Problem
-	areMembersInDoubt bool
+	faults                                   []*report.Problem
+	areMembersInDoubt, isMemberSubnetInDoubt bool
 	// unknownKeys are the annotations under our prefix that mean nothing to us.
 	unknownKeys []string
 }
@@ -68,14 +68,15 @@ func readSettings(service *v1.Service, cfg *config.Config) *settings {
 		s.read("lb-method in the cloud config", s.Method, s.readMethod)
 	}
 	if _, isReplaced := unread[selectorAnnotation]; !isReplaced {
-		s.read("node-selector in the cloud config", s.NodeSelector, s.choosesMembers(s.readSelector))
+		s.areMembersInDoubt = !s.read("node-selector in the cloud config", s.NodeSelector, s.readSelector)
 	}
 	for _, a := range s.annotations() {
 		if value, isSet := unread[a.name]; isSet {
-			s.read("the annotation "+a.name, value, a.read)
+			s.readAnnotation(a, value)
 			delete(unread, a.name)
 		}
 	}
+	s.checkSize(len(service.Spec.Ports))
 	if s.forwardsFor && s.proxy != "" {
 		s.faults = append(s.faults, model.InvalidSetting("the annotations %s and %s cannot both be on", proxyAnnotation, model.ForwardedForAnnotation))
 	}
@@ -89,28 +90,38 @@ func readSettings(service *v1.Service, cfg *config.Config) *settings {
 
 var errUnknownMethod = errors.New("must be ROUND_ROBIN, LEAST_CONNECTIONS, SOURCE_IP or SOURCE_IP_PORT")
 
-// read stores a value, or records a fault that quotes it.
-func (s *settings) read(name, value string, read func(string) error) {
+func (s *settings) readAnnotation(a annotation, value string) {
+	isRead := s.read("the annotation "+a.name, value, func(value string) error {
+		if err := checkLength(a.name, value); err != nil {
+			return err
+		}
+		return a.read(value)
+	})
+	if isRead {
+		return
+	}
+	switch strings.TrimPrefix(a.name, ownPrefix) {
+	case "node-selector":
+		s.areMembersInDoubt = true
+	case "class", "subnet-id", "member-subnet-id":
+		s.isMemberSubnetInDoubt = true
+	case "keep-floatingip":
+		s.keepsFloatingIP = true
+	}
+}
+
+// read stores a value and reports that it could, or records a fault that quotes it.
+func (s *settings) read(name, value string, read func(string) error) bool {
 	err := read(value)
 	if err == nil {
-		return
+		return true
 	}
 	fault := model.InvalidSetting("%s is %.80q, and %v", name, value, err)
 	if errors.Is(err, errUnknownMethod) {
 		fault.Reason = model.ReasonMethodUnknown
 	}
 	s.faults = append(s.faults, fault)
-}
-
-// choosesMembers wraps the reader of a setting without which the members are unknown.
-func (s *settings) choosesMembers(read func(string) error) func(string) error {
-	return func(value string) error {
-		err := read(value)
-		if err != nil {
-			s.areMembersInDoubt = true
-		}
-		return err
-	}
+	return false
 }
 
 func (s *settings) readInternal(value string) error {
@@ -118,12 +129,6 @@ func (s *settings) readInternal(value string) error {
 		return nil
 	}
 	return boolean(&s.Internal)(value)
-}
-
-// readKeep keeps the floating IP if the value cannot be read.
-func (s *settings) readKeep(value string) error {
-	s.keepsFloatingIP = true
-	return boolean(&s.keepsFloatingIP)(value)
 }
 
 func (s *settings) readMonitor(value string) error {
@@ -143,6 +148,17 @@ func (s *settings) readDynamicMembers(value string) error {
 
 func (s *settings) hasDynamicMembers() bool { return s.DynamicMembers == nil || *s.DynamicMembers }
 
+// wantsDynamicMembers is hasDynamicMembers for the handlers that all Services share, which must parse nothing of a user's.
+func wantsDynamicMembers(service *v1.Service, cfg *config.Config) bool {
+	switch service.Annotations[dynamicAnnotation] {
+	case "true":
+		return true
+	case "false":
+		return false
+	}
+	return cfg.LoadBalancer.DynamicMembers == nil || *cfg.LoadBalancer.DynamicMembers
+}
+
 func (s *settings) readIP(value string) error {
 	if value == "" {
 		return nil
@@ -156,7 +172,11 @@ func (s *settings) readIP(value string) error {
 }
 
 func (s *settings) readRanges(value string) error {
-	for _, item := range strings.Fields(strings.ReplaceAll(value, ",", " ")) {
+	items := strings.Fields(strings.ReplaceAll(value, ",", " "))
+	if len(items) > maxSourceRanges {
+		return overLimit(len(items), "ranges", maxSourceRanges)
+	}
+	for _, item := range items {
 		prefix, err := netip.ParsePrefix(item)
 		if err != nil {
 			return errors.New("must be CIDRs, such as 192.0.2.0/24")
@@ -204,7 +224,11 @@ func (s *settings) readProxy(value string) error {
 
 // readSelector reads OCCM's dialect, in which "key=" is any value.
 func (s *settings) readSelector(value string) error {
-	for item := range strings.SplitSeq(value, ",") {
+	items := strings.Split(value, ",")
+	if len(items) > maxSelectorLabels {
+		return overLimit(len(items), "labels", maxSelectorLabels)
+	}
+	for _, item := range items {
 		key, wanted, _ := strings.Cut(strings.TrimSpace(item), "=")
 		if key == "" && wanted == "" {
 			continue

@@ -35,7 +35,7 @@ func (c *Controller) shiftAll(isAffected func(*v1.Service) bool) {
 
 func (c *Controller) requestShift(service *v1.Service) {
 	s := c.knownState(service.UID)
-	if s == nil || !Wants(service) || !readSettings(service, c.cluster.clouds.Default().Config).hasDynamicMembers() {
+	if s == nil || !Wants(service) || !wantsDynamicMembers(service, c.cluster.clouds.Default().Config) {
 		return
 	}
 	s.needsShift.Store(true)

@@ -1,6 +1,14 @@
 package service
 
-import "context"
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// maxSlotTime is how long a Service may keep a slot. It then carries on without, so
+// that a few with hundreds of ports, or with a stuck load balancer, keep no other waiting.
+const maxSlotTime = 5 * time.Minute
 
 // slots limits how many Services are set up or torn down at once: --concurrent-service-syncs.
 type slots chan struct{}
@@ -11,7 +19,12 @@ func newSlots(count int) slots { return make(slots, max(count, 1)) }
 func (s slots) take(ctx context.Context, waiver <-chan struct{}) (free func()) {
 	select {
 	case s <- struct{}{}:
-		return func() { <-s }
+		leave := sync.OnceFunc(func() { <-s })
+		expiry := time.AfterFunc(maxSlotTime, leave)
+		return func() {
+			expiry.Stop()
+			leave()
+		}
 	case <-waiver:
 	case <-ctx.Done():
 	}

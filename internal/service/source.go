@@ -32,10 +32,14 @@ func (c *cluster) sourceOf(service *v1.Service) *source {
 	scope := c.clouds.Default()
 	set := readSettings(service, scope.Config)
 	owner := ownerOf(service, c.name, ownership.ClusterID(c.services))
-	return &source{cluster: c, scope: scope, service: service, set: set, request: buildRequest(service, set, owner)}
+	request := buildRequest(service, set, owner)
+	request.Restrictions = restrictionsOf(request, set, scope.Config)
+	return &source{cluster: c, scope: scope, service: service, set: set, request: request}
 }
 
 func (s *source) Request() model.Request { return s.request }
+
+func (s *source) Origins() model.Origins { return originsOf(s.service, s.set, s.request) }
 
 func (s *source) Nodes() []model.Node {
 	nodes := s.cluster.nodes.matching(s.set.selector)
@@ -87,7 +91,7 @@ func (s *source) IsCurrent() bool {
 }
 
 func isOurAnnotation(name string) bool {
-	return strings.HasPrefix(name, ownPrefix) || name == internalAnnotation || name == v1.AnnotationLoadBalancerSourceRangesKey
+	return strings.HasPrefix(name, ownPrefix) || name == internalAnnotation || name == v1.AnnotationLoadBalancerSourceRangesKey || name == model.LocationAnnotation
 }
 
 // settingsIn returns the annotations that a user sets for us.
@@ -99,6 +103,7 @@ func settingsIn(service *v1.Service) map[string]string {
 		}
 	}
 	delete(ours, addressAnnotation)
+	delete(ours, model.LocationAnnotation)
 	return ours
 }
 
@@ -114,6 +119,7 @@ func (s *source) inputs() inputs {
 		service:          sha256.Sum256(text),
 		otherAnnotations: sha256.Sum256(fmt.Appendf(nil, "%q", others)),
 		loadBalancerID:   s.service.Annotations[model.IDAnnotation],
+		location:         s.request.RecordedLocation,
 		generation:       s.scope.Generation,
 		nodes:            s.nodes,
 	}

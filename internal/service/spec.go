@@ -32,6 +32,9 @@ func (b specBuilder) build(nodes []model.Node) model.Spec {
 		Faults:         b.faults(access),
 		Notices:        append(b.notices(membership), b.trafficNotices(membership)...),
 	}
+	if notice := b.checkNodesLeftOut(nodes, membership); notice != nil {
+		spec.Notices = append(spec.Notices, notice)
+	}
 	for index, port := range b.request.Ports {
 		listener := b.listener(index, port)
 		listener.AllowedCIDRs = access.allowedCIDRs

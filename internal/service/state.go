@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 )
 
 // The wait after a pass that failed doubles between these.
@@ -28,12 +29,14 @@ type digest [sha256.Size]byte
 
 // inputs is what a pass went by. It holds digests, so that it keeps no old Node or Service in memory.
 type inputs struct {
-	// service covers the spec, and our annotations but for the two that we write.
+	// service covers the spec, and our annotations but for those that we write.
 	service digest
 	// otherAnnotations mean nothing to us, but to change one is how an operator asks for a pass.
 	otherAnnotations digest
 	// loadBalancerID is the annotation, which both we and users write.
 	loadBalancerID string
+	// location is the one in the annotation, which we write, and which an operator removes to move the Service.
+	location model.Location
 	// generation is the configuration's.
 	generation int64
 	nodes      digest
@@ -70,6 +73,8 @@ type state struct {
 	isEnsured bool
 	// outcome is that of the last pass that worked.
 	outcome *outcome
+	// location is the zero Location unless the last pass found a load balancer.
+	location model.Location
 	// isOutcomeUnwritten and isEnsuredUnannounced last until the outcome is in the Service.
 	isOutcomeUnwritten, isEnsuredUnannounced bool
 
@@ -149,8 +154,11 @@ const (
 // triggerOf says why a Service needs a pass now, if it does.
 func (s *state) triggerOf(current inputs, now time.Time) trigger {
 	haveNodesChanged := current.nodes != s.inputs.nodes || s.needsPassForMembers
+	isOurRecord := s.location != model.Location{} && current.location == s.location
 	switch {
 	case current.service != s.inputs.service || s.isRepointed(current.loadBalancerID):
+		return edited
+	case current.location != s.inputs.location && !isOurRecord:
 		return edited
 	case current.generation != s.inputs.generation:
 		return reconfigured
@@ -204,6 +212,7 @@ func (s *state) startRelease() {
 	s.release = &releaseState{}
 	s.inputs = inputs{}
 	s.outcome = nil
+	s.location = model.Location{}
 	s.patched = nil
 	s.hasBeenPublished = false
 	s.isOutcomeUnwritten = false

@@ -86,6 +86,7 @@ func unpublish(service *v1.Service, result loadbalancer.Result) {
 		return
 	}
 	delete(service.Annotations, addressAnnotation)
+	delete(service.Annotations, model.LocationAnnotation)
 	if !result.HasKeptAnnotated {
 		delete(service.Annotations, model.IDAnnotation)
 	}

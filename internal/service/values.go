@@ -85,3 +85,6 @@ func checkSubnetPattern(pattern string) error {
 	_, err := model.SubnetMatcher(pattern)
 	return err
 }
+
+// readElsewhere is for an annotation that is no setting.
+func readElsewhere(string) error { return nil }

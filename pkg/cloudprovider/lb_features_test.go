@@ -40,6 +40,7 @@ func TestAServiceGetsOCCMsNamesAndOurMarks(t *testing.T) {
 		assert.Equal(w, []v1.LoadBalancerIngress{{IP: "203.0.113.10", IPMode: new(v1.LoadBalancerIPModeVIP)}}, s.Status.LoadBalancer.Ingress)
 		assert.Equal(w, map[string]string{
 			"loadbalancer.openstack.org/load-balancer-id": simcloud.Text(lb, "id"), "loadbalancer.openstack.org/load-balancer-address": "203.0.113.10",
+			locationAnnotation: `{"project":"` + simcloud.ProjectID + `","region":"RegionOne","serviceUID":"` + string(s.UID) + `"}`,
 		}, s.Annotations)
 		assert.Empty(w, w.warnings("web"))
 		assert.Positive(w, w.metric("cloudprovider_openstack_reconcile_total", "loadbalancer_ensure"))

@@ -65,12 +65,12 @@ func TestOVNSaysThatItIgnoresAffinityAndItsPoolSurvivesTheUpdate(t *testing.T) {
 
 func TestAFailedMonitorOnOVNIsDeletedAtOnce(t *testing.T) {
 	serveOnThree(t, monitoredOVN, func(w *world, _ []simcloud.Server) {
-		w.cloud.Configure(func(s *simcloud.Settings) { s.BreaksNewMonitors = true })
+		w.cloud.Configure(func(s *simcloud.Settings) { s.BreaksMonitors = true })
 		assert.NotEmpty(w, cluster.Address(w.expose("web")))
 		assert.Empty(w, w.cloud.List("healthmonitors"))
 		assert.Contains(w, w.warnings("web"), "ovn drops all traffic")
 
-		w.cloud.Configure(func(s *simcloud.Settings) { s.BreaksNewMonitors = false })
+		w.cloud.Configure(func(s *simcloud.Settings) { s.BreaksMonitors = false })
 		time.Sleep(5 * time.Minute)
 		w.cloud.Set("healthmonitors", simcloud.Text(w.only("healthmonitors"), "id"), object{"provisioning_status": "ERROR"})
 		time.Sleep(5 * time.Minute)

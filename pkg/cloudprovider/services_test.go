@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -31,6 +32,8 @@ var (
 const (
 	managedGroups = "manage-security-groups=true\n"
 	certificate   = "https://barbican.example.com/v1/secrets/good"
+	// otherNamespace is the one beside default. No two Services of a test have the same name.
+	otherNamespace = "tenant"
 	// settling is enough for any change that meets no fault, and is less than the drift period.
 	settling = 90 * time.Second
 )
@@ -71,6 +74,9 @@ func (w *world) service(name string) *v1.Service {
 	w.Helper()
 	synctest.Wait()
 	obj, err := w.api.Tracker().Get(serviceResource, "default", name)
+	if apierrors.IsNotFound(err) {
+		obj, err = w.api.Tracker().Get(serviceResource, otherNamespace, name)
+	}
 	require.NoError(w, err)
 	return obj.(*v1.Service)
 }
@@ -86,13 +92,15 @@ func (w *world) alter(name string, options ...option) {
 		option(service)
 	}
 	w.trace.Learn(service)
-	require.NoError(w, w.api.Tracker().Update(serviceResource, service, "default"))
+	require.NoError(w, w.api.Tracker().Update(serviceResource, service, service.Namespace))
 }
 
 func (w *world) change(name string, options ...option) *v1.Service {
 	w.alter(name, options...)
 	return w.settled(name)
 }
+
+func inOtherNamespace(s *v1.Service) { s.Namespace = otherNamespace }
 
 func deleting(s *v1.Service) { s.DeletionTimestamp = new(metav1.Now()) }
 
@@ -111,7 +119,7 @@ func (w *world) withdraw(names ...string) {
 	time.Sleep(settling)
 	for _, name := range names {
 		require.Empty(w, w.service(name).Finalizers, w.warnings(name))
-		require.NoError(w, w.api.Tracker().Delete(serviceResource, "default", name))
+		require.NoError(w, w.api.Tracker().Delete(serviceResource, w.service(name).Namespace, name))
 	}
 }
 

@@ -28,7 +28,9 @@ type savedCluster struct {
 	// Config is the lines of cloud.conf that it ran with.
 	Config, ClusterCIDR string
 	// KeptIPs are the floating IPs that must outlive the Services.
-	KeptIPs  []string
+	KeptIPs []string
+	// FoundIPs must outlive them too, on the ports where they were found.
+	FoundIPs []string `json:",omitempty"`
 	Nodes    []v1.Node
 	Services []v1.Service
 	Cloud    simcloud.Snapshot
@@ -77,6 +79,14 @@ var clustersToSave = map[string]func(w *world) savedCluster{
 			cluster.Address(w.expose("gone-internal", keep)),
 		}
 		w.change("gone-internal", cluster.Internal)
+		return saved
+	},
+	"found-ip": func(w *world) savedCluster {
+		saved := w.startToSave("")
+		portID := w.sparePort("10.0.1.1")
+		w.cloud.Set("floatingips", w.spareIP("203.0.113.100"), object{"port_id": portID})
+		w.expose("web", with("port-id", portID))
+		saved.FoundIPs = []string{"203.0.113.100"}
 		return saved
 	},
 	"routes": func(w *world) savedCluster {
@@ -185,7 +195,7 @@ func TestWhatEarlierReleasesStoredIsTakenOverAndDeletedCleanly(t *testing.T) {
 				saved := w.restore(path)
 				w.assertAtRest()
 				assert.Equal(w, saved.Nodes, w.allNodes())
-				assert.Equal(w, saved.Services, w.allServices())
+				w.assertServicesGainedOnlyTheirLocation(saved)
 				w.assertPoolsFollowANewNode(saved)
 				w.assertDeletedCleanly(saved)
 			})
@@ -203,6 +213,20 @@ func TestWhatEarlierReleasesStoredIsTakenOverAndDeletedCleanly(t *testing.T) {
 	}
 }
 
+func (w *world) assertServicesGainedOnlyTheirLocation(saved savedCluster) {
+	w.Helper()
+	services := w.allServices()
+	for i, service := range services {
+		if service.Spec.Type == v1.ServiceTypeLoadBalancer {
+			assert.Contains(w, service.Annotations[locationAnnotation], simcloud.ProjectID)
+		}
+		if saved.Services[i].Annotations[locationAnnotation] == "" {
+			withoutLocation(&service)
+		}
+	}
+	assert.Equal(w, saved.Services, services)
+}
+
 // assertPoolsFollowANewNode tells a controller that took over from one that stood aside.
 func (w *world) assertPoolsFollowANewNode(saved savedCluster) {
 	w.Helper()
@@ -214,7 +238,7 @@ func (w *world) assertPoolsFollowANewNode(saved savedCluster) {
 func (w *world) assertDeletedCleanly(saved savedCluster) {
 	w.Helper()
 	w.withdraw(saved.loadBalancerServices()...)
-	var kept []string
+	kept := slices.Clone(saved.FoundIPs)
 	for _, address := range saved.KeptIPs {
 		kept = append(kept, address+" free")
 	}

@@ -133,6 +133,9 @@ func verifyPorts(t *testing.T, demo session, serverID, tag string) {
 	port := neutron.do(200, http.MethodGet, self, "")
 	byAddress := url.Values{"fixed_ips": {"ip_address=192.0.2.1", "ip_address=" + simcloud.Texts(port, "fixed_ips", "ip_address")[0]}}
 	assert.Equal(t, only, neutron.ids("ports?"+byAddress.Encode(), "ports"))
+	byOwner := url.Values{"device_owner": {"network:absent", simcloud.Text(port, "device_owner")}}
+	assert.Contains(t, neutron.ids("ports?"+byOwner.Encode(), "ports"), only[0])
+	assert.Empty(t, neutron.ids("ports?device_owner=network:absent", "ports"))
 
 	neutron.do(201, http.MethodPut, self+"/tags/"+tag, "")
 	assert.Equal(t, only, neutron.ids("ports?tags-any=absent,"+tag, "ports"))

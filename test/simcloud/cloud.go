@@ -109,8 +109,12 @@ type Settings struct {
 	// balancer, and ChangeTime for anything else.
 	OctaviaVersion         int
 	CreateTime, ChangeTime time.Duration
-	// These end each create of a load balancer or a monitor, each write to a listener, and each batch of members, in ERROR.
-	BreaksNewLoadBalancers, BreaksNewMonitors, BreaksListeners, BreaksMembers bool
+	// These end each create of a load balancer, each write to a listener, a pool or a monitor, and each batch of members, in ERROR.
+	BreaksNewLoadBalancers, BreaksListeners, BreaksPools, BreaksMonitors, BreaksMembers bool
+	// Providers are Octavia's, the default first. With none, it takes any, and the default is amphora.
+	Providers []string
+	// DeletesOnlyEmptyPools is an Octavia that is built on Neutron's load balancers, and has their format of errors.
+	DeletesOnlyEmptyPools bool
 	// LacksExtensions are Neutron's.
 	LacksExtensions     []string
 	MaxRoutes, MaxPairs int

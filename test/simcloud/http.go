@@ -46,6 +46,9 @@ func (c *Cloud) Count(part string) int {
 	return len(slices.DeleteFunc(c.Requests(), func(r Request) bool { return !strings.Contains(r.Path, part) }))
 }
 
+// emptyRegionProject stands in for the caller's project in EmptyRegion.
+const emptyRegionProject = "a project that owns nothing"
+
 // request is an HTTP request, taken apart.
 type request struct {
 	*http.Request
@@ -178,7 +181,7 @@ func (c *Cloud) route(r *request) answer {
 		return unauthorized
 	}
 	if isEmptyRegion {
-		r.projectID = "a project that owns nothing"
+		r.projectID = emptyRegionProject
 	}
 	switch service {
 	case "compute":

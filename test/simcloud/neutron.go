@@ -149,7 +149,7 @@ func matches(o object, filter string, values []string) bool {
 
 // listResources filters, pages and trims a list as Neutron does.
 func (c *Cloud) listResources(r *request, table string) answer {
-	filters := []string{"id", "name", "project_id", "device_id", "network_id", "status", "fixed_ips", "security_groups", "tags-any", "router:external", "object_id",
+	filters := []string{"id", "name", "project_id", "device_id", "device_owner", "network_id", "status", "fixed_ips", "security_groups", "tags-any", "router:external", "object_id",
 		"port_id", "floating_ip_address"}
 	items := c.visible(r, table)
 	query := r.URL.Query()

@@ -100,7 +100,7 @@ func (c *Cloud) octavia(r *request) answer {
 		o := c.find(named[0], named[1])
 		switch {
 		case named[1] == "":
-		case o == nil:
+		case o == nil || r.projectID == emptyRegionProject:
 			return octaviaError(http.StatusNotFound, "%s %s not found.", octaviaKinds[named[0]][1], named[1])
 		case o["project_id"] != r.projectID:
 			return octaviaError(http.StatusForbidden, "Policy does not allow this request to be performed.")
@@ -168,6 +168,9 @@ func (c *Cloud) childrenOf(table string, parents []object) children {
 // octaviaView spells out the ties that the tables hold on one side only.
 func (c *Cloud) octaviaView(table string, o object, known children) object {
 	o = maps.Clone(o)
+	if o["admin_state_up"] == nil {
+		o["admin_state_up"] = true
+	}
 	ids := func(table string) []object { return known[table][Text(o, "id")] }
 	switch table {
 	case "loadbalancers":

@@ -63,6 +63,8 @@ func (c *Cloud) writeOctavia(call *octaviaCall) answer {
 func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	o := c.find(call.table, call.id)
 	switch {
+	case call.Method == http.MethodDelete && call.table == "pools" && c.settings.DeletesOnlyEmptyPools && len(c.where("members", "pool_id", call.id)) > 0:
+		return neutronError(http.StatusConflict, "EntityInUse", fmt.Sprintf("Pool %s is still in use by members.", call.id))
 	case call.Method == http.MethodDelete:
 		c.remove(call.table, call.id)
 		return noContent
@@ -80,10 +82,6 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	case "members":
 		after["pool_id"] = call.poolID
 		after["backup"] = false
-	case "healthmonitors":
-		if c.settings.BreaksNewMonitors {
-			after["provisioning_status"] = "ERROR"
-		}
 	}
 	maps.Copy(after, o)
 	maps.Copy(after, call.fields)
@@ -92,7 +90,7 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	}
 	if o != nil {
 		maps.Copy(o, call.fields)
-		c.settleListener(call.table, o)
+		c.settle(call.table, o)
 		if isOVN(lb) && call.table == "pools" && call.fields["admin_state_up"] == nil {
 			o["provisioning_status"] = "ERROR" // As from 2023.2.
 		}
@@ -104,17 +102,18 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	if listener != nil {
 		listener["default_pool_id"] = o["id"]
 	}
-	c.settleListener(call.table, o)
+	c.settle(call.table, o)
 	return c.showOctavia(http.StatusCreated, call.table, o)
 }
 
-// settleListener gives it the outcome of the write that it has just had.
-func (c *Cloud) settleListener(table string, o object) {
-	if table != "listeners" {
+// settle gives a part of a load balancer the outcome of the write that it has just had.
+func (c *Cloud) settle(table string, o object) {
+	if table == "loadbalancers" {
 		return
 	}
 	o["provisioning_status"] = "ACTIVE"
-	if c.settings.BreaksListeners {
+	breaks := map[string]bool{"listeners": c.settings.BreaksListeners, "pools": c.settings.BreaksPools, "healthmonitors": c.settings.BreaksMonitors}
+	if breaks[table] {
 		o["provisioning_status"] = "ERROR"
 	}
 }
@@ -193,6 +192,9 @@ func (c *Cloud) validate(table string, o, lb object) answer {
 		if slices.ContainsFunc(c.where(table, "pool_id", o["pool_id"]), isOther(func(object) bool { return true })) {
 			return octaviaError(http.StatusConflict, "This pool already has a health monitor")
 		}
+		if delay, _ := o["delay"].(float64); o["type"] == "UDP-CONNECT" && delay < 3 {
+			return invalid("The request delay value %v should be larger than 3 for UDP-CONNECT health monitor type.", delay)
+		}
 	}
 	return answer{}
 }
@@ -219,6 +221,12 @@ func (c *Cloud) validateListener(o, lb object) answer {
 
 func (c *Cloud) createLoadBalancer(call *octaviaCall) answer {
 	lb := call.fields
+	if providers := c.settings.Providers; len(providers) > 0 {
+		lb["provider"] = cmp.Or(Text(lb, "provider"), providers[0])
+		if !slices.Contains(providers, Text(lb, "provider")) {
+			return octaviaError(http.StatusBadRequest, "Provider '%s' is not enabled.", lb["provider"])
+		}
+	}
 	port := c.find("ports", Text(lb, "vip_port_id"))
 	subnet := c.find("subnets", Text(lb, "vip_subnet_id"))
 	if subnets := c.where("subnets", "network_id", lb["vip_network_id"]); lb["vip_subnet_id"] == nil && len(subnets) > 0 {

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"net/netip"
+	"strings"
 )
 
 // Membership is the Nodes that traffic goes to. With no Members it is in doubt,
@@ -33,6 +34,8 @@ type Member struct {
 	Address            netip.Addr
 	// SubnetID is empty unless it has to be that of the Node's port, whatever the pool's is.
 	SubnetID string
+	// AssumedSubnetID is set for a Node whose server is unknown. It is the subnet on which Address means that Node.
+	AssumedSubnetID string
 
 	Role Role
 	// Because says why it is not Active. It follows "Node <name> ".
@@ -41,6 +44,15 @@ type Member struct {
 	// it, it stays as it is, and otherwise it gets Role. If that would leave the pool
 	// with no active member, all such members become active.
 	KeepsRole bool
+}
+
+// hasPort reports whether a port with the member's address is the member's. Networks can have the same addresses.
+func (m Member) hasPort(port *NeutronPort) bool {
+	if m.ServerID != "" {
+		return port.IsAttachedTo(m.ServerID)
+	}
+	isServers := strings.HasPrefix(port.DeviceOwner, "compute:")
+	return isServers && m.AssumedSubnetID != "" && port.SubnetOf(m.Address) == m.AssumedSubnetID
 }
 
 // Role says whether a Member gets new connections.

@@ -27,6 +27,8 @@ type (
 	Subnet = openstack.Subnet
 	// NeutronPort is a port of a server or of a load balancer.
 	NeutronPort = openstack.PortSettings
+	// Location is a project in a region.
+	Location = openstack.Location
 	// MemberRole is the update that makes a member active or backup.
 	MemberRole = openstack.MemberRole
 )
@@ -78,6 +80,9 @@ type Observed struct {
 	FloatingIPSource FloatingIPSource
 	// RefusedIP is a loadBalancerIP that Neutron would not attach at an earlier try.
 	RefusedIP RefusedIP
+
+	// OtherServices are those that the load balancer's tags name, or that have a claim to one of FloatingIPs.
+	OtherServices []OtherService
 
 	// Groups are the Service's security groups.
 	Groups []*groups.SecGroup
@@ -133,9 +138,7 @@ func PortsOf(members []Member, among []*NeutronPort) []*NeutronPort {
 	byAddress := openstack.PortsByAddress(among)
 	found := make([]*NeutronPort, len(members))
 	for i, member := range members {
-		if member.ServerID != "" {
-			found[i] = Find(byAddress[member.Address], func(p *NeutronPort) bool { return p.IsAttachedTo(member.ServerID) })
-		}
+		found[i] = Find(byAddress[member.Address], member.hasPort)
 	}
 	return found
 }

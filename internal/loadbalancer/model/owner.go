@@ -46,6 +46,21 @@ func (o Owner) IsNamedBy(name string) bool {
 	return name == o.LoadBalancerName() || IsServiceName(name) && strings.HasSuffix(name, o.nameSuffix())
 }
 
+// IsOfNamespace reports whether a load balancer was made for a Service of this one's cluster and namespace.
+func (o Owner) IsOfNamespace(lb *LoadBalancer) bool {
+	return o.IsOfCluster(lb.Tags) && strings.HasPrefix(lb.Name, NamePrefix+o.ClusterName+"_"+o.Namespace+"_")
+}
+
+// WasAllocatedInNamespace reports whether a floating IP was allocated for a Service of this one's cluster and namespace.
+func (o Owner) WasAllocatedInNamespace(ip *FloatingIP) bool {
+	return o.IsOfCluster(ip.Tags) && strings.HasPrefix(ip.Description, FloatingIPDescriptionPrefix+o.Namespace+"/")
+}
+
+// IsOfCluster reports whether some tags name the Service's cluster.
+func (o Owner) IsOfCluster(tags []string) bool {
+	return slices.Contains(ownership.Cluster.In(tags), o.ClusterID)
+}
+
 // IsServiceName reports whether a name or a tag is the LoadBalancerName of any Service.
 func IsServiceName(name string) bool { return strings.HasPrefix(name, NamePrefix) }
 

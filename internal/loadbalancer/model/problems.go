@@ -35,6 +35,11 @@ const (
 	ReasonProviderLimit     report.Reason = "LoadBalancerProviderLimit"
 	ReasonEndpointsUnknown  report.Reason = "LoadBalancerEndpointsUnknown"
 	ReasonTooManyNodesDown  report.Reason = "LoadBalancerTooManyNodesDown"
+	ReasonNotAllowed        report.Reason = "LoadBalancerNotAllowed"
+	ReasonTakenOver         report.Reason = "LoadBalancerTakenOver"
+	ReasonElsewhere         report.Reason = "LoadBalancerElsewhere"
+	ReasonNodeLeftOut       report.Reason = "LoadBalancerNodeLeftOut"
+	ReasonSwitchedOff       report.Reason = "LoadBalancerSwitchedOff"
 )
 
 // The annotations that the planner and the engine name in their remedies.
@@ -47,6 +52,9 @@ const (
 	PortIDAnnotation       = AnnotationPrefix + "port-id"
 	TLSAnnotation          = AnnotationPrefix + "default-tls-container-ref"
 	ForwardedForAnnotation = AnnotationPrefix + "x-forwarded-for"
+
+	// LocationAnnotation is not under AnnotationPrefix, where earlier releases warn of any key that they do not know.
+	LocationAnnotation = "topology.openstack.org/load-balancer-location"
 )
 
 var idShape = regexp.MustCompile(`^[\w-]{1,64}$`)

@@ -28,10 +28,14 @@ type Request struct {
 	TakeOverFrom string
 	// RecordedAddress is the annotation load-balancer-address.
 	RecordedAddress netip.Addr
+	// RecordedLocation is where the Service's load balancer was last seen. It is the zero Location if that is unknown.
+	RecordedLocation Location
 	// IsPublished is set if the Service's status has an address or a host name.
 	IsPublished bool
 	// PublishedIPs are the addresses in that status.
 	PublishedIPs []netip.Addr
+	// PublishesHostname is set if those were read from a host name, in which the Service's author can spell any address.
+	PublishesHostname bool
 	// OnlyTagsAreProof is set if another controller serves the Service now. Names, annotations
 	// and addresses could be that controller's, so only our tags show what is ours.
 	OnlyTagsAreProof bool
@@ -48,6 +52,8 @@ type Request struct {
 	VIP                                  VIPRequest
 	FloatingIP                           FloatingIPRequest
 	MemberSubnetID                       string
+	// MayUseAnyProvider is set if Provider is only our default, so that the cloud's default will do too.
+	MayUseAnyProvider bool
 	// BarbicanRef is the certificate's URL, if it is to be checked with Barbican.
 	BarbicanRef string
 
@@ -61,8 +67,37 @@ type Request struct {
 
 	// Faults are the settings that could not be read. With any, only members change.
 	Faults []*report.Problem
-	// AreMembersInDoubt is set if one of those settings chooses the members. Then nothing changes.
+	// AreMembersInDoubt is set if one of those settings chooses the Nodes. Then nothing changes.
 	AreMembersInDoubt bool
+	// IsMemberSubnetInDoubt is set if one of them chooses the member subnet. Then the members stay on the one that they are on.
+	IsMemberSubnetInDoubt bool
+
+	Restrictions Restrictions
+}
+
+// Restrictions are the values that isolate-namespaces does not let a Service name, each with its refusal. A field is
+// nil if the value is allowed. The planner still lets through what the Service's namespace made, and what is in effect.
+type Restrictions struct {
+	// IsIsolated is set if isolate-namespaces applies to the Service.
+	IsIsolated bool
+
+	LoadBalancerID, TakeOverFrom, LoadBalancerIP *report.Problem
+	// VIP is for the port, the network and the subnet, and FloatingIPSource for the external network and its subnet.
+	VIP, FloatingIPSource *report.Problem
+	MemberSubnet, TLSRef  *report.Problem
+}
+
+// OtherService is another Service of the cluster that wants a load balancer.
+type OtherService struct {
+	Namespace, Name, UID string
+	IsInternal           bool
+	// PublishedIP is the IPv4 address in its status, and LoadBalancerIP the address in its spec. Either may be the zero address.
+	PublishedIP, LoadBalancerIP netip.Addr
+}
+
+// HasAddress reports whether the Service's status has an address, as only a controller can have put it there.
+func (r Request) HasAddress(ip netip.Addr) bool {
+	return !r.PublishesHostname && slices.Contains(r.PublishedIPs, ip)
 }
 
 // VIPRequest says where the load balancer's own address goes. Any field may be empty.

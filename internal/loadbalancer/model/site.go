@@ -46,6 +46,8 @@ func (s Site) Supports(since APIVersion) bool { return s.Version >= since && !s.
 type Placement struct {
 	PortID, NetworkID string
 	Subnets           []Subnet
+	// FoundIPID is a floating IP that is on the port already, and is not the Service's.
+	FoundIPID string
 }
 
 // Families returns the family of each VIP.

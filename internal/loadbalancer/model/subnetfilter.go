@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,10 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// The limits of a pattern. Each pair of braces in a glob multiplies the work by its alternatives.
+const (
+	maxPatternLength = 255
+	maxGlobBraces    = 4
+	maxGlobCommas    = 32
+)
+
 // SubnetMatcher reads a floating-subnet: a glob, or "~" and a regular expression.
 // A "!" before either negates it. An empty pattern matches every name.
 func SubnetMatcher(pattern string) (func(name string) bool, error) {
 	pattern, isNegated := strings.CutPrefix(pattern, "!")
+	if len(pattern) > maxPatternLength {
+		return nil, fmt.Errorf("has %d characters, where the limit is %d", len(pattern), maxPatternLength)
+	}
 	if expression, isExpression := strings.CutPrefix(pattern, "~"); isExpression {
 		compiled, err := regexp.Compile(expression)
 		if err != nil {
@@ -24,9 +35,8 @@ func SubnetMatcher(pattern string) (func(name string) bool, error) {
 			return matchesWholeName != isNegated
 		}, nil
 	}
-	// Each pair of braces multiplies the work.
-	if !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "{") > 4 || len(pattern) > 255 {
-		return nil, errors.New("must be a glob such as ext-*, with at most four {a,b}")
+	if !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "{") > maxGlobBraces || strings.Count(pattern, ",") > maxGlobCommas {
+		return nil, fmt.Errorf("must be a glob such as ext-*, with at most %d {a,b} and %d commas", maxGlobBraces, maxGlobCommas)
 	}
 	return func(name string) bool {
 		return pattern == "" || doublestar.MatchUnvalidated(pattern, name) != isNegated

@@ -34,8 +34,9 @@ func TestSubnetMatcherRefusesBadPatterns(t *testing.T) {
 	for _, tc := range []struct{ name, pattern, want string }{
 		{"broken expression", "~ext-(", "regular expression"},
 		{"broken glob", "ext-[", "glob"},
-		{"five pairs of braces", strings.Repeat("{a,b}", 5), "at most four"},
-		{"longer than any name", strings.Repeat("x", 256), "glob"},
+		{"five pairs of braces", strings.Repeat("{a,b}", 5), "at most 4"},
+		{"longer than any name", strings.Repeat("x", 256), "the limit is 255"},
+		{"many alternatives", "{" + strings.Repeat("a,", 33) + "}", "32 commas"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			_, err := SubnetMatcher(tc.pattern)

@@ -35,6 +35,13 @@ func (inNeutron) LocksLoadBalancer() bool { return false }
 type CreateLoadBalancer struct {
 	inOctavia
 	Opts loadbalancers.CreateOpts
+	// MayUseAnyProvider has it made with the cloud's default provider, if the cloud lacks the one in Opts.
+	MayUseAnyProvider bool
+}
+
+// SwitchOnLoadBalancer sets admin_state_up.
+type SwitchOnLoadBalancer struct {
+	inOctavia
 }
 
 // RetagLoadBalancer edits the tags as they are at the time of the write, since a
@@ -224,4 +231,25 @@ type RemoveGroupFromPort struct {
 type UntagPort struct {
 	inNeutron
 	PortID, Tag string
+}
+
+// PartOf returns what an Action asks the cloud for, if its request carries any of the Service's settings.
+func PartOf(action Action) model.Part {
+	switch action.(type) {
+	case CreateLoadBalancer:
+		return model.PartLoadBalancer
+	case CreateListener, UpdateListener:
+		return model.PartListener
+	case CreatePool, UpdatePool:
+		return model.PartPool
+	case SetMembers, CreateMember, SetMemberRole:
+		return model.PartMembers
+	case CreateMonitor, UpdateMonitor:
+		return model.PartMonitor
+	case AllocateFloatingIP, AttachFloatingIP:
+		return model.PartFloatingIP
+	case CreateGroup, CreateRule, AddGroupToPort:
+		return model.PartSecurityGroup
+	}
+	return 0
 }

@@ -62,6 +62,7 @@ type fixture struct {
 	isPublished bool
 	source      model.FloatingIPSource
 	refused     model.RefusedIP
+	others      []model.OtherService
 
 	lastID int
 }
@@ -259,6 +260,7 @@ func loadBalancer(name string, tags ...string) *model.LoadBalancer {
 		VipAddress:         vip,
 		VipPortID:          "vip-port",
 		ProvisioningStatus: model.StatusActive,
+		AdminStateUp:       true,
 		CreatedAt:          serviceCreatedAt.Add(time.Minute),
 	}
 }
@@ -275,6 +277,7 @@ func (f *fixture) addListener(port int, tags ...string) *listeners.Listener {
 		ProtocolPort:  port,
 		ConnLimit:     -1,
 		DefaultPoolID: pool.ID,
+		AdminStateUp:  true,
 	}
 	f.listeners = append(f.listeners, l)
 	return l
@@ -285,7 +288,7 @@ func (f *fixture) addHandmadeListener(port int) { f.addListener(port).Name = "ss
 
 // addPool adds a pool that has no listener and no members.
 func (f *fixture) addPool(id string, protocol pools.Protocol, tags ...string) *pools.Pool {
-	pool := &pools.Pool{ID: id, Protocol: string(protocol), LBMethod: "ROUND_ROBIN", Tags: tags}
+	pool := &pools.Pool{ID: id, Protocol: string(protocol), LBMethod: "ROUND_ROBIN", Tags: tags, AdminStateUp: true}
 	if slices.Contains(tags, ownTag) {
 		pool.Name = "pool_0_" + ownName
 	}
@@ -294,12 +297,12 @@ func (f *fixture) addPool(id string, protocol pools.Protocol, tags ...string) *p
 }
 
 func member(n, port int) pools.Member {
-	return pools.Member{ID: fmt.Sprintf("member-%d-%d", n, port), Name: node(n).NodeName, Address: node(n).Address.String(), ProtocolPort: port, SubnetID: "subnet"}
+	return pools.Member{ID: fmt.Sprintf("member-%d-%d", n, port), Name: node(n).NodeName, Address: node(n).Address.String(), ProtocolPort: port, SubnetID: "subnet", AdminStateUp: true}
 }
 
 // existingMonitor returns the one that monitor(kind) wants.
 func existingMonitor(kind string) monitors.Monitor {
-	return monitors.Monitor{ID: "monitor", Type: kind, Delay: 5, Timeout: 3, MaxRetries: 1, MaxRetriesDown: 4, URLPath: monitor(kind).URLPath}
+	return monitors.Monitor{ID: "monitor", Type: kind, Delay: 5, Timeout: 3, MaxRetries: 1, MaxRetriesDown: 4, URLPath: monitor(kind).URLPath, AdminStateUp: true}
 }
 
 // ownIP returns the floating IP that we allocated for the Service, on its load balancer.
@@ -373,6 +376,7 @@ func (f *fixture) observe() model.Observed {
 		FloatingIPSource: f.source,
 		RefusedIP:        f.refused,
 		Ports:            f.ports,
+		OtherServices:    f.others,
 	}
 	o.Groups = slices.DeleteFunc(f.groups, func(g *groups.SecGroup) bool { return !slices.Contains(f.request.Owner.GroupNames(), g.Name) })
 	if f.lb == nil {
@@ -393,6 +397,7 @@ func (f *fixture) observe() model.Observed {
 	for _, pool := range f.pools {
 		o.Members[pool.ID] = pool.Members
 		if pool.Monitor.ID != "" {
+			pool.MonitorID = pool.Monitor.ID
 			o.Monitors[pool.ID] = &pool.Monitor
 		}
 	}
@@ -409,5 +414,6 @@ func (f *fixture) clone() *fixture {
 	c.ips = deepCopy(f.ips)
 	c.groups = deepCopy(f.groups)
 	c.ports = deepCopy(f.ports)
+	c.others = deepCopy(f.others)
 	return &c
 }

@@ -91,6 +91,8 @@ func (w *cloudWriter) writeToOctavia(action Action) {
 		setIfGiven(&w.lb.Name, opts.Name)
 		setIfGiven(&w.lb.Description, opts.Description)
 		setIfGiven(&w.lb.Tags, opts.Tags)
+	case SwitchOnLoadBalancer:
+		w.lb.AdminStateUp = true
 	case DeleteLoadBalancer:
 		w.deleteLoadBalancer(a.Cascade)
 
@@ -107,6 +109,8 @@ func (w *cloudWriter) writeToOctavia(action Action) {
 		pool := w.pool(a.ID)
 		pool.LBMethod = cmp.Or(string(a.Opts.LBMethod), pool.LBMethod)
 		setIfGiven(&pool.Persistence, a.Opts.Persistence)
+		setIfGiven(&pool.AdminStateUp, a.Opts.AdminStateUp)
+		pool.ProvisioningStatus = model.StatusActive
 	case DeletePool:
 		w.deletePool(w.pool(a.ID))
 
@@ -115,7 +119,7 @@ func (w *cloudWriter) writeToOctavia(action Action) {
 		pool := w.pool(o.PoolID)
 		w.refuseIf(pool.Monitor.ID != "", "the pool has a monitor")
 		pool.Monitor = monitors.Monitor{
-			ID: w.newID("(monitor)"), Type: o.Type, URLPath: o.URLPath,
+			ID: w.newID("(monitor)"), Type: o.Type, URLPath: o.URLPath, AdminStateUp: true,
 			Delay: o.Delay, Timeout: o.Timeout, MaxRetries: o.MaxRetries, MaxRetriesDown: o.MaxRetriesDown,
 		}
 	case UpdateMonitor:
@@ -125,6 +129,8 @@ func (w *cloudWriter) writeToOctavia(action Action) {
 		m.MaxRetries = a.Opts.MaxRetries
 		m.MaxRetriesDown = a.Opts.MaxRetriesDown
 		m.URLPath = cmp.Or(a.Opts.URLPath, m.URLPath)
+		m.ProvisioningStatus = model.StatusActive
+		setIfGiven(&m.AdminStateUp, a.Opts.AdminStateUp)
 	case DeleteMonitor:
 		*w.monitor(a.ID) = monitors.Monitor{}
 
@@ -150,6 +156,7 @@ func (w *cloudWriter) writeToOctavia(action Action) {
 		m.ProvisioningStatus = "ACTIVE"
 		m.Name = a.Role.Name
 		m.Backup = a.Role.Backup
+		m.AdminStateUp = a.Role.AdminStateUp
 		m.MonitorPort = 0
 		setIfGiven(&m.MonitorPort, a.Role.MonitorPort)
 	case DeleteMember:
@@ -184,6 +191,7 @@ func (w *cloudWriter) createListener(a CreateListener) {
 	w.listeners = append(w.listeners, l)
 	w.updateListener(l, listeners.UpdateOpts{
 		DefaultPoolID:          nilIfZero(o.DefaultPoolID),
+		AdminStateUp:           cmp.Or(o.AdminStateUp, new(true)),
 		Tags:                   &o.Tags,
 		ConnLimit:              o.ConnLimit,
 		DefaultTlsContainerRef: &o.DefaultTlsContainerRef,
@@ -200,6 +208,7 @@ func (w *cloudWriter) updateListener(l *listeners.Listener, o listeners.UpdateOp
 	if o.DefaultPoolID != nil {
 		l.DefaultPoolID = w.pool(*o.DefaultPoolID).ID
 	}
+	setIfGiven(&l.AdminStateUp, o.AdminStateUp)
 	setIfGiven(&l.Tags, o.Tags)
 	setIfGiven(&l.ConnLimit, o.ConnLimit)
 	setIfGiven(&l.DefaultTlsContainerRef, o.DefaultTlsContainerRef)
@@ -216,7 +225,7 @@ func (w *cloudWriter) updateListener(l *listeners.Listener, o listeners.UpdateOp
 func (w *cloudWriter) createPool(a CreatePool) {
 	o := a.Opts
 	w.refuseIf(len(o.Tags) > 0 && !w.version.HasTags(), "this Octavia has no tags")
-	pool := &pools.Pool{ID: w.newID(a.Placeholder), Name: o.Name, Protocol: string(o.Protocol), LBMethod: string(o.LBMethod), Tags: o.Tags}
+	pool := &pools.Pool{ID: w.newID(a.Placeholder), Name: o.Name, Protocol: string(o.Protocol), LBMethod: string(o.LBMethod), Tags: o.Tags, AdminStateUp: true}
 	setIfGiven(&pool.Persistence, o.Persistence)
 	w.pools = append(w.pools, pool)
 	if o.ListenerID == "" {
@@ -241,6 +250,7 @@ func (w *cloudWriter) addMember(pool *pools.Pool, m pools.Member, monitorPort *i
 	isThere := slices.ContainsFunc(pool.Members, func(have pools.Member) bool { return have.Address == m.Address && have.ProtocolPort == m.ProtocolPort })
 	w.refuseIf(isThere, "the pool has that member")
 	m.ID = w.newID("(member)")
+	m.AdminStateUp = true
 	setIfGiven(&m.MonitorPort, monitorPort)
 	pool.Members = append(pool.Members, m)
 }

@@ -17,7 +17,7 @@ import (
 //
 // isMissing is set if the load balancer in the Service's annotation does not exist.
 func Create(r model.Request, site model.Site, placement model.Placement, isMissing bool) Plan {
-	create := step(CreateLoadBalancer{Opts: newLoadBalancer(r, site, placement)}, "create a load balancer")
+	create := step(CreateLoadBalancer{Opts: newLoadBalancer(r, site, placement), MayUseAnyProvider: r.MayUseAnyProvider}, "create a load balancer")
 	if isMissing {
 		create.Notices = append(create.Notices,
 			report.Problemf(model.ReasonRecreated, "load balancer %s does not exist, so the Service gets a new one", r.LoadBalancerID).
@@ -41,6 +41,7 @@ func newLoadBalancer(r model.Request, site model.Site, placement model.Placement
 		VipNetworkID: placement.NetworkID,
 	}
 	tags := []string{ownership.Owner.Tag(r.Owner.UID), ownership.Created}
+	tags = ownership.FoundIP.Set(tags, placement.FoundIPID)
 	if site.Version.HasTags() {
 		opts.Tags = r.Owner.Tagged(model.WithTags(tags, opts.Name))
 	} else {
@@ -76,13 +77,14 @@ func Predict(r model.Request, site model.Site, placement model.Placement) *model
 	const placeholder = "(new)"
 	opts := newLoadBalancer(r, site, placement)
 	lb := &model.LoadBalancer{
-		ID:          placeholder,
-		Name:        opts.Name,
-		Description: opts.Description,
-		Tags:        opts.Tags,
-		Provider:    opts.Provider,
-		VipPortID:   cmp.Or(opts.VipPortID, placeholder),
-		VipSubnetID: opts.VipSubnetID,
+		ID:           placeholder,
+		Name:         opts.Name,
+		Description:  opts.Description,
+		Tags:         opts.Tags,
+		Provider:     opts.Provider,
+		VipPortID:    cmp.Or(opts.VipPortID, placeholder),
+		VipSubnetID:  opts.VipSubnetID,
+		AdminStateUp: true,
 		// Only the family of an address matters, unless the Service asks for one.
 		VipAddress: cmp.Or(opts.VipAddress, site.Families[0].Everyone().Addr().String()),
 	}

@@ -63,7 +63,9 @@ func currentFloatingIP(r model.Request, o model.Observed) *model.FloatingIP {
 	}
 	isDetachedAndPublished := func(ip *model.FloatingIP) bool {
 		isAnothers := hasAnyServiceTag(ip.Tags) && !r.Owner.IsIn(ownership.Service, ip.Tags)
-		return ip.PortID == "" && !isAnothers && slices.Contains(r.PublishedIPs, model.ParseIP(ip.FloatingIP))
+		// A host name must be no way round the restriction on loadBalancerIP.
+		isInDoubt := r.PublishesHostname && r.Restrictions.IsIsolated && !r.Owner.IsDescribedBy(ip.Description)
+		return ip.PortID == "" && !isAnothers && !isInDoubt && slices.Contains(r.PublishedIPs, model.ParseIP(ip.FloatingIP))
 	}
 	return cmp.Or(o.AttachedIP(), model.Find(o.FloatingIPs, isDetachedAndPublished), model.Find(o.FloatingIPs, isDetachedAndTagged))
 }
@@ -99,6 +101,9 @@ func addFloatingIP(p *Plan, r model.Request, o model.Observed) {
 	case !o.VIPv4().IsValid():
 		p.notice(report.Problemf(model.ReasonFloatingIPSkipped, "load balancer %s has no IPv4 address, and so no floating IP", lb.ID).
 			WithRemedy("Its own address is published"))
+	case !o.IsOwner && attached == nil && neverHadFloatingIP(r, o):
+		p.notice(report.Problemf(model.ReasonFloatingIPSkipped, "load balancer %s has no floating IP, and only its owner attaches one", lb.ID).
+			WithRemedy("Its own address is published"))
 	case !o.IsOwner && attached == nil:
 		p.Failure = checkSharedAddress(o)
 	case !o.IsOwner:
@@ -107,12 +112,23 @@ func addFloatingIP(p *Plan, r model.Request, o model.Observed) {
 		p.notice(report.Problemf(model.ReasonForcedInternal, "the cloud shows no external network, so the load balancer's own address is published").
 			WithRemedy("Set floating-network-id in the cloud config, or mark the Service internal"))
 	default:
-		p.Failure = checkFloatingIP(r, o)
+		p.Failure = cmp.Or(checkNoInternalSharer(r, o), checkFloatingIP(r, o))
 		if p.Failure == nil {
 			p.FloatingIPID, chain.Steps = provideFloatingIP(r, o)
 		}
 	}
 	p.Chains = append(p.Chains, chain)
+}
+
+// neverHadFloatingIP reports whether the Service's last address was the VIP, or it has had none.
+// A sharer that was public is not moved to the VIP in silence.
+func neverHadFloatingIP(r model.Request, o model.Observed) bool {
+	hasHadAddress := r.IsPublished || r.RecordedAddress.IsValid()
+	return !hasHadAddress || publishesVIP(r, o)
+}
+
+func publishesVIP(r model.Request, o model.Observed) bool {
+	return slices.Contains(r.PublishedIPs, o.VIPv4()) || r.RecordedAddress == o.VIPv4()
 }
 
 // isForcedInternal reports whether any floating IP would do, and the cloud has none to give.
@@ -129,6 +145,8 @@ func checkFloatingIP(r model.Request, o model.Observed) error {
 	switch {
 	case attached != nil && chosen == attached:
 		return nil
+	case requested.IsValid() && restrictionOnFloatingIP(r, chosen) != nil:
+		return r.Restrictions.LoadBalancerIP
 	case attached != nil && requested == o.RefusedIP.Address:
 		return o.RefusedIP.Problem // Each try would interrupt the traffic.
 	case chosen == nil && o.FloatingIPSource.Err != nil:
@@ -137,8 +155,10 @@ func checkFloatingIP(r model.Request, o model.Observed) error {
 		return report.Problemf(model.ReasonIPNotApplied, "spec.loadBalancerIP %s is not a floating IP of this project", requested).WithRemedy("Correct it")
 	case chosen != nil && chosen.PortID != "":
 		return report.Problemf(model.ReasonIPNotApplied, "spec.loadBalancerIP %s is in use on port %s", requested, chosen.PortID).WithRemedy("Detach it, or choose another")
+	case chosen != nil:
+		return cmp.Or(checkNotHeld(r, o, chosen), checkMayDetach(r, o))
 	}
-	return nil
+	return checkMayDetach(r, o)
 }
 
 // provideFloatingIP returns the floating IP that the owner of a load balancer is to have, and the steps that put it there.

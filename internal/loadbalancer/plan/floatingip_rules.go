@@ -82,12 +82,17 @@ var (
 	leftByOwner      = yes("the load balancer's former owner left it to be released with the load balancer")
 	inUseElsewhere   = no("it is attached to a port that is not the Service's")
 	neededBySharers  = no("others use the load balancer")
+	publishedByOther = no("another Service has it as its address")
+	ownerWentUnseen  = yes("it is tagged for the load balancer's owner, which was deleted under another provider")
 )
 
 // mayRelease says whether a floating IP that the Service no longer needs may go.
 func mayRelease(r model.Request, o model.Observed, ip *model.FloatingIP) verdict {
 	if r.FloatingIP.Keep {
 		return keptByAnnotation
+	}
+	if ip.PortID == "" && publisherOf(o.OtherServices, ip) != nil {
+		return publishedByOther
 	}
 	return wasAllocatedForService(r, o, ip)
 }
@@ -99,12 +104,16 @@ func mayReleaseWithLoadBalancer(r model.Request, o model.Observed, ip *model.Flo
 	if isLeftByOwner && !isAskedFor && !r.FloatingIP.Keep {
 		return leftByOwner
 	}
+	isDepartedOwners := slices.Contains(ownership.Service.In(ip.Tags), departedOwner(r, o))
+	if isDepartedOwners && !isAskedFor && !r.FloatingIP.Keep {
+		return ownerWentUnseen
+	}
 	return mayRelease(r, o, ip)
 }
 
 // mayReleaseLeftover is for any floating IP, once the Service has left its load
 // balancers. hasKeptLoadBalancer is set if one of those stays, for others.
-func mayReleaseLeftover(r model.Request, ip *model.FloatingIP, hasKeptLoadBalancer bool) verdict {
+func mayReleaseLeftover(r model.Request, others []model.OtherService, ip *model.FloatingIP, hasKeptLoadBalancer bool) verdict {
 	// The port in the annotation port-id outlives its load balancer.
 	isOnOwnPort := ip.PortID != "" && ip.PortID == r.VIP.PortID
 	if ip.PortID != "" && !isOnOwnPort {
@@ -113,7 +122,7 @@ func mayReleaseLeftover(r model.Request, ip *model.FloatingIP, hasKeptLoadBalanc
 	if isOnOwnPort && hasKeptLoadBalancer {
 		return neededBySharers
 	}
-	return mayRelease(r, model.Observed{}, ip)
+	return mayRelease(r, model.Observed{OtherServices: others}, ip)
 }
 
 // mayReleaseForInternal is for the floating IP on the load balancer of a Service that is now internal.

@@ -118,7 +118,7 @@ func TestMayReleaseWithLoadBalancer(t *testing.T) {
 
 func TestMayReleaseLeftover(t *testing.T) {
 	rule := func(r model.Request, o model.Observed, ip *model.FloatingIP) verdict {
-		return mayReleaseLeftover(r, ip, len(o.OtherListeners) > 0)
+		return mayReleaseLeftover(r, o.OtherServices, ip, len(o.OtherListeners) > 0)
 	}
 	testIPRule(t, rule, []ipCase{
 		{"own", []ipEdit{detached}, taggedForService},

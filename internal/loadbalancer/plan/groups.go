@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
@@ -44,6 +45,19 @@ func unprotectedMembers(want model.SecurityGroup, o model.Observed) (unprotected
 		}
 	}
 	return unprotected
+}
+
+// checkMembersHaveGroup returns a notice for a member that looks like a server of this cloud, and whose port is not found.
+func checkMembersHaveGroup(want model.SecurityGroup, o model.Observed) *report.Problem {
+	for i, port := range model.PortsOf(want.Members, o.Ports) {
+		m := want.Members[i]
+		isOfThisCloud := m.ServerID != "" || want.MemberSubnet.Contains(m.Address)
+		if port == nil && isOfThisCloud && m.Role != model.Absent {
+			return report.Problemf(model.ReasonNodeLeftOut, "Node %s is a member without the security group, since no port of its server shows its address %s", m.NodeName, m.Address).
+				WithRemedy("Open its node ports to the member subnet by hand, or leave it out with a node-selector")
+		}
+	}
+	return nil
 }
 
 // planGroups returns the steps that must come before the members change, and those that must come after.
@@ -132,6 +146,12 @@ func removeGroupFromFormerMembers(want model.SecurityGroup, o model.Observed, gr
 	keptServers := sets.New[string]()
 	for _, node := range want.Kept {
 		keptServers.Insert(node.ServerID)
+		// A Node whose server is unknown is known by its addresses.
+		for _, port := range o.Ports {
+			if node.ServerID == "" && slices.ContainsFunc(node.Addresses, func(ip netip.Addr) bool { return port.SubnetOf(ip) != "" }) {
+				keptPorts.Insert(port.ID)
+			}
+		}
 	}
 	for _, port := range o.Ports {
 		if !keptPorts.Has(port.ID) && !keptServers.Has(port.DeviceID) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 const (
@@ -64,7 +65,10 @@ func TestSecurityGroups(t *testing.T) {
 			f.wantNodes(1, 2, 3)
 			f.ports[2].PortSecurity = new(false)
 		})},
-		{name: "a Node without a port gets none", given: withGroup(func(f *fixture) { f.wantNodes(1, 2, 4) }), want: []string{addMember}},
+		{
+			name: "a Node without a port gets none", given: withGroup(func(f *fixture) { f.wantNodes(1, 2, 4) }),
+			want: []string{addMember}, notices: []report.Reason{model.ReasonNodeLeftOut},
+		},
 		{name: "no Nodes is doubt, so all keep it", given: withGroup(func(f *fixture) { f.wantNodes() })},
 		{name: "a Node without an address keeps it", given: withGroup(func(f *fixture) {
 			f.spec.SecurityGroup.Membership = model.Membership{Members: nodes(1).Members, Kept: unaddressed(2)}

@@ -22,7 +22,7 @@ func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 	for _, l := range o.Listeners {
 		isWanted := slices.ContainsFunc(s.Listeners, func(want model.Listener) bool { return want.Port.IsHeldBy(l) })
 		if !isWanted {
-			p.add(deleteListener(o, l)...)
+			p.add(deleteListener(r, o, l)...)
 		}
 	}
 
@@ -50,7 +50,10 @@ func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 		}
 
 		// A protocol changes, which takes a new pool. What is there must go on working if that is refused.
-		p.add(updateCurrentPoolMembers(r, o, want)...)
+		// A pool that has to be emptied goes by the members that were observed, so it follows the Nodes only after such a refusal.
+		if r.CascadeDelete {
+			p.add(updateCurrentPoolMembers(r, o, want)...)
+		}
 		started := model.Find(unused, func(pool *pools.Pool) bool { return isReplacementPool(r, want, pool) })
 		unused = slices.DeleteFunc(unused, func(pool *pools.Pool) bool { return pool == started })
 		if keepsListener {
@@ -60,11 +63,11 @@ func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 		}
 	}
 	for _, pool := range unused {
-		p.add(deletePool(pool))
+		p.add(deletePool(r, o, pool)...)
 	}
 }
 
-// checkParts returns a notice if a listener, its pool or a member is stuck, as they can be while the load balancer is ACTIVE.
+// checkParts returns a notice if a listener, its pool or a member is pending, as they can be for good while the load balancer is ACTIVE.
 func checkParts(o model.Observed, l *listeners.Listener) *report.Problem {
 	statuses := []string{l.ProvisioningStatus}
 	if pool := o.PoolOf(l); pool != nil {
@@ -73,7 +76,7 @@ func checkParts(o model.Observed, l *listeners.Listener) *report.Problem {
 			statuses = append(statuses, member.ProvisioningStatus)
 		}
 	}
-	stuck := model.Find(statuses, func(status string) bool { return status == model.StatusError || strings.HasPrefix(status, "PENDING_") })
+	stuck := model.Find(statuses, func(status string) bool { return strings.HasPrefix(status, "PENDING_") })
 	if stuck == "" {
 		return nil
 	}
@@ -82,11 +85,12 @@ func checkParts(o model.Observed, l *listeners.Listener) *report.Problem {
 }
 
 // deleteListener deletes the pool first, since nothing would say whose a pool without its listener is.
-func deleteListener(o model.Observed, l *listeners.Listener) (steps []Step) {
+func deleteListener(r model.Request, o model.Observed, l *listeners.Listener) (steps []Step) {
 	if pool := o.PoolOf(l); pool != nil && len(pool.Listeners) <= 1 {
-		s := deletePool(pool)
-		s.IsDisruptive = true
-		steps = append(steps, s)
+		for _, s := range deletePool(r, o, pool) {
+			s.IsDisruptive = true
+			steps = append(steps, s)
+		}
 	}
 	return append(steps, disruptiveStep(DeleteListener{ID: l.ID}, "delete the %.20s listener on port %d", l.Protocol, l.ProtocolPort))
 }
@@ -95,6 +99,10 @@ func deleteListener(o model.Observed, l *listeners.Listener) (steps []Step) {
 func listenerTags(r model.Request, o model.Observed, tags []string) []string {
 	if !o.Version.HasTags() {
 		return nil
+	}
+	if r.Owner.FormerUID != "" && slices.Contains(ownership.Service.In(tags), r.Owner.FormerUID) {
+		// If that Service still runs in another cluster, this is how it learns what happened.
+		tags = ownership.Former.Set(tags, r.Owner.FormerUID)
 	}
 	tags = ownership.Service.Set(tags, r.Owner.UID)
 	tags = slices.DeleteFunc(tags, func(tag string) bool { return r.Owner.IsNamedBy(tag) || tag == "" })
@@ -143,7 +151,7 @@ func createListenerAndPool(r model.Request, o model.Observed, want model.Listene
 // port. All that Octavia could refuse comes before the old one goes.
 func replaceListener(r model.Request, o model.Observed, want model.Listener, old *listeners.Listener, started *pools.Pool) []Step {
 	poolID, prepare := prepareReplacementPool(r, o, want, started)
-	return slices.Concat(tryOutListener(r, o, want), prepare, deleteListener(o, old), []Step{createListener(r, o, want, poolID)})
+	return slices.Concat(tryOutListener(r, o, want), prepare, deleteListener(r, o, old), []Step{createListener(r, o, want, poolID)})
 }
 
 // tryOutListener has Octavia accept a listener, switched off and on a spare port, before
@@ -216,6 +224,15 @@ func updateListener(r model.Request, o model.Observed, want model.Listener, have
 	if tags := listenerTags(r, o, have.Tags); !isSameSet(have.Tags, tags) {
 		opts.Tags = &tags
 		changed = append(changed, "tags")
+	}
+	if !have.AdminStateUp {
+		opts.AdminStateUp = new(true)
+		changed = append(changed, "admin state (up)")
+	}
+	if len(changed) == 0 && have.ProvisioningStatus == model.StatusError {
+		// Any update has Octavia try again.
+		opts.AdminStateUp = new(true)
+		return []Step{step(UpdateListener{ID: have.ID, Opts: opts}, "send the listener on port %s again, since it is in ERROR", want.Port)}
 	}
 	if len(changed) == 0 {
 		return nil

@@ -211,13 +211,8 @@ func TestATrialListenerIsSwitchedOffAndOnASparePort(t *testing.T) {
 func TestStuckPartsAreReported(t *testing.T) {
 	inError := []report.Reason{model.ReasonInError}
 	testPlans(t, Use, []planCase{
-		{name: "listener", given: func(f *fixture) { f.listeners[0].ProvisioningStatus = "ERROR" }, notices: inError},
+		{name: "listener", given: func(f *fixture) { f.listeners[0].ProvisioningStatus = "PENDING_UPDATE" }, notices: inError},
 		{name: "pool", given: func(f *fixture) { f.pools[0].ProvisioningStatus = "PENDING_UPDATE" }, notices: inError},
-		{
-			name:    "member",
-			given:   func(f *fixture) { f.pools[0].Members[1].ProvisioningStatus = "ERROR" },
-			want:    []string{"send the members of port 80/TCP again"},
-			notices: inError,
-		},
+		{name: "member", given: func(f *fixture) { f.pools[0].Members[1].ProvisioningStatus = "PENDING_CREATE" }, notices: inError},
 	})
 }

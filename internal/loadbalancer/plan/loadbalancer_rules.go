@@ -38,16 +38,32 @@ func mayDeleteOnRelease(r model.Request, o model.Observed) verdict {
 	if len(o.OtherListeners) > 0 {
 		return listenerOfSomeoneElse
 	}
-	if !isUser(r, o.Candidate) {
+	if !isUser(r, o) {
 		return neverJoined
 	}
 	if !model.IsServiceName(o.LoadBalancer.Name) {
 		return madeOutsideKubernetes
 	}
-	if hasOwnerTag(othersTags) {
+	if hasOwnerTag(othersTags) && departedOwner(r, o) == "" {
 		return ownerIsStillThere
 	}
 	return lastSharerAfterOwnerLeft
+}
+
+// departedOwner returns the UID in an owner's tag that has gone stale, or "". When OCCM
+// deletes the owner of a shared load balancer, it takes off only the tag with the owner's name.
+func departedOwner(r model.Request, o model.Observed) string {
+	lb := o.LoadBalancer
+	owners := ownership.Owner.In(lb.Tags)
+	if o.IsOwner || len(owners) != 1 || slices.Contains(lb.Tags, lb.Name) {
+		return ""
+	}
+	// Only of a Service of this cluster can we tell that it is gone.
+	isLive := slices.ContainsFunc(o.OtherServices, func(other model.OtherService) bool { return other.UID == owners[0] })
+	if isLive || !r.Owner.IsOfCluster(lb.Tags) {
+		return ""
+	}
+	return owners[0]
 }
 
 func isForAService(l *listeners.Listener) bool {

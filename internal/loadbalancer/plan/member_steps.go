@@ -49,7 +49,7 @@ func diffMembers(have, wanted []pools.Member) memberDiff {
 	return d
 }
 
-// withFailed turns an empty diff into one that gives the members in ERROR their roles again.
+// withFailed turns an empty diff into one that gives the members that are in ERROR or switched off their roles again.
 func (d memberDiff) withFailed(have, wanted []pools.Member) memberDiff {
 	if !d.isEmpty() {
 		return d
@@ -57,7 +57,7 @@ func (d memberDiff) withFailed(have, wanted []pools.Member) memberDiff {
 	// To take a failed member for one in the other role is what has it written.
 	have = slices.Clone(have)
 	for i, m := range have {
-		have[i].Backup = m.Backup != hasFailed(m)
+		have[i].Backup = m.Backup != needsRepair(m)
 	}
 	return diffMembers(have, wanted)
 }
@@ -103,8 +103,8 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 			steps = append(steps, s)
 		}
 		return steps
-	case d.isEmpty() && slices.ContainsFunc(have, hasFailed):
-		// A batch that fails is in Octavia's records, and not on the wire. To send it again heals it.
+	case d.isEmpty() && slices.ContainsFunc(have, needsRepair):
+		// A batch that fails is in Octavia's records, and not on the wire. To send it again heals it, and switches its members on.
 		return append(steps, again)
 	case d.isEmpty():
 		return steps
@@ -121,6 +121,8 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 }
 
 func hasFailed(m pools.Member) bool { return m.ProvisioningStatus == model.StatusError }
+
+func needsRepair(m pools.Member) bool { return hasFailed(m) || !m.AdminStateUp }
 
 // whyStoodBack says why the first few of the members that a change takes traffic from are to get none.
 func whyStoodBack(pool model.Pool, d memberDiff) string {
@@ -222,7 +224,7 @@ func createMember(port model.Port, poolID string, m pools.Member) Step {
 }
 
 func changeRole(port model.Port, poolID string, m pools.Member) Step {
-	action := SetMemberRole{PoolID: poolID, ID: m.ID, Role: model.MemberRole{Name: serialName(m), Backup: m.Backup, MonitorPort: nilIfZero(m.MonitorPort)}}
+	action := SetMemberRole{PoolID: poolID, ID: m.ID, Role: model.MemberRole{Name: serialName(m), Backup: m.Backup, MonitorPort: nilIfZero(m.MonitorPort), AdminStateUp: true}}
 	if m.Backup {
 		return step(action, "make %s a backup member of port %s", m.Address, port)
 	}

@@ -36,6 +36,7 @@ func withRole(m pools.Member, isBackup bool, pool model.Pool) pools.Member {
 	m.ProtocolPort = pool.MemberPort
 	m.MonitorPort = pool.MonitorPort
 	m.Backup = isBackup
+	m.AdminStateUp = true
 	if isBackup {
 		m.Name = model.Truncate(m.Name + backupSuffix)
 		m.MonitorPort = cmp.Or(pool.MonitorPort, pool.MemberPort)
@@ -109,6 +110,18 @@ func resolveMembers(pool model.Pool, current []pools.Member) []pools.Member {
 		}
 	}
 	return members
+}
+
+// CurrentMemberSubnet returns the subnet that the Service's members are reached on now.
+func CurrentMemberSubnet(o model.Observed) string {
+	for _, l := range o.Listeners {
+		for _, m := range o.Members[l.DefaultPoolID] {
+			if m.SubnetID != "" {
+				return m.SubnetID
+			}
+		}
+	}
+	return o.LoadBalancer.VipSubnetID
 }
 
 func roleOf(m pools.Member) model.Role {

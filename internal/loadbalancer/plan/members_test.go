@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
-	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 func hasMembers(members ...string) func(*testing.T, *fixture) {
@@ -186,8 +185,7 @@ func TestMembersGetTheirRoles(t *testing.T) {
 				f.request.SerialAPICalls = true
 				f.pools[0].Members[1].ProvisioningStatus = "ERROR"
 			},
-			want:    []string{"make 10.0.0.2 an active member of port 80/TCP"},
-			notices: []report.Reason{model.ReasonInError},
+			want: []string{"make 10.0.0.2 an active member of port 80/TCP"},
 		},
 		{
 			name: "one by one, traffic is given before it is taken",

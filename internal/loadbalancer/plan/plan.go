@@ -2,8 +2,8 @@
 // is given no client, changes none of its inputs, and records nothing.
 //
 // Create, Use, Release and Leftovers return the plans. The rules that say what is
-// a Service's are in relation.go, and those that permit a deletion are in
-// loadbalancer_rules.go and floatingip_rules.go.
+// a Service's are in relation.go, those that say what is another's in claims.go and
+// isolation.go, and those that permit a deletion in loadbalancer_rules.go and floatingip_rules.go.
 package plan
 
 import (

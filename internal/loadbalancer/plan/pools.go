@@ -41,15 +41,40 @@ func createPool(r model.Request, o model.Observed, want model.Listener, listener
 	return append([]Step{create}, fillPool(r, o, want, newPoolID(want))...)
 }
 
-func deletePool(pool *pools.Pool) Step {
-	return step(DeletePool{ID: pool.ID}, "delete pool %s", pool.ID)
+// deletePool empties the pool first under cascade-delete=false, which is for clouds that delete nothing with parts in it.
+func deletePool(r model.Request, o model.Observed, pool *pools.Pool) (steps []Step) {
+	if !r.CascadeDelete {
+		steps = emptyPool(r, o, pool)
+	}
+	return append(steps, step(DeletePool{ID: pool.ID}, "delete pool %s", pool.ID))
+}
+
+func emptyPool(r model.Request, o model.Observed, pool *pools.Pool) (steps []Step) {
+	// To delete monitors one by one can freeze a pool on ovn.
+	if pool.MonitorID != "" && !isOVN(o) {
+		steps = append(steps, step(DeleteMonitor{ID: pool.MonitorID}, "delete the health monitor of pool %s", pool.ID))
+	}
+	if len(pool.Members) > 0 && !r.SerialAPICalls {
+		return append(steps, step(SetMembers{PoolID: pool.ID, Members: []pools.BatchUpdateMemberOpts{}}, "remove the members of pool %s", pool.ID))
+	}
+	for _, m := range pool.Members {
+		steps = append(steps, step(DeleteMember{PoolID: pool.ID, ID: m.ID}, "remove member %s of pool %s", m.ID, pool.ID))
+	}
+	return steps
 }
 
 func updatePool(o model.Observed, want model.Listener, have *pools.Pool) (steps []Step) {
+	switchOn := UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{AdminStateUp: new(true)}}
+	if !have.AdminStateUp {
+		steps = append(steps, step(switchOn, "set the admin state (up) of the pool of port %s", want.Port))
+	} else if have.ProvisioningStatus == model.StatusError {
+		// Any update has Octavia try again.
+		steps = append(steps, step(switchOn, "send the pool of port %s again, since it is in ERROR", want.Port))
+	}
 	// From 2023.2, ovn puts a pool in ERROR if an update leaves this out.
 	var adminStateUp *bool
 	if isOVN(o) {
-		adminStateUp = new(have.AdminStateUp)
+		adminStateUp = new(true)
 	}
 	if persistence := persistenceOf(want.Pool); have.Persistence.Type != persistence.Type {
 		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence, AdminStateUp: adminStateUp}}, "set the session affinity of port %s", want.Port))
@@ -81,7 +106,7 @@ func replacePool(r model.Request, o model.Observed, want model.Listener, l *list
 	update := UpdateListener{ID: l.ID, Opts: listeners.UpdateOpts{DefaultPoolID: &poolID}}
 	steps = append(steps, disruptiveStep(update, "switch port %s to the %s pool", want.Port, want.Pool.Protocol))
 	if old := o.PoolOf(l); len(old.Listeners) <= 1 {
-		steps = append(steps, deletePool(old))
+		steps = append(steps, deletePool(r, o, old)...)
 	}
 	return steps
 }
@@ -100,8 +125,8 @@ func fillPool(r model.Request, o model.Observed, want model.Listener, poolID str
 	case monitor == nil:
 	case have == nil:
 		steps = append(steps, createMonitor(r, want, poolID))
-	case !isSameMonitor(*monitor, have):
-		steps = append(steps, updateMonitor(want, have.ID))
+	case !isSameMonitor(*monitor, have) || !have.AdminStateUp || have.ProvisioningStatus == model.StatusError:
+		steps = append(steps, updateMonitor(want, have))
 	}
 	return steps
 }
@@ -132,8 +157,11 @@ func createMonitor(r model.Request, want model.Listener, poolID string) Step {
 	return step(CreateMonitor{Opts: opts}, "create the %s health monitor of port %s", m.Type, want.Port)
 }
 
-func updateMonitor(want model.Listener, id string) Step {
+func updateMonitor(want model.Listener, have *monitors.Monitor) Step {
 	m := want.Pool.Monitor
 	opts := monitors.UpdateOpts{Delay: m.Delay, Timeout: m.Timeout, MaxRetries: m.MaxRetries, MaxRetriesDown: m.MaxRetriesDown, URLPath: m.URLPath}
-	return step(UpdateMonitor{ID: id, Opts: opts}, "update the health monitor of port %s", want.Port)
+	if !have.AdminStateUp {
+		opts.AdminStateUp = new(true)
+	}
+	return step(UpdateMonitor{ID: have.ID, Opts: opts}, "update the health monitor of port %s", want.Port)
 }

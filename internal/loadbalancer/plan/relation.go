@@ -84,10 +84,14 @@ func hasOCCMSharerTag(r model.Request, lb *model.LoadBalancer) bool {
 	return slices.Contains(lb.Tags, r.Owner.LoadBalancerName()) && lb.Name != r.Owner.LoadBalancerName()
 }
 
-// isUser reports whether the Service already uses the load balancer, as owner or
-// sharer. Otherwise it only points at it.
-func isUser(r model.Request, c model.Candidate) bool {
+// IsNamedAsUser reports whether a load balancer's name or tags say that the Service uses it, as owner or sharer.
+func IsNamedAsUser(r model.Request, c model.Candidate) bool {
 	return c.IsOwner || c.IsTagged || hasOCCMSharerTag(r, c.LoadBalancer)
+}
+
+// isUser reports whether the Service already uses the load balancer. Otherwise it only points at it.
+func isUser(r model.Request, o model.Observed) bool {
+	return IsNamedAsUser(r, o.Candidate) || len(o.Listeners) > 0
 }
 
 // isByAddressAlone reports whether only the published address ties the Service to the load balancer.
@@ -161,8 +165,7 @@ func OwnsListener(r model.Request, c model.Candidate, l *listeners.Listener) boo
 	}
 	// Older providers left no tags. A listener with a name of its own, on a port of its own, was added by hand.
 	hasProviderName := l.Name == "" || strings.HasPrefix(l.Name, "listener_")
-	isOnServicePort := slices.ContainsFunc(r.Ports, func(p model.Port) bool { return p.IsHeldBy(l) })
-	return c.IsOwner && (hasProviderName || isOnServicePort)
+	return c.IsOwner && (hasProviderName || IsOnServicePort(r, l))
 }
 
 // UnusedPools returns the Service's pools that no listener uses. A change of

@@ -52,10 +52,10 @@ func StaysAfterRelease(r model.Request, o model.Observed) bool {
 
 func deleteOwnParts(r model.Request, o model.Observed) (steps []Step) {
 	for _, l := range o.Listeners {
-		steps = append(steps, deleteListener(o, l)...)
+		steps = append(steps, deleteListener(r, o, l)...)
 	}
 	for _, pool := range UnusedPools(r, o) {
-		steps = append(steps, deletePool(pool))
+		steps = append(steps, deletePool(r, o, pool)...)
 	}
 	return steps
 }
@@ -69,7 +69,7 @@ func deleteLoadBalancer(o model.Observed, cascade bool, permit verdict) Step {
 // untagLoadBalancer takes the Service's tags off. The sharers still need an owner's
 // floating IP, so the owner leaves a tag that lets the last of them release it.
 func untagLoadBalancer(r model.Request, o model.Observed, mayReleaseIP bool) []Step {
-	if !isUser(r, o.Candidate) {
+	if !isUser(r, o) {
 		return nil
 	}
 	before := model.TagsOf(o.LoadBalancer)
@@ -88,7 +88,7 @@ func untagLoadBalancer(r model.Request, o model.Observed, mayReleaseIP bool) []S
 func Leftovers(r model.Request, o model.Observed, hasKeptLoadBalancer bool) Plan {
 	var p Plan
 	for _, ip := range o.FloatingIPs {
-		permit := mayReleaseLeftover(r, ip, hasKeptLoadBalancer)
+		permit := mayReleaseLeftover(r, o.OtherServices, ip, hasKeptLoadBalancer)
 		if permit.isYes {
 			p.add(releaseFloatingIP(ip, permit))
 		} else if looksLikeTheServices(r, ip) {

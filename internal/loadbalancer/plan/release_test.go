@@ -34,7 +34,7 @@ func TestReleaseByTheLastUser(t *testing.T) {
 		{
 			name:  "part by part",
 			given: func(f *fixture) { f.request.CascadeDelete = false },
-			want:  []string{releaseOwnIP, deletePool80, deleteListener80, deleteLB},
+			want:  []string{releaseOwnIP, "! remove the members of pool pool-80", deletePool80, deleteListener80, deleteLB},
 			then:  func(t *testing.T, f *fixture) { assert.Nil(t, f.lb) },
 		},
 		{

@@ -8,12 +8,13 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// CanFailUnseen reports whether a Plan can take traffic from a pool that serves, while Octavia reports
-// success: by changing its members, or on ovn by writing a monitor. See CheckMembers and FailedMonitors.
-func CanFailUnseen(p Plan, o model.Observed) bool {
-	return slices.ContainsFunc(p.Steps(), func(s Step) bool {
+// This file looks at what came of a Plan. Listeners, pools, members and monitors can end in ERROR while Octavia reports success.
+
+// ChangesServingMembers reports whether any of some steps changes the members of a pool that exists.
+func ChangesServingMembers(steps []Step, o model.Observed) bool {
+	return slices.ContainsFunc(steps, func(s Step) bool {
 		_, isExisting := o.Members[poolOfMembers(s)]
-		return isExisting || isOVN(o) && (is[CreateMonitor](s) || is[UpdateMonitor](s))
+		return isExisting
 	})
 }
 
@@ -46,4 +47,37 @@ func CheckMembers(o model.Observed) *report.Problem {
 		}
 	}
 	return nil
+}
+
+// CheckParts is CheckMembers for all that a Service has on a load balancer. It leaves ovn's monitors to FailedMonitors.
+func CheckParts(o model.Observed) *report.Problem {
+	inError := func(kind, id string) *report.Problem {
+		return report.Problemf(model.ReasonInError, "%s %s is in ERROR, so its last change may not be in force", kind, id).
+			WithRemedy("The controller keeps sending it; if that lasts, ask the cloud's operator")
+	}
+	for _, l := range o.Listeners {
+		pool := o.PoolOf(l)
+		monitor := o.Monitors[l.DefaultPoolID]
+		switch {
+		case l.ProvisioningStatus == model.StatusError:
+			return inError("listener", l.ID)
+		case pool != nil && pool.ProvisioningStatus == model.StatusError:
+			return inError("pool", pool.ID)
+		case monitor != nil && monitor.ProvisioningStatus == model.StatusError && !isOVN(o):
+			return inError("health monitor", monitor.ID)
+		}
+	}
+	return CheckMembers(o)
+}
+
+// CheckNothingIsLeft returns a Problem if Octavia took every step of a Plan, and still lacks some of what they asked for.
+func CheckNothingIsLeft(r model.Request, s model.Spec, o model.Observed) *report.Problem {
+	var p Plan
+	addListeners(&p, r, s, o)
+	left := slices.DeleteFunc(p.Steps(), func(s Step) bool { return s.ToleratedAs != "" })
+	if len(left) == 0 {
+		return nil
+	}
+	return report.Problemf(model.ReasonInError, "Octavia accepted the request to %s, and does not show the result", left[0].What).
+		WithRemedy("The controller keeps sending it; if that lasts, check that nothing else manages the load balancer, and ask the cloud's operator")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 const markLB = "mark load balancer lb"
@@ -46,7 +47,12 @@ func TestASharerHasNoSayInTheAddress(t *testing.T) {
 		}
 	}
 	testPlans(t, Use, []planCase{
-		{name: "it allocates none", given: shared(withIP(lost)), failure: model.ReasonNotShareable},
+		{name: "it allocates none", failure: model.ReasonNotShareable, given: shared(func(f *fixture) {
+			f.ips = nil
+			f.request.IsPublished = true
+		})},
+		{name: "with no address yet, it gets the VIP", given: shared(withIP(lost)), notices: []report.Reason{model.ReasonFloatingIPSkipped}},
+		{name: "it may be internal where there is none", given: shared(withIP(lost, internal))},
 		{name: "it cannot make it internal", given: shared(withIP(internal)), failure: model.ReasonNotShareable},
 		{name: "it cannot replace it", given: shared(withIP(askingForAnother, anotherOn("")))},
 	})

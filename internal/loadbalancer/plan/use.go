@@ -5,39 +5,64 @@ import (
 	"slices"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // Use returns the Plan that makes a load balancer serve a Service.
 func Use(r model.Request, s model.Spec, o model.Observed) Plan {
 	var p Plan
-	if !isUser(r, o.Candidate) {
-		p.Failure = cmp.Or(model.JoinFaults(s.Faults), checkPortsAreFree(r, o), checkRoomToShare(r, o), checkInternalSharer(r, o), checkSharedAddress(o))
+	if !isUser(r, o) {
+		p.Failure = cmp.Or(checkNotTakenOver(r, o), model.JoinFaults(s.Faults), checkPortsAreFree(r, o), checkRoomToShare(r, o), checkInternalSharer(r, o), checkSharedAddress(o))
 		if p.Failure != nil {
 			return p
 		}
 	}
 	p.addVital(tagLoadBalancer(r, o)...)
 
-	p.Failure = cmp.Or(model.JoinFaults(s.Faults), checkPortsAreFree(r, o), checkInternalSharer(r, o), checkGroup(s.SecurityGroup, o))
+	p.Failure = cmp.Or(model.JoinFaults(s.Faults), checkPortsAreFree(r, o), checkNoNewPorts(r, o), checkInternalSharer(r, o), checkMayGoInternal(r, o), checkGroup(s.SecurityGroup, o))
 	if p.Failure != nil {
 		p.Chains = append(p.Chains, MembersOnly(r, s, o).Chains...)
 		return p
 	}
+
+	p.Notices = toleratedRestrictions(r, o)
 
 	// What closes comes before what opens.
 	p.addVital(takeOffFloatingIP(r, o)...)
 	groupBefore, groupAfter := planGroups(r, s.SecurityGroup, o)
 	p.add(groupBefore...)
 	p.notice(checkOtherGroups(s, o))
+	p.notice(checkMembersHaveGroup(s.SecurityGroup, o))
 	if isOVN(o) {
 		addOVNListeners(&p, r, s, o)
 	} else {
 		addListeners(&p, r, s, o)
 	}
+	addSwitchOn(&p, o)
 	addFloatingIP(&p, r, o)
 	p.addIfAllWorked(groupAfter...)
 	p.addIfAllWorked(tidyLoadBalancer(r, o)...)
 	return p
+}
+
+func checkMayGoInternal(r model.Request, o model.Observed) error {
+	if !r.IsInternal {
+		return nil
+	}
+	return checkMayDetach(r, o)
+}
+
+// addSwitchOn switches on a load balancer that is off. That opens its address, so all else must have worked.
+func addSwitchOn(p *Plan, o model.Observed) {
+	lb := o.LoadBalancer
+	switch {
+	case lb.AdminStateUp:
+	case o.IsOwner:
+		p.addChain(Chain{Steps: []Step{step(SwitchOnLoadBalancer{}, "set the admin state (up) of load balancer %s", lb.ID)}, NeedsAll: true, OpensAddress: true})
+	default:
+		p.notice(report.Problemf(model.ReasonSwitchedOff, "load balancer %s is switched off, and the Service only shares it", lb.ID).
+			WithRemedy("Have its owner switch it on: openstack loadbalancer set --enable " + lb.ID))
+	}
 }
 
 // MembersOnly returns the Plan for a Service that cannot be served as it asks. Its
