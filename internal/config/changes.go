@@ -63,12 +63,24 @@ func (c *Config) RisksAfter(earlier *Config) []Risk {
 	if !was.IsolateNamespaces || !is.IsolateNamespaces {
 		return risks
 	}
+	if addsTo(earlier.openNetworks(), c.openNetworks()) {
+		risks = append(risks, Risk{Setting: "[LoadBalancer] or a [LoadBalancerClass] names other networks", Effect: "the Services of every namespace can use them"})
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.LoadBalancerNamespaces)) {
 		if c.LoadBalancerNamespaces[name].allowsMoreThan(earlier.LoadBalancerNamespaces[name]) {
 			risks = append(risks, Risk{Setting: fmt.Sprintf("[%s %q] allows more", namespaceSection, name), Effect: "its Services can name what was refused to them"})
 		}
 	}
 	return risks
+}
+
+// openNetworks returns the choices of networks that isolate-namespaces leaves to every namespace.
+func (c *Config) openNetworks() []LoadBalancerNetworks {
+	networks := []LoadBalancerNetworks{c.LoadBalancer.LoadBalancerNetworks}
+	for _, class := range c.LoadBalancerClasses {
+		networks = append(networks, *class)
+	}
+	return networks
 }
 
 // givesSameAddresses compares all but the order of the addresses.

@@ -38,6 +38,7 @@ func TestRisksAfter(t *testing.T) {
 		{isolated, isolated + "allow-ip=192.0.2.1", `"a"] allows more`, ""},
 		{isolated, isolated + "allow-tls-ref=r", `"a"] allows more`, ""},
 		{isolated, isolated + "[LoadBalancerNamespace \"*\"]\ntrusted", `"*"] allows more`, ""},
+		{isolated + class, isolated + class + "floating-network-id=a", "names other networks", ""},
 		{"[Route]\nrouter-id=a", "", "router-id", ""},
 	} {
 		before, after := mustLoad(t, minimal+c.before), mustLoad(t, minimal+c.after)

@@ -97,7 +97,7 @@ func (p *pass) observeOtherServices(o *model.Observed) {
 		addresses.Insert(model.ParseIP(ip.FloatingIP))
 	}
 	o.OtherServices = p.engine.cluster.OtherServices(func(other model.OtherService) bool {
-		return other.UID != p.request.Owner.UID && (uids.Has(other.UID) || addresses.Has(other.PublishedIP))
+		return other.UID != p.request.Owner.UID && (uids.Has(other.UID) || addresses.HasAny(other.PublishedIP, other.RecordedIP))
 	})
 }
 

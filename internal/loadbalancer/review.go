@@ -3,6 +3,8 @@ package loadbalancer
 import (
 	"context"
 
+	"k8s.io/klog/v2"
+
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
 )
@@ -32,8 +34,9 @@ func (p *pass) review(ctx context.Context, a applied) error {
 	o, err := p.observeAgain(ctx, a)
 	if err != nil {
 		// The writes have worked for all that is known, so the Service can be published.
+		klog.ErrorS(err, "Cannot read back what was written; it is checked again shortly", "service", klog.KRef(p.request.Owner.Namespace, p.request.Owner.Name))
 		p.result.NeedsRepair = true
-		return nil //nolint:nilerr // See above.
+		return nil
 	}
 	if refused := a.executor.refused; len(refused) > 0 && !plan.ChangesServingMembers(refused, o) {
 		if heldUp := plan.MembersOnly(p.request, a.spec, o); plan.ChangesServingMembers(heldUp.Steps(), o) {

@@ -52,19 +52,23 @@ func (f *finder) searchProject(ctx context.Context) ([]*model.LoadBalancer, erro
 
 	asked := time.Now()
 	recent, err := f.cloud.survey(ctx)
-	if err != nil || !recent.began.Before(asked) {
-		return filter(recent.loadBalancers, f.mayBeRelated), err
+	if err != nil {
+		return nil, err
 	}
-	if !f.cloud.project.loadBalancers.isCheaperThan(searchRequests, 1) {
-		tagged, err := f.listTagged(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if isNew || slices.ContainsFunc(tagged, f.isAnnotated) {
-			return f.addUntagged(ctx, tagged, recent)
-		}
+	if isFresh := !recent.began.Before(asked); isFresh {
+		return filter(recent.loadBalancers, f.mayBeRelated), nil
 	}
-	return f.cloud.inProject.find(ctx, f.mayBeRelated)
+	if f.cloud.project.loadBalancers.isCheaperThan(searchRequests, 1) {
+		return f.cloud.inProject.find(ctx, f.mayBeRelated)
+	}
+	tagged, err := f.listTagged(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !isNew && !slices.ContainsFunc(tagged, f.isAnnotated) {
+		return f.cloud.inProject.find(ctx, f.mayBeRelated)
+	}
+	return f.addUntagged(ctx, tagged, recent)
 }
 
 // addUntagged adds the load balancers that may be the Service's, and lack its tag.

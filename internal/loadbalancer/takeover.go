@@ -35,6 +35,15 @@ func (f *finder) inferFormerSelf(ctx context.Context, lb *model.LoadBalancer) er
 	if formerUID == "" {
 		return nil
 	}
+	if isSharer := !f.request.Owner.IsNamedBy(lb.Name); isSharer {
+		// No tag says which cluster a sharer is in, so the Service's status has to show that it was served here.
+		if f.request.PublishesHostname && f.request.Restrictions.IsIsolated {
+			return nil
+		}
+		if hasAddress, err := f.hasPublishedAddress(ctx, lb); err != nil || !hasAddress {
+			return err
+		}
+	}
 	var poolIDs []string
 	for _, l := range all {
 		if l.DefaultPoolID != "" && plan.IsOnServicePort(f.request, l) {

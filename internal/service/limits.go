@@ -47,7 +47,7 @@ func (s *settings) checkSize(ports int) {
 	}
 	if rules := ports * len(s.sourceRanges); rules > maxRules {
 		s.faults = append(s.faults, model.InvalidSetting("%d ports times %d source ranges make %d rules, where the limit is %d", ports, len(s.sourceRanges), rules, maxRules))
-		// They cannot come into effect, and the rules would take long to work out.
+		// They cannot come into effect, and the rules would take long to work out. One stays, so that the Service still counts as restricted.
 		s.sourceRanges = s.sourceRanges[:1]
 	}
 }

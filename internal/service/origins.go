@@ -63,12 +63,12 @@ func originsOf(service *v1.Service, set *settings, r model.Request) model.Origin
 
 	o.part = model.PartFloatingIP
 	if r.FloatingIP.NetworkID == "" {
-		o.key("floating-network-id", "not set", false, "external network", "no more ip addresses")
+		o.key("floating-network-id", model.NotSet, false, "external network", "no more ip addresses")
 	}
 	o.network("floating-network-id", r.FloatingIP.NetworkID, class.FloatingNetworkID, "external network", "no more ip addresses")
-	o.network("floating-subnet-id", r.FloatingIP.SubnetID, class.FloatingSubnetID, "subnet_id")
-	o.network("floating-subnet", r.FloatingIP.SubnetPattern, class.FloatingSubnet, "subnet_id")
-	o.network("floating-subnet-tags", r.FloatingIP.SubnetTags, class.FloatingSubnetTags, "subnet_id")
+	o.network("floating-subnet-id", r.FloatingIP.SubnetID, class.FloatingSubnetID, "subnet_id", "no more ip addresses")
+	o.network("floating-subnet", r.FloatingIP.SubnetPattern, class.FloatingSubnet, "subnet_id", "no more ip addresses")
+	o.network("floating-subnet-tags", r.FloatingIP.SubnetTags, class.FloatingSubnetTags, "subnet_id", "no more ip addresses")
 	if r.LoadBalancerIP.IsValid() {
 		o.field("spec.loadBalancerIP", r.LoadBalancerIP.String(), "floating_ip_address")
 	}

@@ -86,5 +86,5 @@ func checkSubnetPattern(pattern string) error {
 	return err
 }
 
-// readElsewhere is for an annotation that is no setting.
+// readElsewhere accepts any value. It is for a record of the controller's, which is listed so that it is documented and not reported as unknown.
 func readElsewhere(string) error { return nil }

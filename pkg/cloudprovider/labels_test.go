@@ -174,6 +174,7 @@ func TestAZoneSetByHandStaysAndAMoveWhileWeWereDownIsFollowed(t *testing.T) {
 		w.start()
 		servers := w.join(2)
 		w.edit(servers[0].Name, zoneLabels("by-hand"))
+		time.Sleep(time.Second)
 		w.stop()
 		for i, s := range servers {
 			servers[i] = w.cloud.Migrate(s.ID, "compute3", "az2")

@@ -129,3 +129,30 @@ func TestTheLoserOfATakeOverSaysWhatHappened(t *testing.T) {
 		assert.Empty(w, w.writesDuring(func() { w.withdraw("web") }))
 	})
 }
+
+func TestAnAddressThatWasHandedOverIsNotTakenBack(t *testing.T) {
+	serve(t, "", func(w *world) {
+		w.spareIP("203.0.113.100")
+		address := cluster.Address(w.expose("first", with("keep-floatingip", "true")))
+		w.change("first", cluster.At("203.0.113.100"))
+		assert.Equal(w, address, cluster.Address(w.expose("second", cluster.At(address))))
+
+		ip := simcloud.Where(w.cloud, "floatingips", "floating_ip_address", address)[0]
+		w.cloud.Set("floatingips", simcloud.Text(ip, "id"), object{"port_id": nil})
+		assert.Equal(w, "203.0.113.100", cluster.Address(w.change("first", cluster.At(address))), "its old tag is on it still")
+		time.Sleep(10 * time.Minute)
+		assert.Equal(w, ip["port_id"], w.byID("floatingips", simcloud.Text(ip, "id"))["port_id"])
+	})
+}
+
+func TestAPortsFloatingIPIsStillSparedOnALoadBalancerThatWasMadeAnew(t *testing.T) {
+	serve(t, "", func(w *world) {
+		portID := w.sparePort("10.0.1.1")
+		w.cloud.Set("floatingips", w.spareIP("203.0.113.100"), object{"port_id": portID})
+		first := cluster.LoadBalancerID(w.expose("web", with("port-id", portID)))
+		w.cloud.Remove("loadbalancers", first)
+		time.Sleep(10 * time.Minute)
+		assert.NotEqual(w, first, cluster.LoadBalancerID(w.change("web", cluster.Internal)))
+		assert.Equal(w, portID, w.only("floatingips")["port_id"])
+	})
+}

@@ -146,3 +146,15 @@ func TestIsolationAdoptsWhatServedUnderOCCM(t *testing.T) {
 		}
 	})
 }
+
+func TestATenantThatSharesKeepsItsPortUnderIsolation(t *testing.T) {
+	serve(t, "", func(w *world) {
+		id := cluster.LoadBalancerID(w.expose("owner"))
+		w.expose("web", inOtherNamespace, with("load-balancer-id", id), cluster.Ports("81"))
+		w.configure("[LoadBalancer]\n" + isolation)
+		time.Sleep(settling)
+		w.change("web", cluster.Ports("82"))
+		w.withdraw("owner")
+		assert.Equal(w, []string{"81 TCP>TCP " + both("30081")}, simcloud.Describe(w.cloud, id))
+	})
+}

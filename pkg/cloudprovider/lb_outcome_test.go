@@ -58,6 +58,9 @@ func TestWhatIsSwitchedOffByHandIsSwitchedOn(t *testing.T) {
 			w.cloud.Set(table, w.ids(table)[0], object{"admin_state_up": false})
 			assert.Len(w, w.writesDuring(func() { time.Sleep(5 * time.Minute) }), 1, table)
 			assert.Empty(w, simcloud.Where(w.cloud, table, "admin_state_up", false))
+			if table == "loadbalancers" || table == "listeners" {
+				assert.Contains(w, w.event("web", "LoadBalancerSwitchedOff").Message, "is switched on again")
+			}
 		})
 	}
 }

@@ -193,3 +193,22 @@ func TestASharerOfAnInternalLoadBalancerIsServedAfterOCCM(t *testing.T) {
 		})
 	}
 }
+
+// Two clusters can have the same names for Nodes and Services, and a Service's author chooses its node ports.
+func TestASharerInAnotherClusterIsNotMistakenForAFormerSelf(t *testing.T) {
+	serve(t, "max-shared-lb=3", func(w *world) {
+		shared := with("load-balancer-id", cluster.LoadBalancerID(w.expose("owner")))
+		w.expose("web", cluster.Ports("81"))
+		other := w.neighbour()
+		theirs := other.expose("web", shared, cluster.Ports("81"))
+		listenerID := simcloud.Text(simcloud.Where(w.cloud, "listeners", "name", "listener_0_kube_service_kubernetes_default_web")[1], "id")
+		listener := func() object { return w.byID("listeners", listenerID) }
+		assert.Contains(w, simcloud.Texts(listener(), "tags"), "openstack-ccm_service_"+string(theirs.UID))
+		other.halt()
+		w.cloud.Put("members", object{"pool_id": listener()["default_pool_id"], "name": "node-0", "address": "10.9.0.10", "protocol_port": 30081})
+
+		w.change("web", shared)
+		assert.Contains(w, simcloud.Texts(listener(), "tags"), "openstack-ccm_service_"+string(theirs.UID))
+		assert.Contains(w, w.warnings("web"), "belongs to listener")
+	})
+}

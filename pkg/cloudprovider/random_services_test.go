@@ -30,20 +30,23 @@ type opening struct {
 
 // soundService is one that asks for nothing but its own.
 type soundService struct {
-	name, address, loadBalancerID, vipPortID string
-	cidr                                     string
+	name, loadBalancerID, vipPortID string
+	// published is its address, or else its host name.
+	address, published string
+	cidr               string
 }
 
 // serviceChaos does random things to a cluster with load balancers, and knows what must hold throughout.
 type serviceChaos struct {
 	chaos
 
-	config   string
-	leader   *leader
-	policy   *servicePolicy
-	sound    []*soundService
-	openings map[string]*opening
-	nodes    []simcloud.Server
+	config     string
+	isIsolated bool
+	leader     *leader
+	policy     *servicePolicy
+	sound      []*soundService
+	openings   map[string]*opening
+	nodes      []simcloud.Server
 	// hasHostile is set while the Service "hostile" exists, and checkedWrites is how many of the cloud's writes have been checked.
 	hasHostile    bool
 	checkedWrites int
@@ -62,6 +65,7 @@ func TestRandomFaultsHarmNoSoundService(t *testing.T) {
 					c.checkOpenings()
 				}
 				c.cure()
+				c.endForgery()
 				time.Sleep(12 * time.Minute)
 				c.checkAddresses()
 				c.checkOpenings()
@@ -72,6 +76,7 @@ func TestRandomFaultsHarmNoSoundService(t *testing.T) {
 }
 
 func (c *serviceChaos) begin(isIsolated bool) {
+	c.isIsolated = isIsolated
 	c.config = fmt.Sprintf("[LoadBalancer]\n%screate-monitor=true\nisolate-namespaces=%t\n[LoadBalancerNamespace \"default\"]\ntrusted=true\n", managedGroups, isIsolated)
 	c.configure(c.config)
 	c.policy = c.refuseServiceWrites()
@@ -79,10 +84,16 @@ func (c *serviceChaos) begin(isIsolated bool) {
 	c.leader = c.startLeader()
 	c.nodes = c.join(2)
 	c.spareIP("203.0.113.100")
-	for i, kind := range []option{cluster.Sticky, cluster.Internal, cluster.At("203.0.113.100")} {
+	c.spareIP("203.0.113.101")
+	behindHostname := func(s *v1.Service) {
+		byHostname(s)
+		cluster.At("203.0.113.101")(s)
+	}
+	for i, kind := range []option{cluster.Sticky, cluster.Internal, cluster.At("203.0.113.100"), behindHostname} {
 		s := &soundService{name: fmt.Sprint("sound-", i)}
 		service := c.expose(s.name, kind, c.reopen(s))
-		s.address = cluster.Address(service)
+		s.address = service.Annotations[cluster.AnnotationPrefix+"load-balancer-address"]
+		s.published = cluster.Address(service)
 		s.loadBalancerID = cluster.LoadBalancerID(service)
 		s.vipPortID = simcloud.Text(c.byID("loadbalancers", s.loadBalancerID), "vip_port_id")
 		c.sound = append(c.sound, s)
@@ -196,7 +207,11 @@ func (c *serviceChaos) tamper() {
 }
 
 // attack edits the hostile Service, or creates it that way. Its port is free, so that without isolation it can share.
+// Some values count only on a new Service, so it is often deleted first.
 func (c *serviceChaos) attack(edit option) {
+	if isAnew := c.random.IntN(3) == 0; isAnew && c.hasHostile {
+		c.change("hostile", deleting)
+	}
 	if c.hasHostile && c.service("hostile").DeletionTimestamp != nil && len(c.service("hostile").Finalizers) == 0 {
 		require.NoError(c, c.api.Tracker().Delete(serviceResource, otherNamespace, "hostile"))
 		c.hasHostile = false
@@ -211,11 +226,18 @@ func (c *serviceChaos) attack(edit option) {
 	c.hasHostile = true
 }
 
+// endForgery removes the one attack that can keep an address detached, as docs/security.md says.
+func (c *serviceChaos) endForgery() {
+	if c.hasHostile && !c.isIsolated {
+		c.alter("hostile", cluster.Without("load-balancer-address"))
+	}
+}
+
 // checkAddresses requires that no address has changed hands.
 func (c *serviceChaos) checkAddresses() {
 	for _, s := range c.sound {
 		service := c.service(s.name)
-		require.Equal(c, s.address, cluster.Address(service), s.name)
+		require.Equal(c, s.published, cluster.Address(service), s.name)
 		require.Equal(c, s.loadBalancerID, cluster.LoadBalancerID(service), s.name)
 		require.Len(c, simcloud.Where(c.cloud, "loadbalancers", "vip_port_id", s.vipPortID), 1, s.name)
 		if service.Annotations[cluster.InternalAnnotation] == "true" {
@@ -266,7 +288,7 @@ func (c *serviceChaos) checkConvergence() {
 		}
 		var have []string
 		for _, line := range simcloud.Describe(c.cloud, s.loadBalancerID) {
-			isShared := strings.HasPrefix(line, "666 ") && strings.Contains(c.config, "isolate-namespaces=false")
+			isShared := strings.HasPrefix(line, "666 ") && !c.isIsolated
 			if !isShared {
 				have = append(have, strings.Replace(line, " sticky", "", 1))
 			}
@@ -274,7 +296,24 @@ func (c *serviceChaos) checkConvergence() {
 		assert.ElementsMatch(c, want, have, "%s: %s", s.name, c.warnings(s.name))
 		assert.Equal(c, strings.HasPrefix(s.address, "203."), len(simcloud.Where(c.cloud, "floatingips", "port_id", s.vipPortID)) == 1, s.name)
 		c.checkPartsAreWell(s)
+		c.checkRules(s)
 	}
+}
+
+// checkRules requires that a Service's security group opens its node ports to the member subnet, and nothing else.
+func (c *serviceChaos) checkRules(s *soundService) {
+	groups := simcloud.Where(c.cloud, "security-groups", "name", fmt.Sprint("lb-sg-", c.service(s.name).UID, "-default-", s.name))
+	require.Len(c, groups, 1, s.name)
+	var want, have []string
+	for _, port := range c.openings[s.cidr].ports {
+		want = append(want, fmt.Sprint(30000+port, "-", 30000+port, " from 10.0.0.0/20"))
+	}
+	for _, rule := range simcloud.Where(c.cloud, "security-group-rules", "security_group_id", simcloud.Text(groups[0], "id")) {
+		if rule["direction"] == "ingress" {
+			have = append(have, fmt.Sprint(rule["port_range_min"], "-", rule["port_range_max"], " from ", rule["remote_ip_prefix"]))
+		}
+	}
+	assert.ElementsMatch(c, want, have, s.name)
 }
 
 func (c *serviceChaos) checkPartsAreWell(s *soundService) {

@@ -33,6 +33,9 @@ type Origin struct {
 	Words []string
 }
 
+// NotSet is the Value of a setting that has none, and is still worth naming.
+const NotSet = "not set"
+
 // Origins are those of all the values of one Service.
 type Origins []Origin
 
@@ -73,7 +76,11 @@ func (o Origins) where(isWanted func(Origin) bool) Origins {
 func (o Origins) join(separator string) string {
 	var texts []string
 	for _, origin := range o {
-		texts = append(texts, fmt.Sprintf("%s (now %.80q)", origin.Setting, origin.Value))
+		value := fmt.Sprintf("%.80q", origin.Value)
+		if origin.Value == NotSet {
+			value = NotSet
+		}
+		texts = append(texts, fmt.Sprintf("%s (now %s)", origin.Setting, value))
 	}
 	return strings.Join(texts, separator)
 }

@@ -13,23 +13,60 @@ import (
 
 // This file says when a floating IP or a port is in use by something else, so that a Service may not take it.
 
-// holderOf returns the other Service whose address a floating IP is, whether or not it is attached just now, or nil.
-func holderOf(r model.Request, others []model.OtherService, ip *model.FloatingIP) *model.OtherService {
-	if r.Owner.IsIn(ownership.Service, ip.Tags) {
-		return nil
+// claim is how good a Service's right to a floating IP is. The highest is the best.
+type claim int
+
+const (
+	noClaim claim = iota
+	// claimByTag: it was allocated for the Service, which has not asked for another since.
+	claimByTag
+	// claimByAnnotation: the Service asks for it, and publishes a host name. Only an annotation
+	// says that it has the address, and the Service's author can write that too.
+	claimByAnnotation
+	// claimByStatus: the Service's status has the address.
+	claimByStatus
+	// claimByTagAndAddress: it was allocated for the Service, and is still its address.
+	claimByTagAndAddress
+)
+
+func claimOf(s model.OtherService, isTagged bool, address netip.Addr) claim {
+	hasMovedOn := s.LoadBalancerIP.IsValid() && s.LoadBalancerIP != address
+	switch {
+	case isTagged && (s.PublishedIP == address || s.RecordedIP == address):
+		return claimByTagAndAddress
+	case s.PublishedIP == address:
+		return claimByStatus
+	case s.RecordedIP == address && s.LoadBalancerIP == address:
+		return claimByAnnotation
+	case isTagged && !hasMovedOn:
+		return claimByTag
 	}
+	return noClaim
+}
+
+func ownClaim(r model.Request, ip *model.FloatingIP) claim {
 	address := model.ParseIP(ip.FloatingIP)
+	self := model.OtherService{LoadBalancerIP: r.LoadBalancerIP}
+	if r.HasAddress(address) {
+		self.PublishedIP = address
+	}
+	if r.PublishesHostname {
+		self.RecordedIP = r.RecordedAddress
+	}
+	return claimOf(self, r.Owner.IsIn(ownership.Service, ip.Tags), address)
+}
+
+// holderOf returns another Service that has a better claim to a floating IP, whether or not that is attached just now, or nil.
+// Two that have it in their status have shared a load balancer, so either may have it. Of two annotations one is forged, so neither may.
+func holderOf(r model.Request, others []model.OtherService, ip *model.FloatingIP) *model.OtherService {
+	own := ownClaim(r, ip)
 	for _, other := range others {
-		hasMovedOn := other.LoadBalancerIP.IsValid() && other.LoadBalancerIP != address && other.PublishedIP != address
-		if slices.Contains(ownership.Service.In(ip.Tags), other.UID) && !hasMovedOn {
+		theirs := claimOf(other, slices.Contains(ownership.Service.In(ip.Tags), other.UID), model.ParseIP(ip.FloatingIP))
+		if theirs > own || theirs == own && own == claimByAnnotation {
 			return &other
 		}
 	}
-	// Services that share a load balancer publish the same address.
-	if r.HasAddress(address) {
-		return nil
-	}
-	return publisherOf(others, ip)
+	return nil
 }
 
 // publisherOf returns another Service that has a floating IP in its status, or nil.
@@ -45,7 +82,10 @@ func publisherOf(others []model.OtherService, ip *model.FloatingIP) *model.Other
 
 // checkNotHeld returns why a Service may not attach a floating IP that is another Service's.
 func checkNotHeld(r model.Request, o model.Observed, ip *model.FloatingIP) error {
-	holder := holderOf(r, o.OtherServices, ip)
+	// Those who share the load balancer publish its address, and want it back there.
+	sharers := ownership.Service.In(model.TagsOf(o.LoadBalancer))
+	isSharer := func(other model.OtherService) bool { return slices.Contains(sharers, other.UID) }
+	holder := holderOf(r, slices.DeleteFunc(slices.Clone(o.OtherServices), isSharer), ip)
 	if holder == nil {
 		return nil
 	}
@@ -69,7 +109,8 @@ func mayDetach(r model.Request, o model.Observed, ip *model.FloatingIP) verdict 
 		return wasOnThePortBefore
 	}
 	address := model.ParseIP(ip.FloatingIP)
-	if ip.PortID == r.VIP.PortID && !r.HasAddress(address) {
+	isItsAddress := r.HasAddress(address) || r.PublishesHostname && r.RecordedAddress == address
+	if ip.PortID == r.VIP.PortID && !isItsAddress {
 		return isOnANamedPort
 	}
 	return leadsOnlyHere
@@ -159,7 +200,11 @@ func answersFor(neighbour, port model.NeutronPort) bool {
 
 // FoundIPID returns the ID of the floating IP on the port in port-id, unless there is none or it is the Service's own.
 func FoundIPID(r model.Request, ip *model.FloatingIP) string {
-	if ip == nil || r.HasAddress(model.ParseIP(ip.FloatingIP)) || wasAllocatedForService(r, model.Observed{}, ip).isYes {
+	if ip == nil || wasAllocatedForService(r, model.Observed{}, ip).isYes {
+		return ""
+	}
+	// The status alone is too little, since the Service also publishes one that it found there before.
+	if address := model.ParseIP(ip.FloatingIP); address == r.LoadBalancerIP && r.HasAddress(address) {
 		return ""
 	}
 	return ip.ID

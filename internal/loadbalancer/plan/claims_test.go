@@ -46,6 +46,24 @@ func TestADetachedAddressStaysItsServices(t *testing.T) {
 	})
 }
 
+func TestHowGoodAClaimIs(t *testing.T) {
+	address, another := netip.MustParseAddr(otherAddress), netip.MustParseAddr("203.0.113.9")
+	for name, c := range map[string]struct {
+		service          model.OtherService
+		untagged, tagged claim
+	}{
+		"it has no address yet":              {model.OtherService{}, noClaim, claimByTag},
+		"it only asks for it":                {model.OtherService{LoadBalancerIP: address}, noClaim, claimByTag},
+		"it has moved on":                    {model.OtherService{LoadBalancerIP: another, PublishedIP: another}, noClaim, noClaim},
+		"only its annotation has it":         {model.OtherService{RecordedIP: address}, noClaim, claimByTagAndAddress},
+		"it asks, and its annotation has it": {model.OtherService{LoadBalancerIP: address, RecordedIP: address}, claimByAnnotation, claimByTagAndAddress},
+		"its status has it":                  {model.OtherService{PublishedIP: address}, claimByStatus, claimByTagAndAddress},
+	} {
+		assert.Equal(t, c.untagged, claimOf(c.service, false, address), name)
+		assert.Equal(t, c.tagged, claimOf(c.service, true, address), name)
+	}
+}
+
 func TestAnAddressThatAnotherServicePublishesIsNotReleased(t *testing.T) {
 	ip := ownIP()
 	ip.PortID = ""

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
@@ -72,9 +73,15 @@ func RestrictionOnTLS(r model.Request, s model.Spec, o model.Observed) *report.P
 }
 
 // RestrictionOnMemberSubnet returns why a Service may not move its members to the subnet that it names, or nil.
+// A subnet that the load balancer is on already is no new reach.
 func RestrictionOnMemberSubnet(r model.Request, o model.Observed) *report.Problem {
-	if r.MemberSubnetID == CurrentMemberSubnet(o) {
+	if r.MemberSubnetID == o.LoadBalancer.VipSubnetID {
 		return nil
+	}
+	for _, members := range o.Members {
+		if slices.ContainsFunc(members, func(m pools.Member) bool { return m.SubnetID == r.MemberSubnetID }) {
+			return nil
+		}
 	}
 	return r.Restrictions.MemberSubnet
 }

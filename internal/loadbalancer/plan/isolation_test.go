@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -80,4 +81,16 @@ func TestAHostNameIsNoWayRoundIsolation(t *testing.T) {
 	assert.False(t, NeedsNewFloatingIP(f.request, f.observe()))
 	f.request.Restrictions.IsIsolated = true
 	assert.True(t, NeedsNewFloatingIP(f.request, f.observe()))
+}
+
+func TestAMemberSubnetThatTheLoadBalancerIsOnIsNoNewReach(t *testing.T) {
+	o := model.Observed{
+		Candidate: model.Candidate{LoadBalancer: &model.LoadBalancer{VipSubnetID: "of-vip"}},
+		Members:   map[string][]pools.Member{"pool": {{SubnetID: "old"}, {SubnetID: "half-moved"}}},
+	}
+	refusal := &report.Problem{Reason: model.ReasonNotAllowed}
+	for subnetID, want := range map[string]*report.Problem{"of-vip": nil, "old": nil, "half-moved": nil, "new": refusal} {
+		r := model.Request{MemberSubnetID: subnetID, Restrictions: model.Restrictions{MemberSubnet: refusal}}
+		assert.Equal(t, want, RestrictionOnMemberSubnet(r, o), subnetID)
+	}
 }

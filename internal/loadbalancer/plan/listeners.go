@@ -35,7 +35,7 @@ func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 		}
 		keepsListener := have.Protocol == string(want.Protocol)
 		if keepsListener {
-			p.notice(checkParts(o, have))
+			p.notice(checkNothingIsPending(o, have))
 			p.add(updateListener(r, o, want, have)...)
 		}
 		pool := o.PoolOf(have)
@@ -50,7 +50,8 @@ func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 		}
 
 		// A protocol changes, which takes a new pool. What is there must go on working if that is refused.
-		// A pool that has to be emptied goes by the members that were observed, so it follows the Nodes only after such a refusal.
+		// So the old pool still follows the Nodes. Without cascade-delete it cannot here, since the steps that
+		// empty it go by the members that were observed; the review brings it up to date after a refusal.
 		if r.CascadeDelete {
 			p.add(updateCurrentPoolMembers(r, o, want)...)
 		}
@@ -67,8 +68,8 @@ func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
 	}
 }
 
-// checkParts returns a notice if a listener, its pool or a member is pending, as they can be for good while the load balancer is ACTIVE.
-func checkParts(o model.Observed, l *listeners.Listener) *report.Problem {
+// checkNothingIsPending returns a notice if a listener, its pool or a member is pending, as they can be for good while the load balancer is ACTIVE.
+func checkNothingIsPending(o model.Observed, l *listeners.Listener) *report.Problem {
 	statuses := []string{l.ProvisioningStatus}
 	if pool := o.PoolOf(l); pool != nil {
 		statuses = append(statuses, pool.ProvisioningStatus)
@@ -239,6 +240,9 @@ func updateListener(r model.Request, o model.Observed, want model.Listener, have
 	}
 	s := step(UpdateListener{ID: have.ID, Opts: opts}, "set the %s of the listener on port %s", strings.Join(changed, ", "), want.Port)
 	s.IsDisruptive = opts.AllowedCIDRs != nil && len(want.AllowedCIDRs) > 0
+	if !have.AdminStateUp {
+		s.Notices = switchedOnAgain("the listener on port " + want.Port.String())
+	}
 	return []Step{s}
 }
 

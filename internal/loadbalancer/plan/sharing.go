@@ -48,12 +48,14 @@ func checkInternalSharer(r model.Request, o model.Observed) error {
 
 // checkNoInternalSharer keeps the owner of an internal load balancer from making another Service's ports public.
 func checkNoInternalSharer(r model.Request, o model.Observed) error {
-	if o.AttachedIP() != nil || !publishesVIP(r, o) {
+	if o.AttachedIP() != nil {
 		return nil
 	}
 	for _, other := range o.OtherServices {
 		isTheirs := func(l *listeners.Listener) bool { return slices.Contains(ownership.Service.In(l.Tags), other.UID) }
-		if other.IsInternal && slices.ContainsFunc(o.OtherListeners, isTheirs) {
+		// With a host name, only annotations say what the owner's address was, so the sharer's status has to.
+		wasPrivate := publishesVIP(r, o) || r.PublishesHostname && (!other.PublishedIP.IsValid() || other.PublishedIP == o.VIPv4())
+		if wasPrivate && other.IsInternal && slices.ContainsFunc(o.OtherListeners, isTheirs) {
 			return report.Problemf(model.ReasonNotShareable, "a floating IP on load balancer %s would make the internal Service %s/%s public", o.LoadBalancer.ID, other.Namespace, other.Name).
 				WithRemedy("Move that Service to a load balancer of its own, or keep this one internal")
 		}

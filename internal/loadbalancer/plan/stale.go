@@ -32,13 +32,15 @@ func StaleUIDs(r model.Request, lb *model.LoadBalancer) []string {
 }
 
 // IsFormerSelf reports whether all that a UID has on a load balancer has the Service's name, and is on the Service's ports.
+// A UID that has taken over from the Service came after it, and so is not its former self.
 func IsFormerSelf(r model.Request, lb *model.LoadBalancer, all []*listeners.Listener, uid string) bool {
 	hasAny := slices.Contains(ownership.Owner.In(model.TagsOf(lb)), uid)
 	for _, l := range all {
 		if !slices.Contains(ownership.Service.In(l.Tags), uid) {
 			continue
 		}
-		if !slices.ContainsFunc(l.Tags, r.Owner.IsNamedBy) || !IsOnServicePort(r, l) {
+		hasTakenOver := slices.Contains(ownership.Former.In(l.Tags), r.Owner.UID)
+		if hasTakenOver || !slices.ContainsFunc(l.Tags, r.Owner.IsNamedBy) || !IsOnServicePort(r, l) {
 			return false
 		}
 		hasAny = true

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 func TestWhichUIDsCouldBeAServicesFormerSelf(t *testing.T) {
@@ -38,6 +39,12 @@ func TestWhichUIDsCouldBeAServicesFormerSelf(t *testing.T) {
 		"a sharer on the Service's port": {shared(80, ownName), true},
 		"a sharer on another port":       {shared(81, ownName), false},
 		"a sharer of another name":       {shared(80, stagingName+"2"), false},
+		"a sharer that took over from the Service": {func(f *fixture) {
+			shared(80, ownName)(f)
+			for _, l := range f.listeners {
+				l.Tags = ownership.Former.Set(l.Tags, f.request.Owner.UID)
+			}
+		}, false},
 	} {
 		f := served()
 		f.request.IsPublished = true

@@ -58,11 +58,19 @@ func addSwitchOn(p *Plan, o model.Observed) {
 	switch {
 	case lb.AdminStateUp:
 	case o.IsOwner:
-		p.addChain(Chain{Steps: []Step{step(SwitchOnLoadBalancer{}, "set the admin state (up) of load balancer %s", lb.ID)}, NeedsAll: true, OpensAddress: true})
+		s := step(SwitchOnLoadBalancer{}, "set the admin state (up) of load balancer %s", lb.ID)
+		s.Notices = switchedOnAgain("load balancer " + lb.ID)
+		p.addChain(Chain{Steps: []Step{s}, NeedsAll: true, OpensAddress: true})
 	default:
 		p.notice(report.Problemf(model.ReasonSwitchedOff, "load balancer %s is switched off, and the Service only shares it", lb.ID).
 			WithRemedy("Have its owner switch it on: openstack loadbalancer set --enable " + lb.ID))
 	}
+}
+
+// switchedOnAgain tells whoever switched something off, perhaps to stop an attack, that it is open again.
+func switchedOnAgain(what string) []*report.Problem {
+	return []*report.Problem{report.Problemf(model.ReasonSwitchedOff, "%s was switched off outside the cluster, and is switched on again", what).
+		WithRemedy("To shut clients out, narrow spec.loadBalancerSourceRanges, or remove the port from the Service")}
 }
 
 // MembersOnly returns the Plan for a Service that cannot be served as it asks. Its

@@ -36,7 +36,8 @@ type controller struct {
 	matcher  *match.Matcher
 	nodes    corelisters.NodeLister
 	reporter *report.Reporter
-	// notices says that other Nodes name a Node's server. reporter forgets a Node whose labels are true.
+	// notices reports that another Node names the same server. It is apart from reporter,
+	// which forgets a Node as soon as its labels are right, and would then repeat the Event.
 	notices *report.Reporter
 	queue   reconcile.Queue[string]
 	// writeSlots bounds the writes in flight.
