@@ -51,7 +51,7 @@ func (s *settings) open(sections []section, header statement, r *report) *sectio
 			s.classes[header.subsection] = &LoadBalancerNetworks{}
 		}
 		return &section{name: classSection, keys: s.classes[header.subsection].keys()}
-	case sec.name == namespaceSection && header.subsection == "":
+	case sec.name == namespaceSection && !isNamespaceName(header.subsection):
 		r.warnOfUnknown(header.at, `[%s] needs a namespace's name, or "*", in double quotes, so this section is ignored`, sec.name)
 		return nil
 	case sec.name == namespaceSection:

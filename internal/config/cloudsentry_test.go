@@ -79,7 +79,7 @@ func TestNoKeyThatMattersIsIgnoredInSilence(t *testing.T) {
 		"  project_id: p":                               `project_id is ignored here; indent it under "auth:"`,
 		"   region_name: one":                           `region_name is ignored under "auth:"`,
 		"   system_scope: all":                          `unknown key "system_scope"`,
-		"  regions: [{nmae: one}]":                      "an item of regions is ignored",
+		"  regions: [{nome: one}]":                      "an item of regions is ignored",
 		"  interface: internal\n  endpoint_type: admin": "interface is ignored, since line 8 says otherwise",
 		"---\nclouds: {b: {}}":                          `what follows this "---" is ignored`,
 	} {

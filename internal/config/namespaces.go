@@ -2,12 +2,19 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // EveryNamespace is the name of the [LoadBalancerNamespace] that applies beside a namespace's own.
 const EveryNamespace = "*"
+
+func isNamespaceName(name string) bool {
+	return name == EveryNamespace || len(validation.IsDNS1123Label(name)) == 0
+}
 
 // Namespace is a [LoadBalancerNamespace]: what its Services may name under
 // isolate-namespaces, beside what they made themselves.
@@ -45,7 +52,11 @@ func (n *Namespace) allowIP(item string) error {
 	if err != nil {
 		return errors.New("must be addresses or CIDRs, such as 203.0.113.7, 203.0.113.16/28")
 	}
-	n.IPs = append(n.IPs, prefix.Masked())
+	// One digit too few in the length would allow far more than was meant.
+	if prefix != prefix.Masked() {
+		return fmt.Errorf("has %s, which is not the start of its range, %s", prefix, prefix.Masked())
+	}
+	n.IPs = append(n.IPs, prefix)
 	return nil
 }
 

@@ -14,7 +14,7 @@ func TestNamespacesAreGivenWhatTheirSectionsList(t *testing.T) {
 isolate-namespaces = true
 [LoadBalancerNamespace "shop"]
 allow-id = a, b
-allow-ip = 203.0.113.7 203.0.113.17/28
+allow-ip = 203.0.113.7 203.0.113.16/28
 [LoadBalancerNamespace "*"]
 allow-tls-ref = https://barbican.example.com/v1/secrets/c
 [LoadBalancerNamespace "shop"]
@@ -30,4 +30,5 @@ trusted = true
 		"kube-system":  {IsTrusted: true},
 	}, s.namespaces)
 	assert.ErrorContains(t, new(Namespace).allowIP("203.0.113"), "must be addresses or CIDRs")
+	assert.ErrorContains(t, new(Namespace).allowIP("203.0.113.100/2"), "not the start of its range, 192.0.0.0/2")
 }

@@ -22,6 +22,7 @@ func TestNewUnknownKeys(t *testing.T) {
 		{old, old + "[LoadBalancr]\ninternal-lb", []string{"[LoadBalancr] internal-lb"}},
 		{old, old + "[LoadBalancer \"a\"]\ninternal-lb", []string{`[LoadBalancer "a"] internal-lb`}},
 		{old, old + "[LoadBalancerNamespace]\ntrusted", []string{"[LoadBalancerNamespace] trusted"}},
+		{old, old + "[LoadBalancerNamespace \"team-*\"]\ntrusted", []string{`[LoadBalancerNamespace "team-*"] trusted`}},
 		{old, old + "[BlockStorage]\ninternal-lb", []string{"[BlockStorage] internal-lb"}},
 		{minimal, minimal + "Tail0fSecret==", []string{"[Global] (line 6)"}},
 		{minimal + "Tail0fSecret==", minimal + "\nTail0fSecret==", nil},

@@ -42,7 +42,7 @@ func (t fenced) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (t fenced) renew(req *http.Request, lease *coordinationv1.Lease) (*http.Response, error) {
 	if err := t.fence.enterElection(req.Context(), lease); err != nil {
-		return refuse(req, err)
+		return nil, refuse(req, err)
 	}
 	defer t.fence.inFlight.Done()
 
@@ -58,7 +58,7 @@ func (t fenced) renew(req *http.Request, lease *coordinationv1.Lease) (*http.Res
 func (t fenced) write(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	if err := t.fence.enter(ctx); err != nil {
-		return refuse(req, err)
+		return nil, refuse(req, err)
 	}
 	defer t.fence.inFlight.Done()
 
@@ -91,11 +91,12 @@ func abandon(conn net.Conn) {
 	_ = conn.Close()
 }
 
-func refuse(req *http.Request, err error) (*http.Response, error) {
+// refuse closes the body of a request that is not sent, as a RoundTripper must, and returns err.
+func refuse(req *http.Request, err error) error {
 	if req.Body != nil {
 		_ = req.Body.Close()
 	}
-	return nil, err
+	return err
 }
 
 // WrappedRoundTripper lets client-go reach the transport underneath.

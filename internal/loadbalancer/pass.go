@@ -93,11 +93,11 @@ func (p *pass) observeOtherServices(o *model.Observed) {
 		uids.Insert(ownership.Service.In(o.LoadBalancer.Tags)...).Insert(ownership.Owner.In(o.LoadBalancer.Tags)...)
 	}
 	for _, ip := range o.FloatingIPs {
-		uids.Insert(ownership.Service.In(ip.Tags)...)
+		uids.Insert(ownership.Service.In(ip.Tags)...).Insert(ownership.User.In(ip.Tags)...)
 		addresses.Insert(model.ParseIP(ip.FloatingIP))
 	}
 	o.OtherServices = p.engine.cluster.OtherServices(func(other model.OtherService) bool {
-		return other.UID != p.request.Owner.UID && (uids.Has(other.UID) || addresses.HasAny(other.PublishedIP, other.RecordedIP))
+		return other.UID != p.request.Owner.UID && (uids.Has(other.UID) || addresses.Has(other.PublishedIP))
 	})
 }
 

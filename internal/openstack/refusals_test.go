@@ -180,7 +180,7 @@ func TestABusyProjectIsAskedAgainAtOnce(t *testing.T) {
 		assert.Len(f, f.cloud.Writes(), 3)
 	})
 	run(t, "but not after another 503, which may have made something", func(f *fixture) {
-		f.failure(toOctavia, http.StatusServiceUnavailable, fromWSME("The service is unavailable."))
+		assert.Error(f, f.failure(toOctavia, http.StatusServiceUnavailable, fromWSME("The service is unavailable.")))
 		assert.Len(f, f.cloud.Writes(), 1)
 	})
 }

@@ -30,6 +30,8 @@ const (
 	Service Kind = prefix + "service_"
 	// Owner has the UID of the one Service that may rename and delete a load balancer.
 	Owner Kind = prefix + "owner_"
+	// User has the UID of the Service that uses a floating IP which was not allocated for it. It never permits a release.
+	User Kind = prefix + "user_"
 	// Release has the ID of a floating IP that an owner left to go with its load balancer.
 	Release Kind = prefix + "release_"
 	// IgnoredIP has a loadBalancerIP that was not in effect when a load balancer was adopted.

@@ -64,7 +64,7 @@ func (c *cluster) HasService(uid string) bool {
 }
 
 func (c *cluster) OtherServices(isWanted func(model.OtherService) bool) (found []model.OtherService) {
-	cfg := c.clouds.Default().Config
+	areAllInternal := c.clouds.Default().Config.LoadBalancer.Internal
 	for _, service := range c.allServices() {
 		if !Wants(service) {
 			continue
@@ -73,7 +73,10 @@ func (c *cluster) OtherServices(isWanted func(model.OtherService) bool) (found [
 			Namespace:  service.Namespace,
 			Name:       service.Name,
 			UID:        string(service.UID),
-			IsInternal: cfg.LoadBalancer.Internal || service.Annotations[internalAnnotation] == "true",
+			IsInternal: areAllInternal || service.Annotations[internalAnnotation] == "true",
+		}
+		if recorded := service.Annotations[addressAnnotation]; recorded != "" && len(recorded) <= maxValueLength {
+			other.RecordedAddress = model.ParseIP(recorded)
 		}
 		if service.Spec.LoadBalancerIP != "" {
 			other.LoadBalancerIP = model.ParseIP(service.Spec.LoadBalancerIP)
@@ -81,11 +84,6 @@ func (c *cluster) OtherServices(isWanted func(model.OtherService) bool) (found [
 		for _, ingress := range service.Status.LoadBalancer.Ingress {
 			if ip := model.ParseIP(ingress.IP); ip.Is4() {
 				other.PublishedIP = ip
-			}
-		}
-		if publishesHostname(service) {
-			if ip := model.ParseIP(service.Annotations[addressAnnotation]); mayNameIP(service.Namespace, ip, cfg) {
-				other.RecordedIP = ip
 			}
 		}
 		if isWanted(other) {

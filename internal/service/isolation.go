@@ -73,15 +73,6 @@ func restrictionsOf(r model.Request, set *settings, cfg *config.Config) model.Re
 	}
 }
 
-// mayNameIP reports whether a namespace's Services may ask for an address that the namespace did not allocate.
-func mayNameIP(namespace string, ip netip.Addr, cfg *config.Config) bool {
-	if !cfg.LoadBalancer.IsolateNamespaces {
-		return true
-	}
-	a := allowanceOf(namespace, cfg)
-	return a.IsTrusted || a.checkIP(ip) == nil
-}
-
 func (a allowance) isOpen(has func(config.LoadBalancerNetworks) bool) bool {
 	return slices.ContainsFunc(a.networks, has)
 }

@@ -80,13 +80,9 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 	if !hasClass(service) {
 		request.IsPublished = isPublished(service)
 		request.PublishedIPs = publishedIPs(service)
-		request.PublishesHostname = publishesHostname(service)
+		request.PublishesHostname = slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool { return ingress.IP == "" })
 	}
 	return request
-}
-
-func publishesHostname(service *v1.Service) bool {
-	return slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool { return ingress.IP == "" })
 }
 
 // portsOf leaves out those past the limit. The Service then has a fault, and only its members change.

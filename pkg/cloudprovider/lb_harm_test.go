@@ -130,21 +130,6 @@ func TestTheLoserOfATakeOverSaysWhatHappened(t *testing.T) {
 	})
 }
 
-func TestAnAddressThatWasHandedOverIsNotTakenBack(t *testing.T) {
-	serve(t, "", func(w *world) {
-		w.spareIP("203.0.113.100")
-		address := cluster.Address(w.expose("first", with("keep-floatingip", "true")))
-		w.change("first", cluster.At("203.0.113.100"))
-		assert.Equal(w, address, cluster.Address(w.expose("second", cluster.At(address))))
-
-		ip := simcloud.Where(w.cloud, "floatingips", "floating_ip_address", address)[0]
-		w.cloud.Set("floatingips", simcloud.Text(ip, "id"), object{"port_id": nil})
-		assert.Equal(w, "203.0.113.100", cluster.Address(w.change("first", cluster.At(address))), "its old tag is on it still")
-		time.Sleep(10 * time.Minute)
-		assert.Equal(w, ip["port_id"], w.byID("floatingips", simcloud.Text(ip, "id"))["port_id"])
-	})
-}
-
 func TestAPortsFloatingIPIsStillSparedOnALoadBalancerThatWasMadeAnew(t *testing.T) {
 	serve(t, "", func(w *world) {
 		portID := w.sparePort("10.0.1.1")

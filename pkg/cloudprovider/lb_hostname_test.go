@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -14,13 +15,22 @@ import (
 
 var byHostname = with("hostname", "shop.example.com")
 
+// posingAs asks for an address, and forges the record of having it.
+func posingAs(address string) option {
+	return func(s *v1.Service) {
+		byHostname(s)
+		cluster.At(address)(s)
+		with("load-balancer-address", address)(s)
+	}
+}
+
 func TestADetachedAddressStaysWithAServiceThatPublishesAHostname(t *testing.T) {
 	const address = "203.0.113.100"
 	for name, thief := range map[string]func(*world){
 		"a new Service": func(w *world) { w.expose("thief", cluster.At(address)) },
 		"one that forges the annotation": func(w *world) {
 			w.expose("thief", byHostname)
-			w.change("thief", cluster.At(address), with("load-balancer-address", address))
+			w.change("thief", posingAs(address))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,11 +61,11 @@ func TestADetachedAddressIsNotTakenFromAHostnameServiceThatHasNoSharer(t *testin
 	})
 }
 
-func TestAnIsolatedServiceCannotReserveAnAddressByItsAnnotation(t *testing.T) {
-	serve(t, isolation+"[LoadBalancerNamespace \"default\"]\ntrusted=true\n", func(w *world) {
+func TestAServiceCannotReserveAnAddressByItsAnnotation(t *testing.T) {
+	serve(t, "", func(w *world) {
 		w.spareIP("203.0.113.100")
 		w.expose("squatter", inOtherNamespace, byHostname)
-		w.change("squatter", cluster.At("203.0.113.100"), with("load-balancer-address", "203.0.113.100"))
+		w.change("squatter", posingAs("203.0.113.100"), with("x-forwarded-for", "a value that freezes it"))
 		assert.Equal(w, "203.0.113.100", cluster.Address(w.expose("web", cluster.At("203.0.113.100"))), w.warnings("web"))
 	})
 }

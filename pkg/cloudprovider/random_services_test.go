@@ -65,7 +65,6 @@ func TestRandomFaultsHarmNoSoundService(t *testing.T) {
 					c.checkOpenings()
 				}
 				c.cure()
-				c.endForgery()
 				time.Sleep(12 * time.Minute)
 				c.checkAddresses()
 				c.checkOpenings()
@@ -136,7 +135,7 @@ func (c *serviceChaos) step() {
 		for _, ip := range simcloud.Where(c.cloud, "floatingips", "floating_ip_address", s.address) {
 			c.cloud.Set("floatingips", simcloud.Text(ip, "id"), object{"port_id": nil})
 		}
-		c.attack(cluster.At(s.address))
+		c.attack(pick(&c.chaos, cluster.At(s.address), posingAs(s.address)))
 	default:
 		c.attack(pick(&c.chaos,
 			with("node-selector", strings.Repeat("a,", 130_000)),
@@ -146,6 +145,7 @@ func (c *serviceChaos) step() {
 			with("take-over-from", string(c.service(s.name).UID)),
 			with("hostname", s.address+".example.com"),
 			with("load-balancer-address", s.address),
+			posingAs(s.address),
 			cluster.At(s.address), cluster.Internal, external, deleting,
 		))
 	}
@@ -224,13 +224,6 @@ func (c *serviceChaos) attack(edit option) {
 	c.openings[cidr] = &opening{ports: []int{666}}
 	c.addService(cluster.NewService("hostile", inOtherNamespace, cluster.Ports("666"), cluster.From(cidr), edit))
 	c.hasHostile = true
-}
-
-// endForgery removes the one attack that can keep an address detached, as docs/security.md says.
-func (c *serviceChaos) endForgery() {
-	if c.hasHostile && !c.isIsolated {
-		c.alter("hostile", cluster.Without("load-balancer-address"))
-	}
 }
 
 // checkAddresses requires that no address has changed hands.

@@ -193,6 +193,9 @@ func TestWhatEarlierReleasesStoredIsTakenOverAndDeletedCleanly(t *testing.T) {
 		t.Run(name+"/taken over", func(t *testing.T) {
 			simulateUntraced(t, func(w *world) {
 				saved := w.restore(path)
+				if name == "1/kept-ip" {
+					w.assertAddsOnlyTheUserTag("chosen")
+				}
 				w.assertAtRest()
 				assert.Equal(w, saved.Nodes, w.allNodes())
 				w.assertServicesGainedOnlyTheirLocation(saved)
@@ -211,6 +214,17 @@ func TestWhatEarlierReleasesStoredIsTakenOverAndDeletedCleanly(t *testing.T) {
 			})
 		})
 	}
+}
+
+// assertAddsOnlyTheUserTag is the migration of a Service from format 1, whose floating IP was not allocated for it.
+func (w *world) assertAddsOnlyTheUserTag(name string) {
+	w.Helper()
+	service := w.service(name)
+	ipID := simcloud.Text(w.floatingIP(cluster.Address(service)), "id")
+	assert.Equal(w, []string{"PUT /network/v2.0/floatingips/" + ipID + "/tags/openstack-ccm_user_" + string(service.UID)}, w.writesDuring(func() {
+		w.start()
+		time.Sleep(settling)
+	}))
 }
 
 func (w *world) assertServicesGainedOnlyTheirLocation(saved savedCluster) {

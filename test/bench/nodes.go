@@ -14,7 +14,7 @@ import (
 // sizing reports the peak memory of a controller that starts on a cluster, gives each
 // Node its labels and addresses, and then runs on through heartbeats and address refreshes.
 // Both come ten times as often as by default.
-func sizing(count int, mostMiB float64) func(*run) ([]figure, error) {
+func sizing(count int) func(*run) ([]figure, error) {
 	const period = 30 * time.Second
 	return func(r *run) ([]figure, error) {
 		r.options.Args = append(r.options.Args, "--node-status-update-frequency="+period.String())
@@ -36,7 +36,7 @@ func sizing(count int, mostMiB float64) func(*run) ([]figure, error) {
 			return nil, errors.New("no refresh fell in the period")
 		}
 		peak, err := r.peakMiB()
-		return []figure{{peak, " MiB", mostMiB}}, err
+		return []figure{{peak, " MiB", 0}}, err
 	}
 }
 

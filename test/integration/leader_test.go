@@ -103,9 +103,9 @@ func (w *world) awaitListeners(count int) {
 	require.NoError(w, err, "there are %d listeners", len(w.cloud.List("listeners")))
 }
 
-func (w *world) writesBy(agent string) (writes []string) {
+func (w *world) writesOfPaused() (writes []string) {
 	for _, request := range w.cloud.Writes() {
-		if strings.HasPrefix(request.UserAgent, agent+" ") {
+		if strings.HasPrefix(request.UserAgent, "paused ") {
 			writes = append(writes, request.Method+" "+request.Path)
 		}
 	}
@@ -141,10 +141,10 @@ func TestAPausedLeaderWritesNothingWhenItWakes(t *testing.T) {
 				// The Lease is free, so the old leader's election takes it again.
 				require.Zero(t, successor.Stop(syscall.SIGTERM))
 			}
-			before := w.writesBy("paused")
+			before := w.writesOfPaused()
 
 			assert.Equal(t, 1, leader.Stop(syscall.SIGCONT), "it exits by itself")
-			assert.Equal(t, before, w.writesBy("paused"))
+			assert.Equal(t, before, w.writesOfPaused())
 		})
 	}
 }
@@ -179,9 +179,9 @@ func TestAPausedLeaderThatHasLostOnlyTheMigrationLeaseWritesNothing(t *testing.T
 	w.Kubectl("", "patch", "lease", "cloud-provider-extraction-migration", "--namespace=kube-system", "--type=merge",
 		`--patch={"spec": {"holderIdentity": "kube-controller-manager", "leaseDurationSeconds": 3600}}`)
 	time.Sleep(6 * time.Second)
-	before := w.writesBy("paused")
+	before := w.writesOfPaused()
 
 	assert.Equal(t, 1, leader.Stop(syscall.SIGCONT), "it exits by itself")
 	assert.Contains(t, leader.Log(), "migration leaderelection lost")
-	assert.Equal(t, before, w.writesBy("paused"))
+	assert.Equal(t, before, w.writesOfPaused())
 }

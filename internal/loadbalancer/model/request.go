@@ -93,8 +93,8 @@ type OtherService struct {
 	IsInternal           bool
 	// PublishedIP is the IPv4 address in its status, and LoadBalancerIP the address in its spec. Either may be the zero address.
 	PublishedIP, LoadBalancerIP netip.Addr
-	// RecordedIP is its annotation load-balancer-address, if its status has a host name and it may name that address.
-	RecordedIP netip.Addr
+	// RecordedAddress is its annotation load-balancer-address. Its author can write that too, so it counts only beside a tag.
+	RecordedAddress netip.Addr
 }
 
 // HasAddress reports whether the Service's status has an address, as only a controller can have put it there.

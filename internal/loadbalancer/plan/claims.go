@@ -13,56 +13,38 @@ import (
 
 // This file says when a floating IP or a port is in use by something else, so that a Service may not take it.
 
-// claim is how good a Service's right to a floating IP is. The highest is the best.
-type claim int
-
-const (
-	noClaim claim = iota
-	// claimByTag: it was allocated for the Service, which has not asked for another since.
-	claimByTag
-	// claimByAnnotation: the Service asks for it, and publishes a host name. Only an annotation
-	// says that it has the address, and the Service's author can write that too.
-	claimByAnnotation
-	// claimByStatus: the Service's status has the address.
-	claimByStatus
-	// claimByTagAndAddress: it was allocated for the Service, and is still its address.
-	claimByTagAndAddress
-)
-
-func claimOf(s model.OtherService, isTagged bool, address netip.Addr) claim {
-	hasMovedOn := s.LoadBalancerIP.IsValid() && s.LoadBalancerIP != address
-	switch {
-	case isTagged && (s.PublishedIP == address || s.RecordedIP == address):
-		return claimByTagAndAddress
-	case s.PublishedIP == address:
-		return claimByStatus
-	case s.RecordedIP == address && s.LoadBalancerIP == address:
-		return claimByAnnotation
-	case isTagged && !hasMovedOn:
-		return claimByTag
-	}
-	return noClaim
-}
-
-func ownClaim(r model.Request, ip *model.FloatingIP) claim {
-	address := model.ParseIP(ip.FloatingIP)
-	self := model.OtherService{LoadBalancerIP: r.LoadBalancerIP}
-	if r.HasAddress(address) {
-		self.PublishedIP = address
-	}
-	if r.PublishesHostname {
-		self.RecordedIP = r.RecordedAddress
-	}
-	return claimOf(self, r.Owner.IsIn(ownership.Service, ip.Tags), address)
-}
-
-// holderOf returns another Service that has a better claim to a floating IP, whether or not that is attached just now, or nil.
-// Two that have it in their status have shared a load balancer, so either may have it. Of two annotations one is forged, so neither may.
+// holderOf returns the other Service whose address a floating IP is, whether or not it is attached just now, or nil.
+// The tags come first, since sharers have the address in their status too, and a status can have a host name instead.
 func holderOf(r model.Request, others []model.OtherService, ip *model.FloatingIP) *model.OtherService {
-	own := ownClaim(r, ip)
+	if r.Owner.IsIn(holderKind(ip), ip.Tags) {
+		return nil
+	}
+	if holder := holderByTags(others, ip); holder != nil {
+		return holder
+	}
+	if r.HasAddress(model.ParseIP(ip.FloatingIP)) {
+		return nil
+	}
+	return publisherOf(others, ip)
+}
+
+// holderKind returns the kind of tag that names the last Service to have had a floating IP on its own load balancer.
+func holderKind(ip *model.FloatingIP) ownership.Kind {
+	if len(ownership.User.In(ip.Tags)) > 0 {
+		return ownership.User
+	}
+	return ownership.Service
+}
+
+// holderByTags returns the other Service that had a floating IP last, unless it has moved on, or nil.
+func holderByTags(others []model.OtherService, ip *model.FloatingIP) *model.OtherService {
+	kind := holderKind(ip)
+	address := model.ParseIP(ip.FloatingIP)
 	for _, other := range others {
-		theirs := claimOf(other, slices.Contains(ownership.Service.In(ip.Tags), other.UID), model.ParseIP(ip.FloatingIP))
-		if theirs > own || theirs == own && own == claimByAnnotation {
+		hasOrWantsIt := slices.Contains([]netip.Addr{other.PublishedIP, other.RecordedAddress, other.LoadBalancerIP}, address)
+		// One that it was allocated for keeps it while it is internal, too.
+		isKeptForIt := kind == ownership.Service && !other.LoadBalancerIP.IsValid()
+		if slices.Contains(kind.In(ip.Tags), other.UID) && (hasOrWantsIt || isKeptForIt) {
 			return &other
 		}
 	}

@@ -20,13 +20,14 @@ func TestADetachedAddressStaysItsServices(t *testing.T) {
 	asking := func(tags []string, others []model.OtherService) func(*fixture) {
 		return func(f *fixture) {
 			f.ips = []*model.FloatingIP{foreignIP("")}
-			f.ips[0].Tags = tags
+			f.ips[0].Tags = append(f.ips[0].Tags, tags...)
 			f.wantIP(otherAddress)
 			f.others = others
 		}
 	}
 	tagged := []string{otherTag}
-	attach := []string{"attach floating IP " + otherAddress}
+	used := []string{ownership.User.Tag("api-uid")}
+	attach := []string{attachOtherIP, useOtherIP}
 	const held = model.ReasonIPNotApplied
 	testPlans(t, Use, []planCase{
 		{name: "it is tagged for a live Service", given: asking(tagged, otherService("", "")), failure: held},
@@ -34,6 +35,18 @@ func TestADetachedAddressStaysItsServices(t *testing.T) {
 		{name: "that Service is on its way to another", given: asking(tagged, otherService(otherAddress, "203.0.113.9")), failure: held},
 		{name: "that Service has moved on", given: asking(tagged, otherService("203.0.113.9", "203.0.113.9")), want: attach},
 		{name: "that Service is gone", given: asking(tagged, nil), want: attach},
+		{name: "its user publishes a host name", failure: held, given: func(f *fixture) {
+			asking(used, otherService("", ""))(f)
+			f.others[0].RecordedAddress = f.request.LoadBalancerIP
+		}},
+		{name: "its user has another address now", given: asking(used, otherService("203.0.113.9", "")), want: attach},
+		{name: "its user comes before the Service that it was allocated for", failure: held, given: func(f *fixture) {
+			asking(append(used, ownership.Service.Tag(f.request.Owner.UID)), otherService("", otherAddress))(f)
+		}},
+		{name: "an annotation alone is no claim", want: attach, given: func(f *fixture) {
+			asking(nil, otherService("", otherAddress))(f)
+			f.others[0].RecordedAddress = f.request.LoadBalancerIP
+		}},
 		{name: "a sharer publishes it too", want: attach, given: func(f *fixture) {
 			asking(nil, otherService(otherAddress, ""))(f)
 			f.request.PublishedIPs = []netip.Addr{f.request.LoadBalancerIP}
@@ -44,24 +57,6 @@ func TestADetachedAddressStaysItsServices(t *testing.T) {
 			f.request.PublishesHostname = true
 		}},
 	})
-}
-
-func TestHowGoodAClaimIs(t *testing.T) {
-	address, another := netip.MustParseAddr(otherAddress), netip.MustParseAddr("203.0.113.9")
-	for name, c := range map[string]struct {
-		service          model.OtherService
-		untagged, tagged claim
-	}{
-		"it has no address yet":              {model.OtherService{}, noClaim, claimByTag},
-		"it only asks for it":                {model.OtherService{LoadBalancerIP: address}, noClaim, claimByTag},
-		"it has moved on":                    {model.OtherService{LoadBalancerIP: another, PublishedIP: another}, noClaim, noClaim},
-		"only its annotation has it":         {model.OtherService{RecordedIP: address}, noClaim, claimByTagAndAddress},
-		"it asks, and its annotation has it": {model.OtherService{LoadBalancerIP: address, RecordedIP: address}, claimByAnnotation, claimByTagAndAddress},
-		"its status has it":                  {model.OtherService{PublishedIP: address}, claimByStatus, claimByTagAndAddress},
-	} {
-		assert.Equal(t, c.untagged, claimOf(c.service, false, address), name)
-		assert.Equal(t, c.tagged, claimOf(c.service, true, address), name)
-	}
 }
 
 func TestAnAddressThatAnotherServicePublishesIsNotReleased(t *testing.T) {

@@ -55,19 +55,29 @@ func chooseFloatingIP(r model.Request, o model.Observed) *model.FloatingIP {
 // currentFloatingIP returns the Service's present address, or nil. In order of preference that is:
 //
 //  1. the floating IP on the load balancer
-//  2. a detached one that the Service publishes, unless it is tagged for another Service
-//  3. a detached one that is tagged for the Service
+//  2. a detached one that the Service is still the user of
+//  3. a detached one that the Service publishes, unless it is tagged for another Service
+//  4. a detached one that is tagged for the Service
+//
+// A detached one that the tags show to be another Service's address now is none of these.
 func currentFloatingIP(r model.Request, o model.Observed) *model.FloatingIP {
-	isDetachedAndTagged := func(ip *model.FloatingIP) bool {
-		return ip.PortID == "" && r.Owner.IsIn(ownership.Service, ip.Tags)
-	}
-	isDetachedAndPublished := func(ip *model.FloatingIP) bool {
-		isAnothers := hasAnyServiceTag(ip.Tags) && !r.Owner.IsIn(ownership.Service, ip.Tags)
+	detached := slices.DeleteFunc(slices.Clone(o.FloatingIPs), func(ip *model.FloatingIP) bool {
+		return ip.PortID != "" || holderByTags(o.OtherServices, ip) != nil
+	})
+	isTagged := func(ip *model.FloatingIP) bool { return r.Owner.IsIn(ownership.Service, ip.Tags) }
+	isInUse := func(ip *model.FloatingIP) bool { return isStillUser(r, ip) }
+	isPublished := func(ip *model.FloatingIP) bool {
+		isAnothers := hasAnyServiceTag(ip.Tags) && !isTagged(ip)
 		// A host name must be no way round the restriction on loadBalancerIP.
 		isInDoubt := r.PublishesHostname && r.Restrictions.IsIsolated && !r.Owner.IsDescribedBy(ip.Description)
-		return ip.PortID == "" && !isAnothers && !isInDoubt && slices.Contains(r.PublishedIPs, model.ParseIP(ip.FloatingIP))
+		return !isAnothers && !isInDoubt && slices.Contains(r.PublishedIPs, model.ParseIP(ip.FloatingIP))
 	}
-	return cmp.Or(o.AttachedIP(), model.Find(o.FloatingIPs, isDetachedAndPublished), model.Find(o.FloatingIPs, isDetachedAndTagged))
+	return cmp.Or(o.AttachedIP(), model.Find(detached, isInUse), model.Find(detached, isPublished), model.Find(detached, isTagged))
+}
+
+// isStillUser reports whether the Service is tagged as the user of a floating IP, and has it on record as its address.
+func isStillUser(r model.Request, ip *model.FloatingIP) bool {
+	return r.Owner.IsIn(ownership.User, ip.Tags) && r.RecordedAddress == model.ParseIP(ip.FloatingIP)
 }
 
 // takeOffFloatingIP returns the steps that make the load balancer of an internal Service unreachable from outside.
@@ -82,9 +92,9 @@ func takeOffFloatingIP(r model.Request, o model.Observed) []Step {
 	steps := []Step{detachFloatingIP(ip)}
 	if wasAllocatedForService(r, o, ip).isYes {
 		// Once it is detached, only the tag shows that it is the Service's.
-		steps = append(steps, tagFloatingIP(r, ip, "floating IP "+ip.FloatingIP)...)
+		return append(steps, tagFloatingIP(r, ip, "floating IP "+ip.FloatingIP)...)
 	}
-	return steps
+	return append(steps, untagAsUser(r, ip)...)
 }
 
 // addFloatingIP adds the chain that opens the address, and sets the floating IP to publish.
@@ -181,14 +191,18 @@ func provideFloatingIP(r model.Request, o model.Observed) (id string, steps []St
 	}
 	if isNew || wasAllocatedForService(r, o, ip).isYes {
 		steps = append(steps, tagFloatingIP(r, ip, "the floating IP")...)
+	} else {
+		steps = append(steps, retagFloatingIP(ip, ownership.User.Set(ip.Tags, r.Owner.UID), "floating IP "+ip.FloatingIP+" as in use")...)
 	}
 
 	// The address that loadBalancerIP replaces goes only once the new one works.
-	if requested.IsValid() {
-		for _, old := range o.FloatingIPs {
-			if permit := mayReleaseReplaced(r, o, old); permit.isYes && old != ip {
-				steps = append(steps, releaseFloatingIP(old, permit))
-			}
+	for _, old := range o.FloatingIPs {
+		switch permit := mayReleaseReplaced(r, o, old); {
+		case old == ip:
+		case permit.isYes && requested.IsValid():
+			steps = append(steps, releaseFloatingIP(old, permit))
+		default:
+			steps = append(steps, untagAsUser(r, old)...)
 		}
 	}
 	return ip.ID, steps
@@ -232,7 +246,19 @@ func releaseFloatingIP(ip *model.FloatingIP, permit verdict) Step {
 }
 
 func tagFloatingIP(r model.Request, ip *model.FloatingIP, what string) []Step {
-	add, remove := neutronTagChanges(r, ip.Tags)
+	return retagFloatingIP(ip, ownership.User.Set(r.Owner.Tagged(ip.Tags), ""), what)
+}
+
+// untagAsUser returns the step that gives up the Service's claim to a floating IP that is not its own, if it has one.
+func untagAsUser(r model.Request, ip *model.FloatingIP) []Step {
+	if !r.Owner.IsIn(ownership.User, ip.Tags) {
+		return nil
+	}
+	return retagFloatingIP(ip, ownership.User.Set(ip.Tags, ""), "floating IP "+ip.FloatingIP+" as no longer in use")
+}
+
+func retagFloatingIP(ip *model.FloatingIP, tags []string, what string) []Step {
+	add, remove := neutronTagChanges(ip.Tags, tags)
 	if len(add) == 0 && len(remove) == 0 {
 		return nil
 	}

@@ -83,6 +83,7 @@ var (
 	inUseElsewhere   = no("it is attached to a port that is not the Service's")
 	neededBySharers  = no("others use the load balancer")
 	publishedByOther = no("another Service has it as its address")
+	usedByOther      = no("another Service is tagged as its user")
 	ownerWentUnseen  = yes("it is tagged for the load balancer's owner, which was deleted under another provider")
 )
 
@@ -91,7 +92,12 @@ func mayRelease(r model.Request, o model.Observed, ip *model.FloatingIP) verdict
 	if r.FloatingIP.Keep {
 		return keptByAnnotation
 	}
-	if ip.PortID == "" && publisherOf(o.OtherServices, ip) != nil {
+	if holderKind(ip) == ownership.User && !r.Owner.IsIn(ownership.User, ip.Tags) {
+		return usedByOther
+	}
+	// On the Service's own load balancer, those that publish it are its sharers.
+	isOnItsLoadBalancer := o.LoadBalancer != nil && ip == o.AttachedIP()
+	if !isOnItsLoadBalancer && publisherOf(o.OtherServices, ip) != nil {
 		return publishedByOther
 	}
 	return wasAllocatedForService(r, o, ip)

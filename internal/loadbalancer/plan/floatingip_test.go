@@ -17,6 +17,7 @@ const (
 	attachOwnIP   = "attach floating IP " + ownAddress
 	detachOwnIP   = "! detach floating IP " + ownAddress
 	attachOtherIP = "attach floating IP " + otherAddress
+	useOtherIP    = "tag floating IP " + otherAddress + " as in use"
 )
 
 // withIP edits the fixture's floating IP.
@@ -52,15 +53,15 @@ func TestAPublicServiceGetsAFloatingIP(t *testing.T) {
 			assert.ElementsMatch(t, []string{ownTag, clusterTag}, f.ipOn("vip-port").Tags)
 		}},
 		{name: "its own, detached", given: withIP(detached), want: []string{attachOwnIP}},
-		{name: "the one that it publishes is used, and not tagged", given: withIP(foreign, detached, inStatus), want: []string{attachOtherIP}},
-		{name: "the published one comes before the tagged one", want: []string{attachOtherIP}, given: func(f *fixture) {
+		{name: "the one that it publishes is used, and not made its own", given: withIP(foreign, detached, inStatus), want: []string{attachOtherIP, useOtherIP}},
+		{name: "the published one comes before the tagged one", want: []string{attachOtherIP, useOtherIP}, given: func(f *fixture) {
 			withIP(detached, anotherOn(""))(f)
 			inStatus(f, f.ips[1])
 		}},
 		{name: "not another Service's", given: withIP(taggedForOther, detached, inStatus), want: []string{allocateIP, tagIP}},
 		{name: "not one that is in use", given: withIP(onAServer, inStatus), want: []string{allocateIP, tagIP}},
 		{name: "not one that merely lies around", given: withIP(foreign, detached), want: []string{allocateIP, tagIP}},
-		{name: "one that was attached by hand stays untagged", given: withIP(foreign)},
+		{name: "one that was attached by hand is only marked as in use", given: withIP(foreign), want: []string{useOtherIP}},
 		{name: "OCCM's is tagged", given: withIP(tagless), want: []string{tagIP}},
 		{name: "a Neutron without tags", given: withIP(untagged)},
 		{name: "no external network", given: withIP(lost, noNetwork), notices: []report.Reason{model.ReasonForcedInternal}},
@@ -79,16 +80,16 @@ func TestLoadBalancerIPReplacesTheFloatingIP(t *testing.T) {
 	}
 	testPlans(t, Use, []planCase{
 		{name: "the one that it has", given: withIP(askedFor)},
-		{name: "the old one goes last", given: withIP(askingForAnother, anotherOn("")), want: []string{detachOwnIP, attachOtherIP, releaseOwnIP}},
-		{name: "keep-floatingip", given: withIP(askingForAnother, anotherOn(""), keep), want: []string{detachOwnIP, attachOtherIP}},
-		{name: "a foreign floating IP is not released", given: withIP(askingForAnother, anotherOn(""), taggedForOther), want: []string{detachOwnIP, attachOtherIP}},
-		{name: "an earlier try stopped before the release", given: withIP(askingForAnother, anotherOn("vip-port"), detached), want: []string{releaseOwnIP}},
+		{name: "the old one goes last", given: withIP(askingForAnother, anotherOn("")), want: []string{detachOwnIP, attachOtherIP, useOtherIP, releaseOwnIP}},
+		{name: "keep-floatingip", given: withIP(askingForAnother, anotherOn(""), keep), want: []string{detachOwnIP, attachOtherIP, useOtherIP}},
+		{name: "a foreign floating IP is not released", given: withIP(askingForAnother, anotherOn(""), taggedForOther), want: []string{detachOwnIP, attachOtherIP, useOtherIP}},
+		{name: "an earlier try stopped before the release", given: withIP(askingForAnother, anotherOn("vip-port"), detached), want: []string{useOtherIP, releaseOwnIP}},
 		{name: "it is allocated before the old one is touched", given: withIP(askingForAnother), want: []string{allocateOther, detachOwnIP, attachOtherIP, tagIP, releaseOwnIP}},
 		{name: "there is no old one", given: withIP(askingForAnother, lost), want: []string{allocateOther, tagIP}},
 		{name: "it is in use", given: withIP(askingForAnother, anotherOn("port-1")), failure: model.ReasonIPNotApplied},
 		{name: "it cannot be allocated", given: withIP(askingForAnother, lost, noNetwork), failure: model.ReasonIPNotApplied},
 		{name: "a refused one is not tried again", given: withIP(askingForAnother, anotherOn(""), refused), failure: model.ReasonRequestRefused},
-		{name: "unless no traffic is at stake", given: withIP(askingForAnother, lost, anotherOn(""), refused), want: []string{attachOtherIP}},
+		{name: "unless no traffic is at stake", given: withIP(askingForAnother, lost, anotherOn(""), refused), want: []string{attachOtherIP, useOtherIP}},
 	})
 }
 

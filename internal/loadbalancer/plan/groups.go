@@ -83,7 +83,7 @@ func provideGroup(r model.Request, want model.SecurityGroup, o model.Observed, g
 		opts := groups.CreateOpts{Name: r.Owner.GroupName(), Description: r.Owner.GroupDescription()}
 		before = append(before, step(CreateGroup{Placeholder: group.ID, Opts: opts}, "create the security group"))
 	}
-	if add, remove := neutronTagChanges(r, group.Tags); len(add) > 0 || len(remove) > 0 {
+	if add, remove := neutronTagChanges(group.Tags, r.Owner.Tagged(group.Tags)); len(add) > 0 || len(remove) > 0 {
 		before = append(before, neutronTagStep(RetagGroup{ID: group.ID, Add: add, Remove: remove}, "the security group"))
 	}
 	existing := sets.New[model.Rule]()

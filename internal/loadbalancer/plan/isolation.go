@@ -51,7 +51,7 @@ func RestrictionOnCreate(r model.Request, requested *model.FloatingIP) *report.P
 
 // restrictionOnFloatingIP is for the one that loadBalancerIP names. That is nil if it has yet to be allocated.
 func restrictionOnFloatingIP(r model.Request, ip *model.FloatingIP) *report.Problem {
-	if ip != nil && (isOfNamespace(r, ip) || r.HasAddress(r.LoadBalancerIP)) {
+	if ip != nil && (isOfNamespace(r, ip) || r.HasAddress(r.LoadBalancerIP) || isStillUser(r, ip)) {
 		return nil
 	}
 	return r.Restrictions.LoadBalancerIP

@@ -56,9 +56,9 @@ func TestIsolationRefusesOnlyWhatIsNotInEffect(t *testing.T) {
 	}
 	testPlans(t, Use, []planCase{
 		{name: "a new address", given: asking(foreignIP("")), failure: notAllowed},
-		{name: "the address that it has", given: asking(foreignIP("vip-port")), notices: tolerated},
+		{name: "the address that it has", given: asking(foreignIP("vip-port")), want: []string{useOtherIP}, notices: tolerated},
 		{name: "the one that was allocated for it", given: asking(ownIP())},
-		{name: "one that its namespace kept", given: asking(kept("shop/api from cluster prod")), want: []string{"attach floating IP " + otherAddress}},
+		{name: "one that its namespace kept", given: asking(kept("shop/api from cluster prod")), want: []string{attachOtherIP, useOtherIP}},
 		{name: "one that another namespace kept", given: asking(kept("shop-admin/api from cluster prod")), failure: notAllowed},
 		{name: "the subnet that it is on", given: func(f *fixture) { f.request.Restrictions.VIP = restriction }, notices: tolerated},
 		{name: "the load balancer that it owns", given: func(f *fixture) {

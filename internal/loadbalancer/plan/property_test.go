@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
 // TestPlansConvergeAndSpareWhatIsForeign follows random Services from adoption to
@@ -87,6 +88,10 @@ func (l *lifetime) take(steps []Step) {
 		case DeleteLoadBalancer:
 			require.True(l.t, l.isOwner, s.What)
 			require.NotContains(l.t, l.lb.Tags, otherName, "%s, which is shared", s.What)
+		case RetagFloatingIP:
+			if isForeign(a.ID) {
+				require.Equal(l.t, []string{ownership.User.Tag(l.request.Owner.UID)}, slices.Concat(a.Add, a.Remove), s.What)
+			}
 		default:
 			require.False(l.t, isForeign(fmt.Sprint(a)), "%s: %+v", s.What, a)
 		}

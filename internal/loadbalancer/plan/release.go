@@ -91,7 +91,10 @@ func Leftovers(r model.Request, o model.Observed, hasKeptLoadBalancer bool) Plan
 		permit := mayReleaseLeftover(r, o.OtherServices, ip, hasKeptLoadBalancer)
 		if permit.isYes {
 			p.add(releaseFloatingIP(ip, permit))
-		} else if looksLikeTheServices(r, ip) {
+			continue
+		}
+		p.add(untagAsUser(r, ip)...)
+		if looksLikeTheServices(r, ip) {
 			p.Kept = append(p.Kept, fmt.Sprintf("floating IP %s: %s", ip.FloatingIP, permit.reason))
 		}
 	}

@@ -105,13 +105,13 @@ func (a RetagLoadBalancer) Opts(lb *model.LoadBalancer, version model.APIVersion
 	return opts
 }
 
-// neutronTagChanges returns what makes the tags of a floating IP or a security group name
-// the Service. Nil tags mean a cloud that has none, where the name or description must do.
-func neutronTagChanges(r model.Request, tags []string) (add, remove []string) {
-	if tags == nil {
+// neutronTagChanges returns the changes to the tags of a floating IP or a security group.
+// Nil tags mean a cloud that has none, where the name or description must do.
+func neutronTagChanges(have, want []string) (add, remove []string) {
+	if have == nil {
 		return nil, nil
 	}
-	return ownership.Diff(tags, r.Owner.Tagged(tags))
+	return ownership.Diff(have, want)
 }
 
 // neutronTagStep returns a step that may be refused, since a cloud's policy can forbid tags.
