@@ -34,7 +34,8 @@ func TestADetachedAddressStaysWithAServiceThatPublishesAHostname(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			serve(t, "", func(w *world) {
+			// The owner's drift check and the sharer's come in either order.
+			serveUntraced(t, func(w *world) {
 				id := w.spareIP(address)
 				web := w.expose("web", cluster.At(address), byHostname)
 				w.expose("sharer", with("load-balancer-id", cluster.LoadBalancerID(web)), cluster.Ports("81"))
