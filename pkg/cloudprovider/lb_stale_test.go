@@ -3,6 +3,7 @@ package cloudprovider
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -77,11 +78,18 @@ func TestAServiceIsMovedToAnotherProjectOnPurpose(t *testing.T) {
 }
 
 func TestWhatAReloadDeletesIsLoggedFirst(t *testing.T) {
-	var lines []string
+	var (
+		mu    sync.Mutex
+		lines []string
+	)
 	serve(t, managedGroups, func(w *world) {
 		w.expose("web")
 		w.halt()
-		klog.SetLogger(funcr.New(func(_, args string) { lines = append(lines, args) }, funcr.Options{}))
+		klog.SetLogger(funcr.New(func(_, args string) {
+			mu.Lock()
+			defer mu.Unlock()
+			lines = append(lines, args)
+		}, funcr.Options{}))
 		defer klog.SetLogger(logr.Discard())
 		w.start()
 		time.Sleep(settling)
