@@ -49,9 +49,10 @@ test-chart: build ## Test the Helm chart, and the controller under its roles; ne
 test-scheduler: build ## Test the example of spreading pods; needs kube-scheduler
 	$(WITH_KUBE) go test -count=1 -tags=scheduler -run='^TestTheScheduler' ./test/integration
 
-# The race detector needs cgo, and so a second build of everything.
+# The race detector needs cgo, and so a second build of everything. With more than one CPU, Go 1.26
+# can run two timers of a synctest bubble at once in one context of the detector, which then crashes.
 race: ## Run the race detector
-	CGO_ENABLED=1 go test -race -count=1 -timeout=40m ./internal/... ./pkg/...
+	CGO_ENABLED=1 go test -race -cpu=1 -count=1 -timeout=40m ./internal/... ./pkg/...
 
 e2e-openstack: build ## Test against a real OpenStack; see hack/openstack-lab
 	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e
