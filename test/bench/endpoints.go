@@ -88,7 +88,7 @@ func podMoves(r *run) ([]figure, error) {
 }
 
 // othersEndpoints compares the peak memory of a start among 5,000 Services that are not ours with that of a start
-// without them. It does so with the slices streamed, and listed in pages as from an API server that cannot stream.
+// without them.
 func othersEndpoints(r *run) ([]figure, error) {
 	s, err := r.startWithLocalService()
 	if err != nil {
@@ -127,12 +127,8 @@ func othersEndpoints(r *run) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	streamed, streamErr := s.peakAfterRestart()
-	r.options.Args = []string{"--feature-gates=WatchListClient=false"}
-	listed, listErr := s.peakAfterRestart()
-	return []figure{
-		{streamed - alone, " MiB in all", 30}, {streamed - withServices, " MiB of it for the endpoints", 0}, {listed - alone, " MiB in all if listed", 0},
-	}, errors.Join(streamErr, listErr)
+	withEndpoints, err := s.peakAfterRestart()
+	return []figure{{withEndpoints - alone, " MiB in all", 30}, {withEndpoints - withServices, " MiB of it for the endpoints", 0}}, err
 }
 
 func createEach(services []*v1.Service, create func(int, *v1.Service) error) error {
