@@ -84,6 +84,7 @@ tolerations:
   - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists}
   - {key: CriticalAddonsOnly, operator: Exists}
 priorityClassName: system-node-critical
+# Enough for 500 Nodes. docs/performance.md has a table for larger clusters.
 resources:
   requests:
     cpu: 100m
