@@ -40,12 +40,16 @@ type reply struct {
 	body   string
 }
 
+// client sends even the longest URL in one write. Neutron answers 414 and hangs
+// up once it has read 8 KiB, so a further write could fail before the answer is read.
+var client = &http.Client{Transport: &http.Transport{WriteBufferSize: 16 << 10}}
+
 func send(t *testing.T, method, target, body string, header http.Header) reply {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, target, strings.NewReader(body))
 	require.NoError(t, err)
 	request.Header = header
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	require.NoError(t, err)
 	defer func() { _ = response.Body.Close() }()
 	content, err := io.ReadAll(response.Body)
