@@ -209,3 +209,29 @@ func TestPlanListsOrphans(t *testing.T) {
 	}, named, "plain's is still shared")
 	assert.Contains(t, w.operate(0, "plan", "--cloud-config", w.configure(occm.Config)), "-default-web (by name only")
 }
+
+func TestPlanShowsWhatIsolationWouldRefuse(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Register(w.boot("a").Name)
+	namesASubnet := cluster.With("subnet-id", simcloud.SubnetV4ID)
+	w.Expose("plain")
+	w.Expose("serving", cluster.Ports("81"), namesASubnet)
+	controller := w.start("")
+	w.Service("plain")
+	w.Service("serving")
+	controller.Stop(syscall.SIGKILL)
+	w.Expose("new", cluster.Ports("82"), namesASubnet)
+
+	assert.Empty(t, w.report(0, "plan", "--cloud-config", w.configure("")).Checks)
+
+	isolated := w.report(2, "plan", "--cloud-config", w.configure("[LoadBalancer]\nisolate-namespaces=true"))
+	assert.Empty(t, isolated.Changes, "what serves is not cut off")
+	var found []string
+	for _, check := range isolated.Checks {
+		assert.Equal(t, "LoadBalancerNotAllowed", check.Reason)
+		assert.Contains(t, check.Message, "subnet-id")
+		found = append(found, check.Status+" "+check.Object)
+	}
+	assert.Equal(t, []string{"failed default/new", "warning default/serving"}, found)
+}

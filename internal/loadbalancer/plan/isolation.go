@@ -121,5 +121,6 @@ func toleratedRestrictions(r model.Request, o model.Observed) (notices []*report
 			notices = append(notices, report.Problemf(problem.Reason, "%s. What exists stays, but could not be made anew", problem.Cause).WithRemedy(problem.Remedy))
 		}
 	}
-	return notices
+	// subnet-id restricts both the VIP and the members, in the same words.
+	return slices.CompactFunc(notices, func(a, b *report.Problem) bool { return a.Cause == b.Cause })
 }
