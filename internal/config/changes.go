@@ -31,6 +31,8 @@ func (c *Config) RisksAfter(earlier *Config) []Risk {
 			"[Networking] has changed", "Nodes can lose addresses, and the members that have those are replaced"},
 		{earlier.Nodes.Unmanaged != nil && fmt.Sprint(c.Nodes.Unmanaged) != fmt.Sprint(earlier.Nodes.Unmanaged),
 			"[Nodes] unmanaged-selector has changed", "a Node that it no longer selects is deleted once its server is"},
+		{c.Nodes.OutOfService && !earlier.Nodes.OutOfService,
+			"[Nodes] out-of-service is now on", "the pods of Nodes whose servers are off are deleted, and their volumes detached"},
 		{was.ManageSecurityGroups && !is.ManageSecurityGroups,
 			"[LoadBalancer] manage-security-groups is now off", "the security group of every Service is deleted"},
 		{!was.ManageSecurityGroups && is.ManageSecurityGroups,

@@ -22,6 +22,7 @@ func TestRisksAfter(t *testing.T) {
 		{"", "[Networking]\ninternal-network-name=a", "[Networking]", "[Networking]"},
 		{"", "[Networking]\naddress-sort-order=10.0.0.0/8", "", ""},
 		{"[Nodes]\nunmanaged-selector=metal", "", "unmanaged-selector", ""},
+		{"", "[Nodes]\nout-of-service", "out-of-service is now on", ""},
 		{lb + "manage-security-groups", "", "manage-security-groups is now off", "manage-security-groups is now on"},
 		{lb + "internal-lb", "", "internal-lb is now off", "internal-lb is now on"},
 		{lb + "create-monitor", "", "create-monitor", ""},

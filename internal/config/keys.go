@@ -130,8 +130,12 @@ func (s *settings) sections() []section {
 		{"Labels", []key{
 			bind("host-id-key", labelKeys(&s.labels.HostIDKeys)),
 			bind("zone", &s.labels.Zone),
+			bind("bare-metal-flavor", list(&s.labels.BareMetalFlavors)),
 		}},
-		{"Nodes", []key{bind("unmanaged-selector", selector(&s.nodes.Unmanaged))}},
+		{"Nodes", []key{
+			bind("unmanaged-selector", selector(&s.nodes.Unmanaged)),
+			bind("out-of-service", boolean(&s.nodes.OutOfService)),
+		}},
 		{"LoadBalancer", append(s.loadBalancer.keys(), bind("lb-version", &s.lbVersion))},
 		{classSection, new(LoadBalancerNetworks).keys()},
 		{namespaceSection, new(Namespace).keys()},

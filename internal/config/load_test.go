@@ -315,9 +315,12 @@ func TestLabelsAndNodes(t *testing.T) {
 	defaults := mustLoad(t, minimal+"[Labels]\nhost-id-key=\n[Nodes]\nunmanaged-selector=\" \"")
 	assert.Equal(t, Labels{Zone: ZoneFollow}, defaults.Labels)
 	assert.Nil(t, defaults.Nodes.Unmanaged, "an empty selector selects no Node")
+	assert.False(t, defaults.Nodes.OutOfService)
 
-	cfg := mustLoad(t, minimal+"[Labels]\nhost-id-key=topology.scs.community/host-id\nhost_id_key=host\nzone=Always\n[Nodes]\nunmanaged-selector=pool in (edge, gpu)")
-	assert.Equal(t, Labels{HostIDKeys: []string{"topology.scs.community/host-id", "host"}, Zone: ZoneAlways}, cfg.Labels)
+	cfg := mustLoad(t, minimal+"[Labels]\nhost-id-key=topology.scs.community/host-id\nhost_id_key=host\nzone=Always\n"+
+		"bare-metal-flavor=bm.gold\nbare-metal-flavor=Big Iron\n[Nodes]\nout-of-service=true\nunmanaged-selector=pool in (edge, gpu)")
+	assert.Equal(t, Labels{HostIDKeys: []string{"topology.scs.community/host-id", "host"}, Zone: ZoneAlways, BareMetalFlavors: []string{"bm.gold", "Big Iron"}}, cfg.Labels)
+	assert.True(t, cfg.Nodes.OutOfService)
 	assert.Equal(t, "pool in (edge,gpu)", cfg.Nodes.Unmanaged.String())
 
 	for line, want := range map[string]string{
@@ -327,6 +330,7 @@ func TestLabelsAndNodes(t *testing.T) {
 		"[Labels]\nhost-id-key=k8s.io/host":                       "the node controller drops such labels",
 		"[Labels]\nhost-id-key=topology.openstack.org/project-id": "the controller's own labels",
 		"[Labels]\nzone=never":                                    "must be follow, always or keep",
+		"[Nodes]\nout-of-service=taint":                           "must be true or false",
 		"[Nodes]\nunmanaged-selector=a in b":                      "must be a label selector",
 	} {
 		assert.Regexp(t, "cloud.conf:7: .*"+want, mustFail(t, minimal+line).Error())

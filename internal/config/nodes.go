@@ -18,6 +18,8 @@ type Labels struct {
 	// HostIDKeys are further keys for the host ID.
 	HostIDKeys []string
 	Zone       ZonePolicy
+	// BareMetalFlavors are names or IDs, for a cloud whose flavors do not show that they are Ironic's.
+	BareMetalFlavors []string
 }
 
 // ZonePolicy says when a zone label that differs from Nova's is overwritten.
@@ -46,6 +48,8 @@ func (p *ZonePolicy) set(s statement) error {
 type Nodes struct {
 	// Unmanaged selects the Nodes to leave alone. It is nil for none.
 	Unmanaged labels.Selector
+	// OutOfService gives the taint of that name to a Node whose server is proven off.
+	OutOfService bool
 }
 
 // droppedByFramework is the node controller's own test for an additional label.

@@ -38,7 +38,7 @@ type Inventory struct {
 	portLookups, guessedPortLookups *coalesce.Batcher[portQuery, Ports]
 	searches                        *coalesce.Batcher[historyQuery, struct{}]
 	changeReads                     coalesce.Group[struct{}]
-	flavorNames, ownFlavorNames     coalesce.Cache[string]
+	flavors, ownFlavors             coalesce.Cache[openstack.Flavor]
 
 	// mu is never held across a request.
 	mu       sync.Mutex
@@ -56,7 +56,7 @@ type Inventory struct {
 
 // New returns an empty inventory that works until ctx ends.
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
-	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavorNames: coalesce.Cache[string]{MaxAge: time.Hour}}
+	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavors: coalesce.Cache[openstack.Flavor]{MaxAge: time.Hour}}
 	inv.serverLookups = &coalesce.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
 	// Lookups of ports follow those of servers, so they already arrive in batches and
 	// need only a short gap. Lookups by a guessed server ID arrive one by one.
@@ -95,7 +95,8 @@ func (inv *Inventory) Namesakes(ctx context.Context, nodeName string, f Freshnes
 type Sighting struct {
 	At time.Time
 	// Status is empty if Nova did not show the server.
-	Status openstack.Status
+	Status    openstack.Status
+	TaskState string
 	// ShownAt is when Nova last did show it.
 	ShownAt time.Time
 	// IsInferred is set for an absence that only lists have shown.
@@ -114,7 +115,7 @@ func (inv *Inventory) LastSighting(id string) Sighting {
 	r := inv.store.use(id)
 	switch {
 	case r.isVisible():
-		return Sighting{At: r.readAt, Status: r.server.Status, ShownAt: r.readAt, Read: Read{BeganAt: r.readAt, AnsweredAt: r.answeredAt}}
+		return Sighting{At: r.readAt, Status: r.server.Status, TaskState: r.server.TaskState, ShownAt: r.readAt, Read: Read{BeganAt: r.readAt, AnsweredAt: r.answeredAt}}
 	case r.denial.BeganAt.After(r.readAt):
 		return Sighting{At: r.absentAt, ShownAt: r.readAt, Read: r.denial}
 	default:
@@ -122,27 +123,30 @@ func (inv *Inventory) LastSighting(id string) Sighting {
 	}
 }
 
-// Show asks Nova about one server, now. Unlike Server's, its NotFound is always
-// Nova's own answer about this ID, and never an inference from a list.
-func (inv *Inventory) Show(ctx context.Context, id string) error {
+// Show asks Nova about one server, now. Unlike Server's, its answer is always that of a
+// read by ID which began during the call, and its NotFound is never an inference from a list.
+func (inv *Inventory) Show(ctx context.Context, id string) (openstack.Server, error) {
 	l := coalesce.NewCall[serverQuery, []openstack.Server](serverQuery{id: id})
 	go inv.show(l)
-	_, err := l.Wait(ctx)
-	return err
-}
-
-// FlavorName returns the name of a server's flavor, or "" if Nova withholds it.
-func (inv *Inventory) FlavorName(ctx context.Context, server openstack.Server) (string, error) {
-	if server.FlavorID == "" {
-		return "", nil
+	servers, err := l.Wait(ctx)
+	if err != nil {
+		return openstack.Server{}, err
 	}
-	return inv.flavorNames.Get(ctx, server.FlavorID, func() (string, error) { return inv.cloud.FlavorName(inv.ctx, server) })
+	return servers[0], nil
 }
 
-// OwnFlavorName returns the name that is kept in the server itself, or "" on a Nova
+// Flavor returns as much of a server's flavor as Nova tells.
+func (inv *Inventory) Flavor(ctx context.Context, server openstack.Server) (openstack.Flavor, error) {
+	if server.FlavorID == "" {
+		return openstack.Flavor{}, nil
+	}
+	return inv.flavors.Get(ctx, server.FlavorID, func() (openstack.Flavor, error) { return inv.cloud.Flavor(inv.ctx, server) })
+}
+
+// OwnFlavor returns the flavor that is kept in the server itself, which is empty on a Nova
 // that keeps none. It differs if the flavor was deleted and its ID used again.
-func (inv *Inventory) OwnFlavorName(ctx context.Context, server openstack.Server) (string, error) {
-	return inv.ownFlavorNames.Get(ctx, server.ID+" "+server.FlavorID, func() (string, error) { return inv.cloud.OwnFlavorName(inv.ctx, server.ID) })
+func (inv *Inventory) OwnFlavor(ctx context.Context, server openstack.Server) (openstack.Flavor, error) {
+	return inv.ownFlavors.Get(ctx, server.ID+" "+server.FlavorID, func() (openstack.Flavor, error) { return inv.cloud.OwnFlavor(inv.ctx, server.ID) })
 }
 
 // beginRead returns the time that the results of a read starting now are dated

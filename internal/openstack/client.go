@@ -37,6 +37,8 @@ type Client struct {
 	firstRegion atomic.Pointer[string]
 	novaClock   atomic.Pointer[clockReading]
 	portLocks   coalesce.Locks
+	// lacksSpecsInFlavors is set once Nova has refused specsInFlavorMicroversion.
+	lacksSpecsInFlavors atomic.Bool
 }
 
 // NewClient returns a client for the cloud. It sends no request.

@@ -2,20 +2,16 @@ package openstack
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 )
 
-// Requests to Nova name no microversion, so any Nova serves them, and a server
-// in a down cell is an error rather than a stub. The one exception is this.
-const embeddedFlavorMicroversion = "2.47"
-
 // Server reads one server. The error is NotFound if Nova does not show it,
 // whether it was deleted or belongs to another project.
+//
+// It names no microversion, so any Nova serves it, and a server in a down cell is an error rather than a stub.
 func (c *Client) Server(ctx context.Context, id string) (Server, error) {
 	record, err := c.showServer(ctx, id, "")
 	if err != nil {
@@ -99,48 +95,4 @@ func (c *Client) listServers(ctx context.Context, query url.Values, onPage func(
 		}
 		return servers[len(servers)-1].ID, nil
 	})
-}
-
-// FlavorName returns the name of a server's flavor, or "" if Nova will not
-// tell. A flavor that is deleted or private cannot be read, but newer Novas
-// keep its name in the server.
-func (c *Client) FlavorName(ctx context.Context, server Server) (string, error) {
-	name, err := c.showFlavor(ctx, server.FlavorID)
-	if !isWithheld(err) {
-		return name, err
-	}
-	return c.OwnFlavorName(ctx, server.ID)
-}
-
-// OwnFlavorName returns the name that is kept in a server, or "" on a Nova that keeps none.
-func (c *Client) OwnFlavorName(ctx context.Context, serverID string) (string, error) {
-	record, err := c.showServer(ctx, serverID, embeddedFlavorMicroversion)
-	if cause, ok := errors.AsType[*Error](err); ok && cause.Status == http.StatusNotAcceptable {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	return record.Flavor.OriginalName, nil
-}
-
-func isWithheld(err error) bool {
-	cause, ok := errors.AsType[*Error](err)
-	return ok && (cause.Status == http.StatusNotFound || cause.Status == http.StatusForbidden)
-}
-
-func (c *Client) showFlavor(ctx context.Context, id string) (_ string, err error) {
-	defer observe("flavor_get", time.Now(), &err)
-	var answer struct {
-		Flavor struct {
-			Name string `json:"name"`
-		} `json:"flavor"`
-	}
-	if err := c.get(ctx, read{service: nova, path: "flavors/" + url.PathEscape(id)}, &answer); err != nil {
-		return "", err
-	}
-	if answer.Flavor.Name == "" {
-		return "", malformed(nova, "a flavor")
-	}
-	return answer.Flavor.Name, nil
 }

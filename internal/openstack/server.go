@@ -13,6 +13,7 @@ type Status string
 
 // The statuses that the controller tells apart.
 const (
+	Active           Status = "ACTIVE"
 	Building         Status = "BUILD"
 	Failed           Status = "ERROR"
 	Stopped          Status = "SHUTOFF"
@@ -36,6 +37,12 @@ func (s Status) IsNotRunning() bool {
 	}
 }
 
+// PowerState is what the hypervisor last told Nova of a server.
+type PowerState int
+
+// PoweredOff is Nova's SHUTDOWN.
+const PoweredOff PowerState = 4
+
 // Server is the part of a Nova server that the controller uses. The SDK's type
 // is several times the size, and loses the order of the networks.
 type Server struct {
@@ -43,9 +50,12 @@ type Server struct {
 	Name      string
 	ProjectID string
 	Status    Status
-	HostID    string
-	Zone      string
-	FlavorID  string
+	// TaskState is what Nova is doing to the server, such as powering-on. It is empty if nothing.
+	TaskState  string
+	PowerState PowerState
+	HostID     string
+	Zone       string
+	FlavorID   string
 	// Hostname is the metadata item of that name.
 	Hostname  string
 	AccessIPs []netip.Addr
@@ -69,15 +79,18 @@ func (s Server) Clone() Server {
 
 // serverRecord is a server on the wire.
 type serverRecord struct {
-	ID       string `json:"id"`
-	Name     string `json:"name"`
-	TenantID string `json:"tenant_id"`
-	Status   Status `json:"status"`
-	HostID   string `json:"hostId"`
-	Zone     string `json:"OS-EXT-AZ:availability_zone"`
-	Flavor   struct {
-		ID           string `json:"id"`
-		OriginalName string `json:"original_name"`
+	ID         string     `json:"id"`
+	Name       string     `json:"name"`
+	TenantID   string     `json:"tenant_id"`
+	Status     Status     `json:"status"`
+	HostID     string     `json:"hostId"`
+	Zone       string     `json:"OS-EXT-AZ:availability_zone"`
+	TaskState  string     `json:"OS-EXT-STS:task_state"`
+	PowerState PowerState `json:"OS-EXT-STS:power_state"`
+	Flavor     struct {
+		ID           string     `json:"id"`
+		OriginalName string     `json:"original_name"`
+		ExtraSpecs   extraSpecs `json:"extra_specs"`
 	} `json:"flavor"`
 	Metadata   map[string]string `json:"metadata"`
 	AccessIPv4 string            `json:"accessIPv4"`
@@ -87,7 +100,7 @@ type serverRecord struct {
 
 func (r *serverRecord) server() Server {
 	s := Server{
-		ID: r.ID, Name: r.Name, ProjectID: r.TenantID, Status: r.Status,
+		ID: r.ID, Name: r.Name, ProjectID: r.TenantID, Status: r.Status, TaskState: r.TaskState, PowerState: r.PowerState,
 		HostID: r.HostID, Zone: r.Zone, FlavorID: r.Flavor.ID,
 		Hostname: r.Metadata["hostname"], Addresses: r.Addresses,
 	}

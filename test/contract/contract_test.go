@@ -24,7 +24,9 @@ type cloud interface {
 	boot(name string) (id string)
 	// bootWired boots a server on "private" and then "a-net", with a trunk to "vlan".
 	bootWired(name string) (id string)
+	// bootWithDeletedFlavor gives the flavor the extra spec team=db.
 	bootWithDeletedFlavor(name, flavorName string) (id string)
+	addBareMetalFlavor(name string) (id string)
 	addFloatingIP(id string)
 	// migrate moves a server to compute3 or compute4, whose zones are az2 and az3.
 	migrate(id, host string)
@@ -127,13 +129,18 @@ func (s session) get(t *testing.T, target, microversion string) reply {
 type server struct {
 	ID, Name, Status, HostID string
 	Updated                  time.Time
-	TenantID                 string `json:"tenant_id"`
-	Zone                     string `json:"OS-EXT-AZ:availability_zone"`
-	Flavor                   struct {
-		ID           string
-		OriginalName string `json:"original_name"`
-	}
-	Addresses json.RawMessage
+	TenantID                 string  `json:"tenant_id"`
+	Zone                     string  `json:"OS-EXT-AZ:availability_zone"`
+	TaskState                *string `json:"OS-EXT-STS:task_state"`
+	PowerState               int     `json:"OS-EXT-STS:power_state"`
+	Flavor                   flavor
+	Addresses                json.RawMessage
+}
+
+type flavor struct {
+	ID           string
+	OriginalName string            `json:"original_name"`
+	ExtraSpecs   map[string]string `json:"extra_specs"`
 }
 
 type link struct{ Rel, Href string }
@@ -223,8 +230,20 @@ func verify(t *testing.T, c cloud, prefix string) {
 		assert.Equal(t, "itemNotFound", fault(t, demo.get(t, demo.nova+"/flavors/"+old.ID, ""), http.StatusNotFound))
 		assert.Equal(t, prefix+" flavor", recent.OriginalName)
 		assert.Empty(t, recent.ID)
+		assert.Equal(t, map[string]string{"team": "db"}, recent.ExtraSpecs)
 		assert.Equal(t, "m1.small", decode[struct{ Flavor struct{ Name string } }](t, demo.get(t, demo.nova+"/flavors/1", ""), http.StatusOK).Flavor.Name)
 		fault(t, demo.get(t, demo.nova+"/servers/"+id, "2.999"), http.StatusNotAcceptable)
+	})
+	t.Run("extra specs", func(t *testing.T) {
+		specsOf := func(id, microversion string) map[string]string {
+			return decode[struct{ Flavor flavor }](t, demo.get(t, demo.nova+"/flavors/"+id, microversion), http.StatusOK).Flavor.ExtraSpecs
+		}
+		metal := c.addBareMetalFlavor(prefix + "-metal")
+		want := map[string]string{"resources:CUSTOM_GOLD": "1", "resources:VCPU": "0", "resources:MEMORY_MB": "0", "resources:DISK_GB": "0"}
+		assert.Equal(t, want, specsOf(metal, "2.61"))
+		assert.Nil(t, specsOf(metal, "2.60"))
+		assert.Equal(t, map[string]string{}, specsOf("1", "2.61"), "empty, and not left out")
+		assert.Equal(t, want, decode[flavor](t, demo.get(t, demo.nova+"/flavors/"+metal+"/os-extra_specs", ""), http.StatusOK).ExtraSpecs)
 	})
 	t.Run("addresses", func(t *testing.T) { verifyAddresses(t, c, demo) })
 	t.Run("ports", func(t *testing.T) { verifyPorts(t, demo, ten, prefix) })
@@ -242,6 +261,8 @@ func verify(t *testing.T, c cloud, prefix string) {
 		require.Len(t, changed, 3)
 		assert.Equal(t, []string{"SHELVED_OFFLOADED", "", ""}, []string{changed[0].Status, changed[0].HostID, changed[0].Zone})
 		assert.Equal(t, "SHUTOFF", changed[1].Status)
+		assert.Equal(t, []int{4, 1}, []int{changed[1].PowerState, changed[2].PowerState})
+		assert.Equal(t, []*string{nil, nil, nil}, []*string{changed[0].TaskState, changed[1].TaskState, changed[2].TaskState})
 		assert.Equal(t, fmt.Sprintf("%x", sha256.Sum224([]byte(demo.projectID+"compute4"))), changed[2].HostID)
 		assert.Equal(t, []string{"az3", demo.projectID}, []string{changed[2].Zone, changed[2].TenantID})
 

@@ -5,8 +5,8 @@ package contract
 import (
 	"testing"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/stretchr/testify/require"
 
 	"github.com/openstack-ccm/openstack-ccm/test/lab"
 )
@@ -47,9 +47,12 @@ func (c *realCloud) bootWithDeletedFlavor(name, flavorName string) string {
 	return c.BootWithDeletedFlavor(name, flavorName).ID
 }
 
+func (c *realCloud) addBareMetalFlavor(name string) string {
+	return c.AddFlavor(name, flavors.ExtraSpecsOpts{"resources:CUSTOM_GOLD": "1", "resources:VCPU": "0", "resources:MEMORY_MB": "0", "resources:DISK_GB": "0"})
+}
+
 func (c *realCloud) stop(id string) {
-	require.NoError(c.t, servers.Stop(c.t.Context(), c.Nova, id).ExtractErr())
-	c.Await(id, "SHUTOFF")
+	c.Stop(id)
 }
 
 func (c *realCloud) addFloatingIP(string)    { c.AddFloatingIP(c.wired) }

@@ -42,8 +42,10 @@ func (s simulator) bootWired(name string) string {
 }
 
 func (s simulator) bootWithDeletedFlavor(name, flavorName string) string {
-	return s.Boot(simcloud.Server{Name: name, Flavor: simcloud.Flavor{ID: "gone", Name: flavorName}}).ID
+	return s.Boot(simcloud.Server{Name: name, Flavor: simcloud.Flavor{ID: "gone", Name: flavorName, ExtraSpecs: "team=db"}}).ID
 }
+
+func (simulator) addBareMetalFlavor(string) string { return simcloud.Metal.ID }
 
 func (s simulator) addFloatingIP(id string) {
 	s.Rewire(id, func(ports []simcloud.Port) []simcloud.Port { ports[0].FloatingIP = "203.0.113.9"; return ports })

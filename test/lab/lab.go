@@ -150,6 +150,20 @@ func (l *Lab) Await(id, status string) servers.Server {
 	return *server
 }
 
+// Stop powers a server off, and waits until it is.
+func (l *Lab) Stop(id string) {
+	l.t.Helper()
+	require.NoError(l.t, servers.Stop(l.t.Context(), l.Nova, id).ExtractErr())
+	l.Await(id, "SHUTOFF")
+}
+
+// Start powers a server on, and waits until it is.
+func (l *Lab) Start(id string) {
+	l.t.Helper()
+	require.NoError(l.t, servers.Start(l.t.Context(), l.Nova, id).ExtractErr())
+	l.Await(id, "ACTIVE")
+}
+
 // Shelve takes a server off its host.
 func (l *Lab) Shelve(id string) {
 	l.t.Helper()
@@ -167,14 +181,23 @@ func (l *Lab) Delete(id string) {
 	})
 }
 
-// BootWithDeletedFlavor starts a server with a new flavor, and deletes the flavor.
-func (l *Lab) BootWithDeletedFlavor(name, flavorName string) servers.Server {
+// AddFlavor makes a public flavor with some extra specs, and returns its ID.
+func (l *Lab) AddFlavor(name string, specs flavors.ExtraSpecsOpts) string {
 	l.t.Helper()
 	admin, _ := l.login("admin")
-	flavor, err := flavors.Create(l.t.Context(), admin, flavors.CreateOpts{Name: flavorName, RAM: 512, VCPUs: 1, Disk: new(1)}).Extract()
+	flavor, err := flavors.Create(l.t.Context(), admin, flavors.CreateOpts{Name: name, RAM: 512, VCPUs: 1, Disk: new(1)}).Extract()
 	require.NoError(l.t, err)
-	server := l.Boot(servers.CreateOpts{Name: name, FlavorRef: flavor.ID})[0]
-	require.NoError(l.t, flavors.Delete(l.t.Context(), admin, flavor.ID).ExtractErr())
+	require.NoError(l.t, flavors.CreateExtraSpecs(l.t.Context(), admin, flavor.ID, specs).Err)
+	return flavor.ID
+}
+
+// BootWithDeletedFlavor starts a server with a new flavor, which has the extra spec team=db, and deletes the flavor.
+func (l *Lab) BootWithDeletedFlavor(name, flavorName string) servers.Server {
+	l.t.Helper()
+	id := l.AddFlavor(flavorName, flavors.ExtraSpecsOpts{"team": "db"})
+	server := l.Boot(servers.CreateOpts{Name: name, FlavorRef: id})[0]
+	admin, _ := l.login("admin")
+	require.NoError(l.t, flavors.Delete(l.t.Context(), admin, id).ExtractErr())
 	return server
 }
 

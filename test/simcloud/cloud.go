@@ -38,7 +38,10 @@ const (
 type Server struct {
 	ID, Name, ProjectID string
 	Status              string
-	Host, Zone          string
+	TaskState           string
+	// PowerState is the one that goes with Status, unless it is set.
+	PowerState *int
+	Host, Zone string
 	// Flavor stays in the server even if the flavor itself is removed.
 	Flavor                 Flavor
 	AccessIPv4, AccessIPv6 string
@@ -50,12 +53,18 @@ type Server struct {
 }
 
 // Flavor is a Nova flavor.
-type Flavor struct{ ID, Name string }
+type Flavor struct {
+	ID, Name string
+	// ExtraSpecs are key=value, separated by spaces.
+	ExtraSpecs string
+}
 
 // The flavors that exist from the start.
 var (
-	Small = Flavor{"1", "m1.small"}
-	Large = Flavor{"2", "m1.large"}
+	Small = Flavor{ID: "1", Name: "m1.small"}
+	Large = Flavor{ID: "2", Name: "m1.large"}
+	// Metal is Ironic's.
+	Metal = Flavor{ID: "3", Name: "bm.gold", ExtraSpecs: "resources:CUSTOM_GOLD=1 resources:VCPU=0 resources:MEMORY_MB=0 resources:DISK_GB=0"}
 )
 
 // Port is a Neutron port.
@@ -92,6 +101,8 @@ type Settings struct {
 	// MaxMicroversion is the n of Nova's 2.n.
 	MaxMicroversion int
 	HidesHostID     bool
+	// ForbidsExtraSpecs is a policy that keeps those of flavors from tenants.
+	ForbidsExtraSpecs bool
 	// FiltersNamesWithLike is a Nova whose database URL starts with mariadb, and not with mysql.
 	FiltersNamesWithLike bool
 	// DownCell names a cell whose database is unreachable.
@@ -157,7 +168,7 @@ func New() *Cloud {
 			OctaviaVersion: 26, MaxRoutes: 30, MaxPairs: 10,
 		},
 		byID:         map[string]*Server{},
-		flavors:      map[string]Flavor{Small.ID: Small, Large.ID: Large},
+		flavors:      map[string]Flavor{Small.ID: Small, Large.ID: Large, Metal.ID: Metal},
 		tokens:       map[string]string{},
 		tables:       map[string][]object{},
 		portSettings: map[string]object{},
@@ -271,6 +282,9 @@ func (c *Cloud) Migrate(id, host, zone string) Server {
 
 // Stop powers a server off.
 func (c *Cloud) Stop(id string) { c.Update(id, func(s *Server) { s.Status = "SHUTOFF" }) }
+
+// Start powers a server on.
+func (c *Cloud) Start(id string) { c.Update(id, func(s *Server) { s.Status = "ACTIVE" }) }
 
 // Shelve takes a server off its host.
 func (c *Cloud) Shelve(id string) {

@@ -15,6 +15,7 @@ import (
 // The microversions at which answers change.
 const (
 	embeddedFlavor = 47
+	specsInFlavor  = 61
 	downCellStubs  = 69
 )
 
@@ -30,6 +31,9 @@ func (c *Cloud) nova(r *request) answer {
 			fmt.Sprintf("Version 2.%d is not supported by the API. Minimum is 2.1 and maximum is %s.", version, c.maxMicroversion()))
 	}
 	collection, id, _ := strings.Cut(strings.TrimPrefix(r.path, "v2.1/"), "/")
+	if flavorID, isSpecs := strings.CutSuffix(id, "/os-extra_specs"); isSpecs && collection == "flavors" {
+		return c.showExtraSpecs(flavorID)
+	}
 	switch {
 	case r.Method != http.MethodGet || id == "" || strings.Contains(id, "/"):
 		return noSuchPage
@@ -38,11 +42,7 @@ func (c *Cloud) nova(r *request) answer {
 	case collection == "servers":
 		return c.showServer(r, id, version)
 	case collection == "flavors":
-		flavor, exists := c.flavors[id]
-		if !exists {
-			return failure(http.StatusNotFound, "itemNotFound", fmt.Sprintf("Flavor %s could not be found.", id))
-		}
-		return ok(object{"flavor": object{"id": flavor.ID, "name": flavor.Name, "vcpus": 1, "ram": 2048, "disk": 20, "swap": ""}}, 1)
+		return c.showFlavor(id, version)
 	}
 	return noSuchPage
 }
@@ -131,6 +131,8 @@ type serverView struct {
 	ID         string            `json:"id"`
 	Name       string            `json:"name"`
 	Status     string            `json:"status"`
+	TaskState  *string           `json:"OS-EXT-STS:task_state"`
+	PowerState int               `json:"OS-EXT-STS:power_state"`
 	TenantID   string            `json:"tenant_id"`
 	UserID     string            `json:"user_id"`
 	Metadata   map[string]string `json:"metadata"`
@@ -149,7 +151,7 @@ type serverView struct {
 func (c *Cloud) render(r *request, s *Server, version int) serverView {
 	updated := s.Updated.UTC().Format(time.RFC3339)
 	view := serverView{
-		ID: s.ID, Name: s.Name, Status: s.Status, TenantID: s.ProjectID, UserID: UserID,
+		ID: s.ID, Name: s.Name, Status: s.Status, PowerState: s.powerState(), TenantID: s.ProjectID, UserID: UserID,
 		Metadata: s.clone().Metadata, HostID: s.HostID(), Flavor: object{"id": s.Flavor.ID},
 		Created: updated, Updated: updated, Addresses: renderAddresses(s),
 		AccessIPv4: s.AccessIPv4, AccessIPv6: s.AccessIPv6, Zone: s.Zone,
@@ -159,13 +161,30 @@ func (c *Cloud) render(r *request, s *Server, version int) serverView {
 	if view.Metadata == nil {
 		view.Metadata = map[string]string{}
 	}
+	if s.TaskState != "" {
+		view.TaskState = new(s.TaskState)
+	}
 	if version >= embeddedFlavor {
-		view.Flavor = object{"original_name": s.Flavor.Name, "vcpus": 1, "ram": 2048, "disk": 20}
+		view.Flavor = c.withExtraSpecs(s.Flavor, object{"original_name": s.Flavor.Name, "vcpus": 1, "ram": 2048, "disk": 20})
 	}
 	if c.settings.HidesHostID {
 		view.HostID = ""
 	}
 	return view
+}
+
+func (s *Server) powerState() int {
+	const running, paused, shutDown = 1, 3, 4
+	switch {
+	case s.PowerState != nil:
+		return *s.PowerState
+	case s.Status == "PAUSED":
+		return paused
+	case slices.Contains([]string{"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SUSPENDED", "SOFT_DELETED"}, s.Status):
+		return shutDown
+	default:
+		return running
+	}
 }
 
 // renderAddresses keeps the networks in the order of the server's interfaces.

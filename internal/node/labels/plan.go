@@ -59,7 +59,7 @@ func newPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, no
 	}
 
 	// Go on without a flavor that cannot be read, so that it does not hold back the host label.
-	topology, topologyErr := readTopology(ctx, scope, node, server)
+	topology, topologyErr := match.TopologyOf(ctx, scope, node, server)
 	changes, isZoneWrong := diff(node, topology, scope.Config.Labels)
 	plan := Plan{changes: changes, Unresolved: topologyErr}
 	if node.Spec.ProviderID == "" {
@@ -69,22 +69,6 @@ func newPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, no
 		plan.Unresolved = zoneMismatch(node, topology.Zone)
 	}
 	return plan, nil
-}
-
-// readTopology is match.TopologyOf, with a second look before the instance type is
-// changed. A deleted flavor's ID can be given to another, so only the flavor's name
-// as the server itself has it shows the label to be wrong.
-func readTopology(ctx context.Context, scope *cloud.Scope, node *v1.Node, server openstack.Server) (match.Topology, error) {
-	topology, err := match.TopologyOf(ctx, scope, server)
-	current := instanceTypeLabel.valueOn(node)
-	if !topology.HasFlavorName || current == "" || current == topology.InstanceType || current == topology.FlavorID {
-		return topology, err
-	}
-	name, err := scope.Inventory.OwnFlavorName(ctx, server)
-	if err == nil && name == "" {
-		return topology, nil // This Nova keeps no name in the server.
-	}
-	return topology.WithFlavorName(name), err
 }
 
 // serverSearch is the search for the server of a Node that has no provider ID.

@@ -84,6 +84,12 @@ func (f *fixture) readServers() {
 	}
 }
 
+// show reads the first Node's server by its ID.
+func (f *fixture) show() error {
+	_, err := f.scope.Inventory.Show(f.ctx, f.server.ID)
+	return err
+}
+
 // purge removes every trace of the first few servers.
 func (f *fixture) purge(count int) {
 	for _, server := range f.servers[:count] {

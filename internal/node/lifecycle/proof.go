@@ -171,7 +171,7 @@ func (e *Evidence) decideForMissingServer(ctx context.Context, node *v1.Node, id
 	askedAt := last.Read.BeganAt
 	if !isRecent(last.Read, notBefore) {
 		askedAt = time.Now()
-		err := e.scope.Inventory.Show(lookupCtx, id)
+		_, err := e.scope.Inventory.Show(lookupCtx, id)
 		if err == nil {
 			return keep(causeServerExists)
 		}

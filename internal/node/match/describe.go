@@ -38,7 +38,7 @@ func (m *Matcher) Describe(ctx context.Context, scope *cloud.Scope, node *v1.Nod
 	}
 
 	scope.Inventory.ReadPortsAhead(server.ID, freshness)
-	topology, err := TopologyOf(ctx, scope, server)
+	topology, err := TopologyOf(ctx, scope, node, server)
 	if err != nil {
 		return nil, err
 	}

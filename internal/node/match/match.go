@@ -116,7 +116,7 @@ func CheckNotReplaced(ctx context.Context, scope *cloud.Scope, node *v1.Node, fr
 	// Read the server by its ID if only a list has shown it to be absent. A list leaves
 	// out the servers of a down cell, and the Node may be deleted on this answer.
 	if err == nil && scope.Inventory.LastSighting(uuid).IsInferred {
-		if err := scope.Inventory.Show(ctx, uuid); report.IsTransient(err) {
+		if _, err := scope.Inventory.Show(ctx, uuid); report.IsTransient(err) {
 			return err
 		}
 		server, isReplaced, err = bySystemUUID(ctx, scope, node, freshness)

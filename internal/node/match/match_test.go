@@ -244,13 +244,15 @@ func TestInstanceType(t *testing.T) {
 		isReadable   bool
 		microversion int
 		want         string
+		reads        int
 	}{
-		"by name":                {simcloud.Flavor{ID: "7", Name: "c4.large"}, true, 1, "c4.large"},
-		"invalid name":           {simcloud.Flavor{ID: "7", Name: "Small HD 4GB"}, true, 93, "7"},
-		"invalid name and ID":    {simcloud.Flavor{ID: "a b", Name: "Small HD"}, true, 93, "a-b"},
-		"deleted or private":     {simcloud.Flavor{ID: "7", Name: "c4.large"}, false, 93, "c4.large"},
-		"deleted, invalid name":  {simcloud.Flavor{ID: "7", Name: "Small HD"}, false, 93, "7"},
-		"deleted, on a Nova 2.1": {simcloud.Flavor{ID: "7", Name: "c4.large"}, false, 1, "7"},
+		"by name":                {simcloud.Flavor{ID: "7", Name: "c4.large"}, true, 93, "c4.large", 1},
+		"by name, on a Nova 2.1": {simcloud.Flavor{ID: "7", Name: "c4.large"}, true, 1, "c4.large", 3},
+		"invalid name":           {simcloud.Flavor{ID: "7", Name: "Small HD 4GB"}, true, 93, "7", 1},
+		"invalid name and ID":    {simcloud.Flavor{ID: "a b", Name: "Small HD"}, true, 93, "a-b", 1},
+		"deleted or private":     {simcloud.Flavor{ID: "7", Name: "c4.large"}, false, 93, "c4.large", 1},
+		"deleted, invalid name":  {simcloud.Flavor{ID: "7", Name: "Small HD"}, false, 93, "7", 1},
+		"deleted, on a Nova 2.1": {simcloud.Flavor{ID: "7", Name: "c4.large"}, false, 1, "7", 2},
 	} {
 		run(t, name, "", func(f *fixture) {
 			f.cloud.Configure(func(s *simcloud.Settings) { s.MaxMicroversion = c.microversion })
@@ -261,7 +263,7 @@ func TestInstanceType(t *testing.T) {
 				f.cloud.Boot(simcloud.Server{Name: name, Flavor: c.flavor})
 				assert.Equal(f, c.want, f.describe(cluster.NewNode(name)).Topology.InstanceType)
 			}
-			assert.Equal(f, 1, f.cloud.Count("/flavors"))
+			assert.Equal(f, c.reads, f.cloud.Count("/flavors"), "an old Nova refuses the microversion once")
 		})
 	}
 }

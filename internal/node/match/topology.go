@@ -21,9 +21,10 @@ import (
 // Topology is where a server runs, as valid label values. One that the cloud
 // does not tell is empty.
 type Topology struct {
-	ProjectID    string
-	Region       string
-	Zone         string
+	ProjectID string
+	Region    string
+	Zone      string
+	// HostID is Nova's hostId, or for bare metal the server's own.
 	HostID       string
 	InstanceType string
 	// FlavorID is what older providers used as the instance type.
@@ -63,25 +64,44 @@ func WasSeenIn(node *v1.Node, location openstack.Location) bool {
 		node.Labels[nodeinfo.RegionLabel] == labelValue(location.Region)
 }
 
-// TopologyOf derives a server's labels. If only the flavor cannot be read, it
+// TopologyOf derives the labels of a Node's server. If only the flavor cannot be read, it
 // returns the rest with the error.
-func TopologyOf(ctx context.Context, scope *cloud.Scope, server openstack.Server) (Topology, error) {
+func TopologyOf(ctx context.Context, scope *cloud.Scope, node *v1.Node, server openstack.Server) (Topology, error) {
 	location, err := scope.Inventory.Location(ctx)
 	if err != nil {
 		return Topology{}, err
 	}
+	flavor, flavorErr := readFlavor(ctx, scope, node, server)
 	t := Topology{
 		ProjectID: labelValue(server.ProjectID),
 		Region:    labelValue(location.Region),
 		Zone:      labelValue(server.Zone),
-		HostID:    labelValue(server.HostID),
+		HostID:    hostIDOf(node, server, flavor, scope.Config.Labels),
 	}
-	name, err := scope.Inventory.FlavorName(ctx, server)
-	if err != nil {
-		return t, err
+	if flavorErr != nil {
+		return t, flavorErr
 	}
 	t.FlavorID = labelValue(server.FlavorID)
-	return t.WithFlavorName(name), nil
+	return t.WithFlavorName(flavor.Name), nil
+}
+
+// readFlavor returns a server's flavor, with a second look before an initialized Node's instance
+// type is changed. A deleted flavor's ID can be given to another, so only the flavor as the
+// server itself has it shows the label to be wrong.
+func readFlavor(ctx context.Context, scope *cloud.Scope, node *v1.Node, server openstack.Server) (openstack.Flavor, error) {
+	flavor, err := scope.Inventory.Flavor(ctx, server)
+	if err != nil || flavor.Name == "" || nodeinfo.IsUninitialized(node) {
+		return flavor, err
+	}
+	current := cmp.Or(node.Labels[v1.LabelInstanceType], node.Labels[v1.LabelInstanceTypeStable])
+	if current == "" || current == flavor.Name || current == labelValue(server.FlavorID) {
+		return flavor, nil
+	}
+	own, err := scope.Inventory.OwnFlavor(ctx, server)
+	if err == nil && own.Name == "" {
+		return flavor, nil // This Nova keeps no flavor in the server.
+	}
+	return own, err
 }
 
 // WithFlavorName sets the instance type to a flavor's name. If the name is missing or
