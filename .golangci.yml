@@ -166,6 +166,7 @@ linters:
             - github.com/openstack-ccm/openstack-ccm/internal/ownership
             - github.com/openstack-ccm/openstack-ccm/internal/reconcile
             - github.com/openstack-ccm/openstack-ccm/internal/report
+            - github.com/openstack-ccm/openstack-ccm/internal/topology
             - github.com/openstack-ccm/openstack-ccm/internal/node/
           deny:
             - pkg: github.com/openstack-ccm/openstack-ccm/

@@ -9,15 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/permissions"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/hypervisors"
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
@@ -46,8 +47,8 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say why a Node or a Service is stuck.",
-		Long: `It checks the file, the cloud, the controller's permissions and Lease, each Node, and each Service
-that has no address. Without a cluster, it checks the file and the cloud.`,
+		Long: `It checks the file, the cloud, the controller's permissions and Lease, the hypervisors, each Node, and
+each Service that has no address. Without a cluster, it checks the file and the cloud.`,
 		Example: `  # Check a file and its credentials, and the current cluster
   $0 doctor --cloud-config cloud.conf
   # In the controller's pod, through kubectl exec
@@ -84,7 +85,7 @@ func (d *doctor) run(ctx context.Context) error {
 		return err
 	}
 	cfg := d.checkFile()
-	cloud := d.checkCloud(ctx, cfg)
+	cloudClient := d.checkCloud(ctx, cfg)
 	if client == nil {
 		d.checks.add(skipped, "cluster", "", "%v", err)
 		return nil
@@ -97,13 +98,17 @@ func (d *doctor) run(ctx context.Context) error {
 		return nil
 	}
 	lease := types.NamespacedName{Namespace: namespace, Name: name}
-	d.checkPermissions(ctx, client, lease)
+	d.checkPermissions(ctx, client, lease, cfg)
 	d.checkLease(ctx, client, lease)
-	if cloud == nil {
+	if cloudClient == nil {
 		d.checks.add(skipped, "node", "", "Nodes and Services cannot be checked without the cloud")
+		// A hypervisor's failure can take the cloud's API with it, and the Nodes alone show which it is.
+		if nodes, err := d.listNodes(ctx, client); err == nil {
+			d.checkHypervisors(nil, nodes)
+		}
 		return nil
 	}
-	snap, err := d.takeSnapshot(ctx, client, cfg, cloud)
+	snap, err := d.takeSnapshot(ctx, client, cfg, cloudClient)
 	if err != nil {
 		d.checks.add(failed, "cluster", "Use a kubeconfig that may list Nodes and Services", "%v", err)
 		return nil
@@ -112,6 +117,7 @@ func (d *doctor) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	d.checkHypervisors(snap.clouds.Default(), snap.nodes)
 	d.checkNodes(nodes, preview.MissingRoutes(ctx, snap.clouds, snap.nodes, snap.serviceLister))
 	d.checkServices(ctx, snap, preview.Remaining(nodes))
 	return nil
@@ -123,50 +129,6 @@ func remedyForFile(p config.Problem) string {
 		return ""
 	}
 	return "Correct or remove it. A running controller holds back a reload that brings it, and a restart ignores it"
-}
-
-func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interface, lease types.NamespacedName) {
-	user := d.user
-	// An empty user asks about oneself, which is all that the controller's own pod may do.
-	self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
-	if err == nil && self.Status.UserInfo.Username == user {
-		user = ""
-	}
-	setup := permissions.Setup{Leases: []types.NamespacedName{lease}}
-	missing, err := permissions.Missing(ctx, client, user, permissions.Needed(setup))
-	// The controller needs fewer permissions if it runs with --use-service-account-credentials.
-	var missingWithAccounts []permissions.Permission
-	if err == nil && len(missing) > 0 {
-		setup.UsesServiceAccounts = true
-		missingWithAccounts, err = permissions.Missing(ctx, client, user, permissions.Needed(setup))
-	}
-	var missingOptional []permissions.Permission
-	if err == nil {
-		missingOptional, err = permissions.Missing(ctx, client, user, permissions.Optional())
-	}
-	names := namesOf(missing)
-	const remedy = "Apply the RBAC of this release, or name the controller's user with --controller-user"
-	switch {
-	case err != nil:
-		d.checks.add(warning, "permissions", "Run this as an administrator, or in the controller's pod", "those of %s cannot be checked: %v", d.user, err)
-	case len(missing) == 0:
-		d.checks.pass("permissions", "%s has all that the controller needs", d.user)
-	case len(missingWithAccounts) > 0:
-		d.checks.add(failed, "permissions", remedy, "%s may not %s", d.user, preview.JoinFirstFew(names))
-	default:
-		d.checks.add(warning, "permissions", "Unless the controller runs with --use-service-account-credentials, apply the RBAC of this release", "%s may not %s", d.user, preview.JoinFirstFew(names))
-	}
-	if len(missingOptional) > 0 {
-		d.checks.add(warning, "permissions", "Apply the RBAC of this release, which takes effect with no restart",
-			"%s may not %s, so load balancers do not follow the pods of Services with externalTrafficPolicy: Local", d.user, preview.JoinFirstFew(namesOf(missingOptional)))
-	}
-}
-
-func namesOf(all []permissions.Permission) (names []string) {
-	for _, p := range all {
-		names = append(names, p.String())
-	}
-	return names
 }
 
 func (d *doctor) checkLease(ctx context.Context, client kubernetes.Interface, name types.NamespacedName) {
@@ -191,6 +153,16 @@ func hasHolder(lease coordinationv1.LeaseSpec) bool {
 		return false
 	}
 	return lease.RenewTime != nil && lease.LeaseDurationSeconds != nil
+}
+
+func (d *doctor) checkHypervisors(scope *cloud.Scope, nodes []*v1.Node) {
+	findings := hypervisors.Examine(scope, nodes)
+	for _, finding := range findings {
+		d.checks.report(warning, "hypervisor", finding.HostID, finding.Problem)
+	}
+	if len(findings) == 0 {
+		d.checks.pass("hypervisor", "none is suspected of having failed")
+	}
 }
 
 func (d *doctor) checkNodes(nodes []*preview.Node, missingRoutes map[string]*report.Problem) {

@@ -31,8 +31,10 @@ type snapshot struct {
 	serviceLister corelisters.ServiceLister
 	// endpoints is nil if no Service needs them.
 	endpoints *endpoints.Cache
-	clouds    *cloud.Set
-	takenAt   time.Time
+	// client is for what is read only if a Node needs it.
+	client  kubernetes.Interface
+	clouds  *cloud.Set
+	takenAt time.Time
 }
 
 func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface, cfg *config.Config, cloudClient *openstack.Client) (*snapshot, error) {
@@ -54,6 +56,7 @@ func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface,
 		}
 	}
 	return &snapshot{
+		client:        client,
 		endpoints:     placements,
 		nodes:         nodes,
 		services:      services,
@@ -69,7 +72,7 @@ func (snap *snapshot) withNodes(nodes corelisters.NodeLister) service.Snapshot {
 }
 
 func (s *session) previewNodes(ctx context.Context, snap *snapshot) ([]*preview.Node, error) {
-	return preview.Nodes(ctx, snap.clouds.Default(), snap.nodes, snap.takenAt, s.progress.checking)
+	return preview.Nodes(ctx, snap.clouds.Default(), snap.client, snap.nodes, snap.takenAt, s.progress.checking)
 }
 
 // forEach is preview.ForEach with the session's progress line.

@@ -32,7 +32,7 @@ func (inv *Inventory) poll(now time.Time) {
 	if !hasRead {
 		return
 	}
-	err := inv.catchUp(now.Add(-time.Second))
+	err := inv.CatchUp(inv.ctx, now.Add(-time.Second))
 	if err != nil && inv.ctx.Err() == nil {
 		klog.ErrorS(err, "Cannot read Nova's changes")
 		inv.mu.Lock()
@@ -61,11 +61,11 @@ func (inv *Inventory) TakeChanges() []string {
 	return ids
 }
 
-// catchUp returns once every change made before a time is in the store.
-func (inv *Inventory) catchUp(since time.Time) error {
+// CatchUp returns once every change made before a time is in the inventory.
+func (inv *Inventory) CatchUp(ctx context.Context, since time.Time) error {
 	// A read in progress may have begun too early, in which case another is needed.
 	for inv.cursor().At.Before(since) {
-		if _, err := inv.changeReads.Do(inv.ctx, "", inv.readChanges); err != nil {
+		if _, err := inv.changeReads.Do(ctx, "", inv.readChanges); err != nil {
 			return err
 		}
 	}

@@ -115,5 +115,5 @@ func (inv *Inventory) await(l *listing, since time.Time) error {
 	if l.err != nil || !l.started.Before(since) {
 		return l.err
 	}
-	return inv.catchUp(since)
+	return inv.CatchUp(inv.ctx, since)
 }

@@ -58,7 +58,7 @@ func (inv *Inventory) splitDueLocked(absent []*lookup) (due, rest []*lookup) {
 
 // serveFromFeed serves lookups of absent servers. The change feed shows those that have appeared.
 func (inv *Inventory) serveFromFeed(absent []*lookup) {
-	if err := inv.catchUp(latestSince(absent)); err != nil {
+	if err := inv.CatchUp(inv.ctx, latestSince(absent)); err != nil {
 		coalesce.FinishAll(absent, err)
 		return
 	}

@@ -15,6 +15,8 @@ type Status string
 const (
 	Active           Status = "ACTIVE"
 	Building         Status = "BUILD"
+	Rebooting        Status = "REBOOT"
+	HardRebooting    Status = "HARD_REBOOT"
 	Failed           Status = "ERROR"
 	Stopped          Status = "SHUTOFF"
 	Paused           Status = "PAUSED"

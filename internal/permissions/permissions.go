@@ -77,6 +77,15 @@ func Optional() []Permission {
 	}
 }
 
+// ForOutOfService returns what the process's own account needs to see what is left on a Node that
+// has the out-of-service taint. Without it, the taint is lifted by the Node's own status.
+func ForOutOfService() []Permission {
+	return []Permission{
+		{Verb: "list", Resource: "pods"},
+		{Verb: "list", Group: "storage.k8s.io", Resource: "volumeattachments"},
+	}
+}
+
 // Missing returns the permissions that a user lacks. With no user, it asks about
 // the client itself, which takes no permission.
 func Missing(ctx context.Context, client kubernetes.Interface, user string, needed []Permission) ([]Permission, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/node/lifecycle"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/outofservice"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
@@ -47,6 +48,12 @@ func (n *Node) Changes() (changes []report.Change) {
 		disruptive("delete the Node, if Nova still has no word of its server after the grace period")
 	case n.decision.Action == lifecycle.MarkShutDown && !nodeinfo.HasTaint(n.Before, cloudapi.TaintNodeShutdown):
 		harmless("add the taint " + cloudapi.TaintNodeShutdown)
+	}
+	switch n.outOfService.Action {
+	case outofservice.Add:
+		disruptive("add the taint " + v1.TaintNodeOutOfService + ", which deletes its pods and detaches their volumes, because " + n.outOfService.Evidence)
+	case outofservice.Lift:
+		harmless("remove the taint " + v1.TaintNodeOutOfService + ", because " + n.outOfService.Evidence)
 	}
 	return changes
 }

@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/node/labels"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/lifecycle"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/outofservice"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -26,6 +26,9 @@ func (n *Node) Findings() (findings []Finding) {
 	if n.noInternalIP != nil {
 		hasNoIP := len(nodeinfo.IPs(n.After, v1.NodeInternalIP, v1.NodeExternalIP)) == 0
 		findings = append(findings, Finding{Problem: n.noInternalIP, IsFailure: hasNoIP})
+	}
+	if problem := n.outOfServiceProblem(); problem != nil {
+		findings = append(findings, Finding{Problem: problem})
 	}
 	isWithheld := n.decision.Action == lifecycle.Withhold
 	if isWithheld {
@@ -47,6 +50,14 @@ func (n *Node) Findings() (findings []Finding) {
 	return append(findings, Finding{Problem: problem, IsFailure: !hasOtherZone && !mayBeForeign})
 }
 
+// outOfServiceProblem says why the Node does not get that taint, or why it keeps it. It is nil if there is nothing to say.
+func (n *Node) outOfServiceProblem() *report.Problem {
+	if n.outOfService.Problem != nil {
+		return n.outOfService.Problem
+	}
+	return outofservice.ForgottenTaint(n.Before)
+}
+
 // Overdue returns the most important change that a running controller should have
 // made to the Node by now, and false if there is none.
 func (n *Node) Overdue() (Finding, bool) {
@@ -66,6 +77,10 @@ func (n *Node) Overdue() (Finding, bool) {
 	case len(changed) > 0:
 		cause = "it is mislabelled, and the controller would change " + JoinFirstFew(changed)
 		isFailure = true
+	case n.outOfService.Action == outofservice.Add:
+		cause = "it is about to get the out-of-service taint, because " + n.outOfService.Evidence
+	case n.outOfService.Action == outofservice.Lift:
+		cause = "its out-of-service taint is about to be lifted, because " + n.outOfService.Evidence
 	case len(added) > 0:
 		cause = "it lacks " + JoinFirstFew(added)
 	default:
@@ -76,10 +91,4 @@ func (n *Node) Overdue() (Finding, bool) {
 }
 
 // JoinFirstFew joins the start of a list, and says how many items it has left out.
-func JoinFirstFew(items []string) string {
-	const limit = 5
-	if len(items) > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
-	}
-	return strings.Join(items, ", ")
-}
+func JoinFirstFew(items []string) string { return report.JoinAtMost(items, 5) }

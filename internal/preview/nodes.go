@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
@@ -15,6 +16,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/node/labels"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/lifecycle"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/node/outofservice"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -35,23 +37,30 @@ type Node struct {
 	// These are the problems that stop nothing, or nil.
 	duplicates, noInternalIP *report.Problem
 	decision                 lifecycle.Decision
+	outOfService             outofservice.Decision
 }
 
-// Nodes previews all the Nodes of a cluster, which were listed at a time.
-func Nodes(ctx context.Context, scope *cloud.Scope, nodes []*v1.Node, listedAt time.Time, progress Progress) ([]*Node, error) {
-	matcher, err := match.NewMatcher(IndexerOf(nodes))
+// Nodes previews all the Nodes of a cluster, which were listed at a time. The client is for
+// listing the pods and attachments of those that have the out-of-service taint.
+func Nodes(ctx context.Context, scope *cloud.Scope, client kubernetes.Interface, nodes []*v1.Node, listedAt time.Time, progress Progress) ([]*Node, error) {
+	indexer := IndexerOf(nodes)
+	matcher, err := match.NewMatcher(indexer)
 	if err != nil {
 		return nil, err
 	}
 	planner := nodePlanner{scope: scope, matcher: matcher, freshness: inventory.Freshness{Since: listedAt}}
 	previews := ForEach(progress, "Nodes", nodes, func(node *v1.Node) *Node { return planner.preview(ctx, node) })
 
-	// The breaker counts missing servers, so it can be asked only once all have been looked up.
+	// The breakers count servers, so they can be asked only once all have been looked up.
 	breaker := lifecycle.NewBreaker(scope, nodes)
+	decider := outofservice.NewDecider(corelisters.NewNodeLister(indexer), client)
 	return ForEach(progress, "Nodes that are not ready", previews, func(n *Node) *Node {
 		if lifecycle.NeedsDecision(scope, n.After) {
 			evidence := lifecycle.NewEvidence(scope, listedAt.Add(-assumedNotReadyFor))
 			n.decision = evidence.Decide(ctx, n.After, breaker)
+		}
+		if !n.isDeleted() {
+			n.outOfService = decider.Decide(ctx, scope, n.After)
 		}
 		return n
 	}), nil

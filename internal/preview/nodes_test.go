@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
@@ -27,7 +28,7 @@ func previewAll(t *testing.T, sim *simcloud.Cloud, lines string, nodes []*v1.Nod
 	}()
 	cfg := simcloud.LoadConfig(t, simcloud.CloudConf(simcloud.InProcessURL)+lines)
 	clouds := cloud.NewSet(ctx, cfg, openstack.NewClient(cfg.Cloud, openstack.Options{Transport: sim}))
-	previews, err := Nodes(ctx, clouds.Default(), nodes, time.Now(), func(string, int, int) {})
+	previews, err := Nodes(ctx, clouds.Default(), fake.NewClientset(), nodes, time.Now(), func(string, int, int) {})
 	require.NoError(t, err)
 	require.Len(t, previews, len(nodes))
 	assert.Empty(t, sim.Writes())

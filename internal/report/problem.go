@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
@@ -78,6 +79,17 @@ func Explain(err error) *Problem {
 func IsTransient(err error) bool {
 	_, isProblem := errors.AsType[*Problem](err)
 	return err != nil && !isProblem && !openstack.Is(err, openstack.NotFound)
+}
+
+// JoinAtMost joins items, and cuts short a list that would swamp an Event.
+func JoinAtMost(items []string, limit int) string {
+	if len(items) == 0 {
+		return "none"
+	}
+	if len(items) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+	}
+	return strings.Join(items, ", ")
 }
 
 // Change is one step of a plan, in words.

@@ -57,6 +57,8 @@ logVerbosityLevel: 1
 enabledControllers: []
 # Act as each controller's own account in kube-system. It takes the right to mint their tokens.
 useServiceAccountCredentials: false
+# Allow listing pods and VolumeAttachments, for [Nodes] out-of-service. With that key in cloudConfig.nodes, it is allowed anyway.
+outOfServicePermissions: false
 # Wait for kube-controller-manager's in-tree loops to hand over.
 leaderMigration: false
 extraArgs: []

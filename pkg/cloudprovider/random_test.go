@@ -30,6 +30,8 @@ type chaos struct {
 	machines []*machine
 	// cure ends the current fault.
 	cure func()
+	// settings are the lines of cloud.conf that no fault changes.
+	settings string
 }
 
 func TestRandomChangesFaultsAndRestarts(t *testing.T) {
@@ -106,8 +108,8 @@ func (c *chaos) newFault() (cure func()) {
 		c.cloud.Configure(func(s *simcloud.Settings) { s.DownCell = pick(c, "cell1", "cell2") })
 		return func() { c.cloud.Configure(func(s *simcloud.Settings) { s.DownCell = "" }) }
 	case 2:
-		c.configure(pick(c, otherProject, "region="+simcloud.EmptyRegion, "password=wrong"))
-		return func() { c.configure("") }
+		c.configure(pick(c, otherProject, "region="+simcloud.EmptyRegion, "password=wrong") + "\n" + c.settings)
+		return func() { c.configure(c.settings) }
 	}
 	c.cloud.RevokeTokens()
 	fault := pick(c,

@@ -108,6 +108,14 @@ func NotReady(n *v1.Node) {
 	ready.LastTransitionTime = metav1.Now()
 }
 
+// Unwell is a Node whose kubelet has just reported that it is not ready.
+func Unwell(n *v1.Node) {
+	ready := readiness(n)
+	ready.Status = v1.ConditionFalse
+	ready.LastHeartbeatTime = metav1.Now()
+	ready.LastTransitionTime = metav1.Now()
+}
+
 // HasTaint reports whether a Node has a taint with the key.
 func HasTaint(node *v1.Node, key string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == key })
@@ -118,6 +126,19 @@ func IsWaiting(node *v1.Node) bool { return HasTaint(node, cloudapi.TaintExterna
 
 // IsShutDown reports whether a Node has the shutdown taint.
 func IsShutDown(node *v1.Node) bool { return HasTaint(node, cloudapi.TaintNodeShutdown) }
+
+// IsOutOfService reports whether a Node has the out-of-service taint, whoever set it.
+func IsOutOfService(node *v1.Node) bool { return HasTaint(node, v1.TaintNodeOutOfService) }
+
+// IsInService is the opposite of IsOutOfService.
+func IsInService(node *v1.Node) bool { return !IsOutOfService(node) }
+
+// OutOfService adds that taint with a value: "nodeshutdown" as people do, or "openstack-ccm" as the controller does.
+func OutOfService(value string) NodeOption {
+	return func(n *v1.Node) {
+		n.Spec.Taints = append(n.Spec.Taints, v1.Taint{Key: v1.TaintNodeOutOfService, Value: value, Effect: v1.TaintEffectNoExecute, TimeAdded: new(metav1.Now())})
+	}
+}
 
 // HasLabel returns the condition that a Node has a label.
 func HasLabel(key, value string) func(*v1.Node) bool {
@@ -182,10 +203,15 @@ func (c *Cluster) WatchNodes(ctx context.Context, resourceVersion string) (watch
 
 // MarkNotReady does what the control plane does when a kubelet falls silent.
 func (c *Cluster) MarkNotReady(ctx context.Context, name string) error {
+	return c.UpdateNodeStatus(ctx, name, NotReady)
+}
+
+// UpdateNodeStatus changes a Node's status, as its kubelet or the control plane would.
+func (c *Cluster) UpdateNodeStatus(ctx context.Context, name string, change NodeOption) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		node, err := c.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
-			NotReady(node)
+			change(node)
 			_, err = c.Client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 		}
 		return err

@@ -58,7 +58,7 @@ func joinDropped(dropped []droppedAddress) string {
 	for i, address := range dropped {
 		texts[i] = fmt.Sprintf("%s is dropped %s", address.ip, address.why)
 	}
-	return joinAtMost(texts, maxDroppedShown)
+	return report.JoinAtMost(texts, maxDroppedShown)
 }
 
 // IsEmpty reports whether the server has no addresses, even before the filters.

@@ -59,7 +59,7 @@ func (h *Holders) Duplicates(scope *cloud.Scope, node *v1.Node) *report.Problem 
 	}
 	return &report.Problem{
 		Reason: ReasonDuplicateNode,
-		Cause:  fmt.Sprintf("the Node's server %.64s is also named by the provider ID or the firmware UUID of Node %s", id, joinAtMost(names, 5)),
+		Cause:  fmt.Sprintf("the Node's server %.64s is also named by the provider ID or the firmware UUID of Node %s", id, report.JoinAtMost(names, 5)),
 		Remedy: remedyForDuplicate,
 	}
 }

@@ -88,7 +88,7 @@ func chooseOne(node *v1.Node, candidates []openstack.Server) (openstack.Server, 
 	}
 	return openstack.Server{}, &report.Problem{
 		Reason: ReasonServerAmbiguous,
-		Cause:  fmt.Sprintf("%d servers could be this Node: %s", len(candidates), joinAtMost(names, 5)),
+		Cause:  fmt.Sprintf("%d servers could be this Node: %s", len(candidates), report.JoinAtMost(names, 5)),
 		Remedy: "Rename or delete the others, or start the kubelet with --node-ip or --provider-id=openstack:///<server ID>",
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"strings"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -52,21 +51,10 @@ func Explain(err error) *report.Problem {
 
 func display(s openstack.Server) string { return fmt.Sprintf("%s (%.64q)", s.ID, s.Name) }
 
-// joinAtMost joins items, and cuts short a list that would swamp an Event.
-func joinAtMost(items []string, limit int) string {
-	if len(items) == 0 {
-		return "none"
-	}
-	if len(items) > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
-	}
-	return strings.Join(items, ", ")
-}
-
 func joinIPs(ips []netip.Addr) string {
 	texts := make([]string, len(ips))
 	for i, ip := range ips {
 		texts[i] = ip.String()
 	}
-	return joinAtMost(texts, 12)
+	return report.JoinAtMost(texts, 12)
 }

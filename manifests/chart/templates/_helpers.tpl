@@ -21,3 +21,8 @@ subjects:
 {{- define "ccm.literal" -}}
 {{ replace "$" "$$" . | quote }}
 {{- end }}
+
+{{- define "ccm.checksLeftovers" -}}
+{{- $setting := get (.Values.cloudConfig.nodes | default dict) "out-of-service" | toString | lower }}
+{{- if or .Values.outOfServicePermissions (has $setting (list "true" "yes" "on" "1")) }}true{{ end }}
+{{- end }}

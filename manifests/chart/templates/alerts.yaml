@@ -38,4 +38,18 @@ spec:
           annotations:
             summary: Nodes that are not ready are kept for want of proof that their servers are gone, or because their deletion is refused.
             description: "{{`{{ $value }} Nodes, cause {{ $labels.cause }}. See: kubectl get events -A --field-selector type=Warning,involvedObject.kind=Node`}}"
+        - alert: OpenStackQuorumOnOneHypervisor
+          expr: max by (namespace, host_id) (cloudprovider_openstack_hypervisor_quorum_nodes{ {{- $ours -}} }) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: One hypervisor's failure would take the control plane's quorum.
+            description: "{{`Host ID {{ $labels.host_id }}. See: kubectl get events -A --field-selector reason=QuorumOnOneHypervisor`}}"
+        - alert: OpenStackHypervisorSuspected
+          expr: max by (namespace, host_id) (cloudprovider_openstack_hypervisor_suspected_nodes{ {{- $ours -}} }) > 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: All the Nodes of one hypervisor have stopped reporting.
+            description: "{{`{{ $value }} Nodes, host ID {{ $labels.host_id }}. See: kubectl get events -A --field-selector reason=HypervisorSuspected`}}"
 {{- end }}

@@ -31,6 +31,15 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  {{- if include "ccm.checksLeftovers" . }}
+  # To see that a Node is rid of its old pods and volumes, before its out-of-service taint is lifted.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list]
+  {{- end }}
   {{- if include "ccm.servesMetrics" . }}
   # To check who asks for /metrics.
   - apiGroups: [authentication.k8s.io]

@@ -1,0 +1,177 @@
+// Package outofservice gives the taint node.kubernetes.io/out-of-service to a Node whose server is
+// proven off, so that Kubernetes deletes its pods and detaches their volumes. On a running
+// server that corrupts data. proof.go has the rules for adding it, and lift.go those for lifting it.
+package outofservice
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+const (
+	scanInterval = time.Second
+	// quietTime is how long a Hold goes without its Warning. Most end by themselves:
+	// the next poll shows the server as off, or the last volume is detached.
+	quietTime = 15 * time.Second
+	// writeTimeout bounds how much older the proof gets on its way to the API server.
+	writeTimeout = 5 * time.Second
+)
+
+// controller decides anew at each scan, for every Node that needs it.
+type controller struct {
+	clouds   *cloud.Set
+	nodes    corelisters.NodeLister
+	decider  *Decider
+	reporter *report.Reporter
+	queue    reconcile.Queue[string]
+
+	mu     sync.Mutex
+	states map[types.UID]*nodeState
+}
+
+// nodeState lasts while a Node stays in one phase. It holds no evidence, so a restart loses none.
+type nodeState struct {
+	phase phase
+	since time.Time
+	// controller.mu guards retryAt.
+	retryAt time.Time
+}
+
+type phase struct{ isTainted, isReady bool }
+
+// Start runs the controller until ctx ends. It runs with the setting off too, to lift
+// what is left. It writes with one client, and lists pods and attachments with the other.
+func Start(ctx context.Context, clouds *cloud.Set, nodes coreinformers.NodeInformer, client, listClient kubernetes.Interface) {
+	registerMetrics()
+	c := &controller{
+		clouds:   clouds,
+		nodes:    nodes.Lister(),
+		decider:  NewDecider(nodes.Lister(), listClient),
+		reporter: report.NewReporter(client, report.NewRecorder(ctx, client, report.Component), heldNodes),
+		queue:    reconcile.NewQueue[string](""),
+	}
+	hasSynced := nodes.Informer().HasSynced
+	go func() {
+		// The breaker needs all the Nodes.
+		cache.WaitForCacheSync(ctx.Done(), hasSynced)
+		wait.NonSlidingUntil(c.scan, scanInterval, ctx.Done())
+	}()
+	go reconcile.Run(ctx, c.queue, c.Reconcile)
+}
+
+// scan queues the Nodes that need a decision, and forgets those that no longer do.
+func (c *controller) scan() {
+	scope := c.clouds.Default()
+	nodes := reconcile.AllNodes(c.nodes)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	states := map[types.UID]*nodeState{}
+	tainted := 0
+	for _, node := range nodes {
+		if !NeedsDecision(scope, node) {
+			continue
+		}
+		current := phase{isTainted: HasOurTaint(node), isReady: isReady(node)}
+		if current.isTainted {
+			tainted++
+		}
+		state := c.states[node.UID]
+		if state == nil || state.phase != current {
+			state = &nodeState{phase: current, since: time.Now()}
+		}
+		states[node.UID] = state
+		if !time.Now().Before(state.retryAt) {
+			c.queue.Add(node.Name)
+		}
+	}
+	for uid, state := range c.states {
+		if states[uid] != state {
+			c.reporter.Forget(uid)
+		}
+	}
+	c.states = states
+	taintedNodes.Set(float64(tainted))
+}
+
+// Reconcile adds or lifts a Node's taint, or says why not. The next scan queues it again.
+func (c *controller) Reconcile(ctx context.Context, name string) reconcile.Result {
+	node, err := c.nodes.Get(name)
+	if err != nil {
+		return reconcile.Result{}
+	}
+	c.mu.Lock()
+	state := c.states[node.UID]
+	c.mu.Unlock()
+	if state == nil {
+		return reconcile.Result{}
+	}
+
+	started := time.Now()
+	scope := c.clouds.Default()
+	decision := c.decider.Decide(ctx, scope, node)
+	// A reload may have turned the setting off while Nova was being asked.
+	if c.clouds.Default().Generation != scope.Generation || ctx.Err() != nil {
+		return reconcile.Result{}
+	}
+	err = c.apply(ctx, node, decision)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.states[node.UID] != state {
+		c.reporter.Forget(node.UID) // A scan dropped the state meanwhile.
+		return reconcile.Result{}
+	}
+	if refused, isRefused := errors.AsType[*report.RefusedError](err); isRefused {
+		state.retryAt = time.Now().Add(refused.RetryAfter)
+	} else if decision.needsBackoff {
+		state.retryAt = reconcile.NextRetry(state.since, started)
+	}
+	if decision.Action == Hold && time.Since(state.since) >= quietTime {
+		c.reporter.Warn(node, report.Warning{Reason: string(decision.Problem.Reason), Message: decision.Problem.Error(), Cause: string(decision.Cause)})
+	} else {
+		c.reporter.Clear(node.UID)
+	}
+	return reconcile.Result{}
+}
+
+// apply writes what a Decision calls for. That fails with a conflict if the Node has changed since it was made.
+func (c *controller) apply(ctx context.Context, node *v1.Node, decision Decision) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	switch decision.Action {
+	case Add:
+		if err := c.reporter.PatchNode(ctx, node, addTheTaint, addTaint); err != nil {
+			return err
+		}
+		c.announce(node, reasonAdded, "Added the taint "+v1.TaintNodeOutOfService+", because "+decision.Evidence+". Kubernetes now deletes its pods and detaches their volumes.")
+	case Lift:
+		if err := c.reporter.PatchNode(ctx, node, liftTheTaint, liftTaint); err != nil {
+			return err
+		}
+		c.announce(node, reasonLifted, "Lifted the taint "+v1.TaintNodeOutOfService+", because "+decision.Evidence+".")
+	default:
+		c.reporter.ClearRefusal(node.UID)
+	}
+	return nil
+}
+
+func (c *controller) announce(node *v1.Node, reason, message string) {
+	klog.InfoS("Updated Node", "node", node.Name, "reason", reason, "message", message)
+	c.reporter.Announce(node, reason, message)
+}

@@ -1,0 +1,117 @@
+package outofservice
+
+import (
+	"context"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// Action is what is to be done about a Node's out-of-service taint.
+type Action int
+
+const (
+	// Leave changes nothing, and needs no word to the operator.
+	Leave Action = iota
+	// Hold changes nothing, with a Warning that says why the taint is not added, or not lifted.
+	Hold
+	// Add taints the Node.
+	Add
+	// Lift removes our taint.
+	Lift
+)
+
+// Cause names the rule that made a Decision.
+type Cause string
+
+// The causes of Hold. They are the metric's label, and a public interface.
+const (
+	CauseNotProven      Cause = "NotProven"
+	CauseCloudError     Cause = "CloudError"
+	CauseServerReplaced Cause = "ServerReplaced"
+	CauseSpared         Cause = "Spared"
+	CauseTooManyOff     Cause = "TooManyOff"
+	CausePodsRemain     Cause = "PodsRemain"
+	CauseVolumesRemain  Cause = "VolumesRemain"
+	CauseClusterError   Cause = "ClusterError"
+)
+
+// The causes of the other actions.
+const (
+	causeNotConcerned  Cause = "NotConcerned"
+	causeServerOff     Cause = "ServerOff"
+	causeStillDown     Cause = "StillDown"
+	causeTurnedOff     Cause = "TurnedOff"
+	causeProofOutdated Cause = "ProofOutdated"
+	causeNodeIsBack    Cause = "NodeIsBack"
+)
+
+// Decision is what to do about a Node's taint, and why.
+type Decision struct {
+	Action Action
+	Cause  Cause
+	// Evidence is set for Add and Lift. It completes "because ".
+	Evidence string
+	// Problem is set for Hold, and for a Node that keeps the taint since it is still down.
+	Problem *report.Problem
+	// needsBackoff is set if deciding again would repeat a request.
+	needsBackoff bool
+}
+
+func leave(cause Cause) Decision { return Decision{Action: Leave, Cause: cause} }
+
+func hold(cause Cause, problem *report.Problem) Decision {
+	return Decision{Action: Hold, Cause: cause, Problem: problem}
+}
+
+func (d Decision) withBackoff() Decision {
+	d.needsBackoff = true
+	return d
+}
+
+// NeedsDecision reports whether a Node has our taint, or could be given it.
+func NeedsDecision(scope *cloud.Scope, node *v1.Node) bool {
+	if HasOurTaint(node) {
+		return true
+	}
+	if !scope.Config.Nodes.OutOfService || isReady(node) || nodeinfo.HasTaint(node, v1.TaintNodeOutOfService) {
+		return false
+	}
+	return node.Spec.ProviderID != "" && !nodeinfo.IsUninitialized(node) && !scope.IsUnmanaged(node)
+}
+
+func isReady(node *v1.Node) bool { return nodeinfo.ReadyCondition(node).Status == v1.ConditionTrue }
+
+// Decider makes the Decisions for one cluster. It writes nothing, and is safe for concurrent use.
+type Decider struct {
+	nodes     corelisters.NodeLister
+	leftovers *leftoverReader
+	// readSlots bounds the reads by ID, so that none grows old as it waits for the rate limit.
+	readSlots chan struct{}
+
+	mu      sync.Mutex
+	breaker breaker
+}
+
+// NewDecider returns a Decider that lists pods and VolumeAttachments with a client, if that is allowed.
+func NewDecider(nodes corelisters.NodeLister, client kubernetes.Interface) *Decider {
+	const maxConcurrentReads = 16
+	return &Decider{nodes: nodes, leftovers: &leftoverReader{client: client}, readSlots: make(chan struct{}, maxConcurrentReads)}
+}
+
+// Decide returns a Decision that holds only for this version of the Node, and only if it is acted on at once.
+func (d *Decider) Decide(ctx context.Context, scope *cloud.Scope, node *v1.Node) Decision {
+	if !NeedsDecision(scope, node) {
+		return leave(causeNotConcerned)
+	}
+	if taint, isSet := ourTaint(node); isSet {
+		return d.decideToLift(ctx, scope, node, taint)
+	}
+	return d.decideToAdd(ctx, scope, node)
+}

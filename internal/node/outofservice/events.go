@@ -1,0 +1,158 @@
+package outofservice
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// The reasons of the Warnings that the taint is not added, and that it is not lifted.
+const (
+	ReasonWithheld report.Reason = "OutOfServiceTaintWithheld"
+	ReasonKept     report.Reason = "OutOfServiceTaintKept"
+)
+
+// The reasons of the Normal Events.
+const (
+	reasonAdded  = "OutOfServiceTaintAdded"
+	reasonLifted = "OutOfServiceTaintLifted"
+)
+
+// These complete "Cannot ..." in the Warning of a refused write.
+const (
+	addTheTaint  = "add the out-of-service taint"
+	liftTheTaint = "lift the out-of-service taint"
+)
+
+// The evidence for lifting the taint.
+const (
+	evidenceReady       = "the Node is Ready"
+	evidenceUnready     = "the kubelet is back, though not ready"
+	evidenceTurnedOff   = "out-of-service is off under [Nodes]"
+	evidenceSpared      = "the Node has the annotation " + sparingAnnotation
+	evidenceSilentAgain = "the Node has been back since it was added, and nothing proves that its server is off this time"
+)
+
+const mostListed = 5
+
+func provenOff(server openstack.Server, askedAt time.Time) string {
+	return fmt.Sprintf("the Node is not ready, and at %s Nova showed %s", askedAt.UTC().Format(time.RFC3339), stateOf(server))
+}
+
+func stateOf(server openstack.Server) string {
+	task := "no task"
+	if server.TaskState != "" {
+		task = fmt.Sprintf("the task %.64q", server.TaskState)
+	}
+	return fmt.Sprintf("server %.64s as %.64s, with power state %d and %s", server.ID, server.Status, server.PowerState, task)
+}
+
+func nothingRemains(left leftovers) string {
+	if len(left.forbidden) == 0 {
+		return "its old pods and attachments are gone"
+	}
+	return "its status shows no old volume as attached. " + lacking(left)
+}
+
+func lacking(left leftovers) string {
+	return "The controller may not list " + strings.Join(left.forbidden, " or ") + ", so those were not checked"
+}
+
+func withheld(format string, args ...any) report.Problem {
+	return report.Problemf(ReasonWithheld, "The Node does not get the out-of-service taint: "+format, args...)
+}
+
+func taintByHand(node *v1.Node) string {
+	return fmt.Sprintf("kubectl taint node %s %s=nodeshutdown:NoExecute", node.Name, v1.TaintNodeOutOfService)
+}
+
+func notProven(node *v1.Node, server openstack.Server) *report.Problem {
+	return withheld("Nova shows %s, which does not prove that it is off", stateOf(server)).
+		WithRemedy("Stop or repair the server. If the cloud's operator confirms that its hypervisor is powered off, you can taint it yourself (" + taintByHand(node) + ")")
+}
+
+func notInProject() *report.Problem {
+	return withheld("Nova does not show its server in this project, which does not prove that it is off").
+		WithRemedy("Check the project of the credentials, and the region")
+}
+
+func cloudError(err error) *report.Problem {
+	problem := match.Explain(err)
+	return withheld("the state of its server cannot be read: %s", problem.Cause).WithRemedy(problem.Remedy)
+}
+
+func spared(server openstack.Server) *report.Problem {
+	return withheld("Nova shows %s, but the Node has the annotation %s", stateOf(server), sparingAnnotation).
+		WithRemedy("Remove the annotation to have its pods moved")
+}
+
+func replaced(node *v1.Node, server openstack.Server) *report.Problem {
+	return withheld("Nova shows %s, but the kubelet last ran on server %s", stateOf(server), nodeinfo.SystemUUID(node)).
+		WithRemedy("A provider ID cannot be changed: when it is safe to, delete the Node and restart its kubelet")
+}
+
+func tooManyOff(node *v1.Node, count offCount) *report.Problem {
+	return withheld("its server is off, but so is a large part of the cluster: %d Nodes went off at once, and %d are up", count.off, count.up).
+		WithRemedy("Start the servers, or taint this Node yourself (" + taintByHand(node) + ")")
+}
+
+// stillDown is for the commands. The controller has said it all when it added the taint.
+func stillDown(addedAt time.Time, status openstack.Status) *report.Problem {
+	return report.Problemf(reasonAdded, "The Node has had the out-of-service taint since %s, when its server was proven off. The server is now %.64s",
+		addedAt.UTC().Format(time.RFC3339), cmp.Or(status, "not shown by Nova")).WithRemedy("Start or replace the server. The taint is lifted once the Node is back")
+}
+
+// ForgottenTaint returns a Problem if a Node is Ready under someone else's out-of-service taint, and otherwise nil.
+func ForgottenTaint(node *v1.Node) *report.Problem {
+	if !isReady(node) || !nodeinfo.HasTaint(node, v1.TaintNodeOutOfService) || HasOurTaint(node) {
+		return nil
+	}
+	return &report.Problem{
+		Cause:  "The Node is Ready, and has an out-of-service taint that the controller did not set and will not lift",
+		Remedy: "Once its old pods and attachments are gone, lift it (" + liftByHand(node) + ")",
+	}
+}
+
+func kept(format string, args ...any) report.Problem {
+	return report.Problemf(ReasonKept, "The Node is back, and keeps the out-of-service taint: "+format, args...)
+}
+
+func liftByHand(node *v1.Node) string {
+	return fmt.Sprintf("kubectl taint node %s %s-", node.Name, v1.TaintNodeOutOfService)
+}
+
+func orLiftByHand(node *v1.Node) string { return ", or lift it yourself (" + liftByHand(node) + ")" }
+
+func clusterError(node *v1.Node, err error) *report.Problem {
+	return kept("%.500s", err).WithRemedy("Check the API server" + orLiftByHand(node))
+}
+
+func podsRemain(node *v1.Node, left leftovers) *report.Problem {
+	return kept("the old pods %s are still there", report.JoinAtMost(left.oldPods, mostListed)).
+		WithRemedy("Check their finalizers, the kubelet and kube-controller-manager" + orLiftByHand(node))
+}
+
+func volumesRemain(node *v1.Node, left leftovers) *report.Problem {
+	var names []string
+	for _, a := range left.attachments {
+		names = append(names, a.name)
+	}
+	if len(names) == 0 {
+		for _, volume := range node.Status.VolumesAttached {
+			names = append(names, fmt.Sprintf("%.200s", volume.Name))
+		}
+	}
+	problem := kept("volumes are still attached to it: %s", report.JoinAtMost(names, mostListed))
+	if len(left.forbidden) > 0 {
+		problem.Cause += ". " + lacking(left)
+	}
+	return problem.WithRemedy("Check the CSI driver's attacher and kube-controller-manager" + orLiftByHand(node))
+}

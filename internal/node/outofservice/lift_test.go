@@ -1,0 +1,77 @@
+package outofservice
+
+import (
+	"testing"
+	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+)
+
+func TestWhenTheTaintIsLifted(t *testing.T) {
+	start := func(f *fixture) {
+		f.cloud.Start(f.server.ID)
+		f.readServers()
+	}
+	for name, c := range map[string]struct {
+		stage  func(f *fixture)
+		action Action
+		cause  Cause
+	}{
+		"the server is still off": {func(*fixture) {}, Leave, causeStillDown},
+		"the server boots":        {start, Leave, causeStillDown},
+		"the Node is Ready":       {func(f *fixture) { cluster.Ready(f.node) }, Lift, causeNodeIsBack},
+		"the setting is off":      {func(f *fixture) { f.configure("out-of-service=false") }, Lift, causeTurnedOff},
+		"the Node is spared":      {func(f *fixture) { spare(f.node) }, Lift, CauseSpared},
+		"someone has taken the taint over": {func(f *fixture) {
+			f.node.Spec.Taints[0].Value = "nodeshutdown"
+			cluster.Ready(f.node)
+		}, Leave, causeNotConcerned},
+		"another controller's Node is down": {func(f *fixture) {
+			f.configure("out-of-service=false")
+			unmanaged(f.node)
+		}, Leave, causeNotConcerned},
+		"another region's Node is down": {func(f *fixture) {
+			f.configure("out-of-service=false")
+			f.node.Spec.ProviderID = "openstack://Elsewhere/" + f.server.ID
+		}, Leave, causeNotConcerned},
+		"a Node that has become unmanaged is Ready": {func(f *fixture) {
+			unmanaged(f.node)
+			cluster.Ready(f.node)
+		}, Lift, causeNodeIsBack},
+		"the kubelet has just said that it is not ready": {func(f *fixture) {
+			start(f)
+			cluster.Unwell(f.node)
+			time.Sleep(119 * time.Second)
+		}, Leave, causeStillDown},
+		"the kubelet has said so for two minutes": {func(f *fixture) {
+			start(f)
+			cluster.Unwell(f.node)
+			time.Sleep(2 * time.Minute)
+		}, Lift, causeNodeIsBack},
+		"Kubernetes gives up on a kubelet that had said goodbye": {func(f *fixture) {
+			start(f)
+			cluster.NotReady(f.node)
+		}, Leave, causeStillDown},
+		"the Node was back, and is silent on a running server": {func(f *fixture) {
+			start(f)
+			cluster.Ready(f.node)
+			cluster.NotReady(f.node)
+		}, Lift, causeProofOutdated},
+		"the Node was back, and its server is off again": {func(f *fixture) {
+			cluster.Ready(f.node)
+			cluster.NotReady(f.node)
+		}, Leave, causeStillDown},
+		"the server boots, and its clock was ahead": {func(f *fixture) {
+			start(f)
+			f.node.Status.Conditions[0].LastHeartbeatTime.Time = time.Now().Add(time.Hour)
+		}, Leave, causeStillDown},
+	} {
+		run(t, name, func(f *fixture) {
+			f.cloud.Stop(f.server.ID)
+			addTaint(f.node)
+			f.readServers()
+			c.stage(f)
+			f.expect(c.action, c.cause)
+		})
+	}
+}
