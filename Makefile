@@ -12,7 +12,7 @@ export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
 export ARCHS ?= amd64 arm64
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-traffic e2e-kubelet bench bench-traffic fuzz lint help
+.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-traffic e2e-kubelet bench bench-traffic bench-recovery fuzz lint help
 
 build: ## Build bin/openstack-cloud-controller-manager
 	go build -o bin/ ./cmd/...
@@ -46,8 +46,8 @@ test-chart: build ## Test the Helm chart, and the controller under its roles; ne
 	$(WITH_KUBE) go test -count=1 -parallel=4 -tags=chart ./test/manifests
 	$(WITH_KUBE) go test -count=1 -parallel=4 -tags=chart -run='^TestChart' ./test/integration
 
-test-scheduler: build ## Test the example of spreading pods; needs kube-scheduler
-	$(WITH_KUBE) go test -count=1 -tags=scheduler -run='^TestTheScheduler' ./test/integration
+test-scheduler: build ## Test what rests on kube-scheduler and kube-controller-manager; needs both
+	$(WITH_KUBE) go test -count=1 -tags=scheduler -run='^TestThe(Scheduler|ControllerManager)' ./test/integration
 
 # The race detector needs cgo, and so a second build of everything. With more than one CPU, Go 1.26
 # can run two timers of a synctest bubble at once in one context of the detector, which then crashes.
@@ -77,6 +77,9 @@ bench: build ## Measure; ONLY=pattern chooses, PEER=binary compares
 bench-traffic: build ## Count lost requests, with ONLY and PEER as in bench; needs root
 	go test -c -tags=lab -o build/ ./test/benchtraffic
 	$(WITH_KUBE) OPENSTACK_LAB_DATA_PLANE=1 hack/with-lab build/benchtraffic.test -peer='$(abspath $(PEER))' -only='$(ONLY)'
+
+bench-recovery: build ## Time a StatefulSet's move off a stopped server, on the lab; takes 17 minutes
+	$(WITH_KUBE) hack/with-lab go test -count=1 -timeout=30m -tags=lab -run=LabAStatefulSet -v ./test/e2e -measure-recovery
 
 # go test fuzzes one target of one package at a time.
 fuzz: ## Run each fuzz target under internal/ for $FUZZTIME

@@ -51,7 +51,7 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 
-	cloudConfig, err := c.WriteFile("cloud.conf", simcloud.CloudConf(server.URL))
+	cloudConfig, err := c.WriteFile("cloud.conf", simcloud.CloudConf(server.URL)+"[Nodes]\nout-of-service = true\n")
 	if err != nil {
 		return err
 	}
@@ -62,6 +62,9 @@ func run(ctx context.Context, keep bool) (err error) {
 	defer controller.Stop(syscall.SIGTERM)
 	if err = tour(ctx, c, cloud, servers); err == nil {
 		err = operate(ctx, c, cloud, cloudConfig)
+	}
+	if err == nil {
+		err = loseHypervisor(ctx, c, cloud, servers[2])
 	}
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, controller.Log())

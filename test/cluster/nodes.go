@@ -108,6 +108,9 @@ func NotReady(n *v1.Node) {
 	ready.LastTransitionTime = metav1.Now()
 }
 
+// IsSilent reports whether a Node's kubelet has been given up on.
+func IsSilent(n *v1.Node) bool { return readiness(n).Status == v1.ConditionUnknown }
+
 // Unwell is a Node whose kubelet has just reported that it is not ready.
 func Unwell(n *v1.Node) {
 	ready := readiness(n)

@@ -36,6 +36,14 @@ func TestChartLetsMembersFollowPodsWithAnAccountPerController(t *testing.T) {
 	w.awaitMembers("a", "b_backup")
 }
 
+func TestChartLetsTheOutOfServiceTaintWaitForOldPodsWithAnAccountPerController(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.installChart("{useServiceAccountCredentials: true, outOfServicePermissions: true}")
+	w.startAsAccount(outOfServiceOn, "--use-service-account-credentials=true")
+	assert.Contains(t, w.taintsAndLifts(w.waitsForTheOldPod), "old pods and attachments are gone")
+}
+
 func TestChartRightsThatTakeAFlagGetDoctorsWarning(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

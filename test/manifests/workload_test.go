@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -129,10 +130,22 @@ func TestTheRolesGrantWhatIsNeededAndNoMore(t *testing.T) {
 	}
 }
 
+func TestPodsMayBeListedOnlyForOutOfService(t *testing.T) {
+	t.Parallel()
+	usual := granted(t, render(t, login))
+	withSetting := func(value string) string {
+		return strings.Replace(login, "{global:", "{nodes: {out-of-service: "+value+"}, global:", 1)
+	}
+	for _, values := range []string{login + "outOfServicePermissions: true", withSetting("true"), withSetting(`"Yes"`)} {
+		assert.ElementsMatch(t, append(permissions.ForOutOfService(), usual...), granted(t, render(t, values)), values)
+	}
+	assert.ElementsMatch(t, usual, granted(t, render(t, withSetting(`"false"`))))
+}
+
 func TestTheAlertsUseMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	metrics := regexp.MustCompile(`cloudprovider_openstack_\w+`).FindAllString(render(t, login+"prometheusRule: {enabled: true}"), -1)
-	assert.Len(t, metrics, 4)
+	assert.Len(t, metrics, 6)
 	for _, metric := range metrics {
 		// Another test holds that page to the code.
 		assert.Contains(t, read(t, "docs", "nodes.md"), "`"+metric+"`")

@@ -6,6 +6,7 @@ apiServer: {host: "2001:db8::1", port: 443}
 logVerbosityLevel: 0
 enabledControllers: ["*", -route]
 useServiceAccountCredentials: true
+outOfServicePermissions: true
 leaderMigration: true
 extraArgs: [--user-agent=a]
 extraEnv: [{name: OS_CCM_REGIONAL, value: "true"}]
