@@ -39,9 +39,11 @@ func TestEveryStateOfAServerAgainstTheTaint(t *testing.T) {
 						s.PowerState = &power
 					})
 					_, _ = f.scope.Inventory.Show(f.ctx, f.server.ID)
-					if f.decide().Action == Add {
+					if decision := f.decide(); decision.Action == Add {
 						assert.Empty(f, task)
 						tainted = append(tainted, power)
+					} else {
+						assert.Equal(f, CauseNotProven, decision.Cause, "task %q, power state %d", task, power)
 					}
 				}
 			}
