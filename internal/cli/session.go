@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -45,8 +46,26 @@ func (t readOnly) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, errReadOnly
 }
 
-// connect finds the cluster as kubectl does.
+// connect returns a client of the cluster that refuses to write.
 func (s *session) connect() (kubernetes.Interface, error) {
+	cfg, err := s.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(cfg)
+}
+
+// connectForMetadata is connect for a client that reads only the metadata of objects.
+func (s *session) connectForMetadata() (metadata.Interface, error) {
+	cfg, err := s.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	return metadata.NewForConfig(cfg)
+}
+
+// restConfig finds the cluster as kubectl does.
+func (s *session) restConfig() (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.kubeconfig
 	rules.MigrationRules = nil // They would move an old kubeconfig file.
@@ -62,7 +81,7 @@ func (s *session) connect() (kubernetes.Interface, error) {
 	cfg.ContentType = runtime.ContentTypeProtobuf
 	cfg.WarningHandler = rest.NoWarnings{}
 	cfg.Wrap(guard)
-	return kubernetes.NewForConfig(cfg)
+	return cfg, nil
 }
 
 // newCloud returns an OpenStack client that refuses to write.

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/topology"
@@ -14,14 +14,19 @@ import (
 
 // placement is the result of topology. Its JSON is a public interface, and is never summarized.
 type placement struct {
-	Regions       []topology.Region       `json:"regions"`
-	QuorumRisks   []topology.QuorumRisk   `json:"quorumRisks"`
-	WorkloadRisks []topology.WorkloadRisk `json:"workloadRisks"`
+	Regions []topology.Region `json:"regions"`
+	// Risks are those of the hypervisors.
+	topology.Risks
+	ZoneRisks     []topology.ZoneRisks `json:"zoneRisks"`
+	AlreadyBroken []topology.Shortfall `json:"alreadyBroken"`
 	// Checks say what the rest cannot be trusted for.
 	Checks checks `json:"checks"`
 
-	nodes    int
-	showsAll bool
+	nodes int
+	// unplaced and zoneless are how many of the Nodes have no known hypervisor, and no known zone.
+	unplaced, zoneless int
+	coverage           coverage
+	showsAll           bool
 }
 
 func (*placement) hasFailed() bool { return false }
@@ -45,45 +50,69 @@ func (v verdict) print(p *printer) {
 func topologyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "topology",
-		Short: "Show which hypervisors the Nodes are on, and what losing one would cost.",
-		Long:  "It reads only Nodes and pods, and needs no cloud credentials.",
+		Short: "Show which hypervisors and zones the Nodes are in, and what losing one would cost.",
+		Long:  "It reads only the cluster, and needs no cloud credentials.",
 		Example: `  # Show the current cluster
   $0 topology
+  # Before maintenance: list what the loss of one hypervisor would take
+  $0 topology --without 90371412
   # In CI: fail unless the cluster meets scs-0214-v2
   $0 topology --check`,
 	}
+	without := cmd.Flags().String("without", "", "list only what the loss of this `host-or-zone` would take: a host ID or its start, a zone, or region/zone")
 	isCheck := cmd.Flags().Bool("check", false, "give the verdict of the Sovereign Cloud Stack standard scs-0214-v2")
 	showsAll := cmd.Flags().Bool("all", false, "do not summarize a large cluster")
 	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
-		return s.topology(ctx, *isCheck, *showsAll)
+		hasWithout := cmd.Flags().Changed("without")
+		switch {
+		case hasWithout && *isCheck:
+			return nil, errors.New("--without and --check cannot be used together")
+		case hasWithout && *without == "":
+			return nil, errors.New("--without is empty: give a host ID or its start, a zone, or region/zone")
+		case hasWithout:
+			return s.topologyWithout(ctx, *without, *showsAll)
+		case *isCheck:
+			return s.topologyVerdict(ctx)
+		default:
+			return s.topology(ctx, *showsAll)
+		}
 	})
 	return cmd
 }
 
-func (s *session) topology(ctx context.Context, isCheck, showsAll bool) (result, error) {
-	client, err := s.connect()
+func (s *session) topology(ctx context.Context, showsAll bool) (result, error) {
+	nodes, err := s.listPlaces(ctx)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := s.listNodes(ctx, client)
+	found, err := s.survey(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
-	nodes := topology.NodesOf(listed)
-	if isCheck {
-		return checkStandard(nodes), nil
-	}
+	return newPlacement(nodes, found, showsAll), nil
+}
 
-	p := &placement{Regions: topology.Tree(nodes), QuorumRisks: topology.QuorumRisks(nodes), Checks: caveats(nodes), nodes: len(nodes), showsAll: showsAll}
-	workloads := topology.NewWorkloads(nodes)
-	err = listEach(ctx, s, "pods", client.CoreV1().Pods("").List, workloads.Add)
-	if apierrors.IsForbidden(err) {
-		p.Checks.add(skipped, "workloads", "Use a kubeconfig that may list pods in all namespaces", "pods may not be listed, so workloads are not checked")
-	} else if err != nil {
+func newPlacement(nodes []topology.Node, found *survey, showsAll bool) *placement {
+	return &placement{
+		Regions:       topology.Tree(nodes),
+		Risks:         found.assessment.OfHypervisors(),
+		ZoneRisks:     found.assessment.OfZones(),
+		AlreadyBroken: found.assessment.Shortfalls,
+		Checks:        append(append(caveats(nodes), zoneCaveats(nodes)...), found.checks...),
+		nodes:         len(nodes),
+		unplaced:      len(topology.Unplaced(nodes)),
+		zoneless:      len(topology.Zoneless(nodes)),
+		coverage:      found.coverage,
+		showsAll:      showsAll,
+	}
+}
+
+func (s *session) topologyVerdict(ctx context.Context) (result, error) {
+	nodes, err := s.listPlaces(ctx)
+	if err != nil {
 		return nil, err
 	}
-	p.WorkloadRisks = workloads.Risks()
-	return p, nil
+	return checkStandard(nodes), nil
 }
 
 // caveats returns the reasons why the placement may be incomplete or wrong.
@@ -94,6 +123,18 @@ func caveats(nodes []topology.Node) checks {
 	}
 	if unplaced := topology.Unplaced(nodes); len(unplaced) > 0 {
 		c.add(warning, "hosts", "Run doctor, if they are OpenStack servers", "the hypervisor is unknown for %s: %s", count(len(unplaced), "Node"), preview.JoinFirstFew(unplaced))
+	}
+	return c
+}
+
+// zoneCaveats returns the reasons why the risks of zones may be incomplete or wrong.
+func zoneCaveats(nodes []topology.Node) checks {
+	c := checks{}
+	if zoneless := topology.Zoneless(nodes); len(zoneless) > 0 {
+		c.add(warning, "zones", "Run doctor, if they are OpenStack servers", "the zone is unknown for %s: %s", count(len(zoneless), "Node"), preview.JoinFirstFew(zoneless))
+	}
+	if moved := topology.InAnotherZone(nodes); len(moved) > 0 {
+		c.add(warning, "zones", "Run doctor", "zones are judged by their label, and Nova has another zone for %s: %s", count(len(moved), "Node"), preview.JoinFirstFew(moved))
 	}
 	return c
 }

@@ -2,21 +2,28 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/topology"
 )
 
 const (
 	// Beyond mostNodes, the tree names only the control plane.
-	mostNodes     = 50
-	mostWorkloads = 10
+	mostNodes = 50
+	// mostOfAKind is how many workloads are listed together, and likewise for the other kinds.
+	mostOfAKind = 10
 )
 
 func shortID(id string) string { return strings.ToValidUTF8(id[:min(len(id), 8)], "") }
+
+// domainName returns a hypervisor as the tree shows it, and a zone as region/zone.
+func domainName(d topology.Domain) string {
+	if !d.IsZone() {
+		return shortID(d.Hypervisor)
+	}
+	return strings.TrimPrefix(d.Region+"/"+d.Zone, "/")
+}
 
 func isControlPlane(n topology.Node) bool { return n.IsControlPlane }
 
@@ -90,21 +97,68 @@ func printHypervisors(out *printer, indent string, hypervisors []topology.Hyperv
 }
 
 func (p *placement) printRisks(out *printer) {
-	if len(p.QuorumRisks)+len(p.WorkloadRisks) == 0 {
-		out.line("As far as can be seen, no one hypervisor holds the quorum, or all the replicas of a workload.")
-		return
+	if len(p.AlreadyBroken) > 0 {
+		out.line("Before anything fails:")
+		printShortfalls(out, p.AlreadyBroken, p.showsAll)
+		out.line("")
 	}
-	out.line("If one hypervisor fails:")
-	for _, r := range p.QuorumRisks {
-		out.tagged(red, "  ! ", "%s takes the control plane's quorum: it holds %d of %d (%s)", shortID(r.Hypervisor), len(r.Nodes), r.Of, preview.JoinFirstFew(r.Nodes))
-	}
-	for i, r := range p.WorkloadRisks {
-		if i == mostWorkloads && !p.showsAll {
-			out.line("  and %d more workloads; --all lists them", len(p.WorkloadRisks)-i)
-			break
-		}
-		out.tagged(yellow, "  ! ", "%s takes all %d replicas of %s %s/%s. Add to its pods' spec:", shortID(r.Hypervisor), r.Replicas, r.Kind, r.Namespace, r.Name)
-		constraint, _ := json.Marshal(r.Constraint) // It has only strings and numbers. JSON is YAML too.
-		out.line("      topologySpreadConstraints: [%s]", constraint)
+	p.printHypervisorRisks(out)
+	if len(p.ZoneRisks) > 0 {
+		out.line("")
+		p.printZoneRisks(out)
 	}
 }
+
+func (p *placement) printHypervisorRisks(out *printer) {
+	if p.unplaced == p.nodes {
+		out.line("No Node's hypervisor is known, so neither is the cost of losing one.")
+		return
+	}
+	lines := riskLines{kind: "hypervisor"}
+	lines.add(p.Risks, "")
+	p.printSection(out, &lines)
+}
+
+func (p *placement) printZoneRisks(out *printer) {
+	if len(p.ZoneRisks) == 1 && p.zoneless == 0 {
+		out.line("Every Node is in zone %s, so its loss takes the whole cluster.", domainName(p.ZoneRisks[0].Domain))
+		return
+	}
+	if len(p.ZoneRisks) == 1 {
+		out.line("Every Node whose zone is known is in zone %s, so its loss takes them all.", domainName(p.ZoneRisks[0].Domain))
+		return
+	}
+	lines := riskLines{kind: "zone"}
+	for _, zone := range p.ZoneRisks {
+		lines.add(zone.Risks, domainName(zone.Domain))
+	}
+	p.printSection(out, &lines)
+}
+
+// printSection prints the risks of all hypervisors, or of all zones. What is broken already has had its line above.
+func (p *placement) printSection(out *printer, lines *riskLines) {
+	lines.dropAlreadyBroken()
+	if !lines.isEmpty() {
+		out.line("If one %s fails:", lines.kind)
+		lines.print(out, p.showsAll)
+		return
+	}
+	if len(p.AlreadyBroken) > 0 {
+		p.coverage.printNothingFound(out, "Apart from what is broken already, and as far as can be seen, no one "+lines.kind+"'s loss would")
+		return
+	}
+	p.coverage.printNothingFound(out, "As far as can be seen, no one "+lines.kind+"'s loss would")
+}
+
+func printShortfalls(out *printer, shortfalls []topology.Shortfall, showsAll bool) {
+	for i, s := range shortfalls {
+		if i == mostOfAKind && !showsAll {
+			out.line("  and %d more; --all lists them", len(shortfalls)-i)
+			return
+		}
+		out.tagged(yellow, "  ! ", "%s %s/%s %s: it has %s, and needs %d", s.Kind, s.Namespace, s.Name, shortfallVerbs[s.Kind], count(s.Ready, "ready pod"), s.Needed)
+		out.line("      %s.", s.Remedy)
+	}
+}
+
+var shortfallVerbs = map[string]string{"PodDisruptionBudget": "is already broken", "StatefulSet": "already has no majority"}

@@ -69,7 +69,8 @@ func TestQuorum(t *testing.T) {
 }
 
 func TestWorkloads(t *testing.T) {
-	w := NewWorkloads(placed("a r/a/p/1", "b r/a/p/1", "far r/a/p/2", "unknown r/a/p/"))
+	nodes := placed("a r/a/p/1", "b r/a/p/1", "far r/a/p/2", "unknown r/a/p/")
+	w := NewPods(nodes, nil, nil)
 	add := func(name string, change func(*v1.Pod), nodes ...string) {
 		for i, node := range nodes {
 			pod := cluster.NewReplica(name, i, node)
@@ -98,7 +99,7 @@ func TestWorkloads(t *testing.T) {
 	add("agent", kind("DaemonSet"), "a", "b")
 	add("batch", kind("Job"), "a", "b")
 
-	risks := w.Risks()
+	risks := Assess(nodes, w, nil).OfHypervisors().WorkloadRisks
 	require.Len(t, risks, 2)
 	assert.Equal(t, WorkloadRisk{"default", "Deployment", "together", 3, "1", v1.TopologySpreadConstraint{
 		MaxSkew: 1, TopologyKey: cluster.HostIDLabel, WhenUnsatisfiable: v1.DoNotSchedule, NodeTaintsPolicy: new(v1.NodeInclusionPolicyHonor),

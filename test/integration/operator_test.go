@@ -262,8 +262,15 @@ func TestTopologyAndItsVerdict(t *testing.T) {
 
 If one hypervisor fails:
   ! aaaaaaaa takes the control plane's quorum: it holds 2 of 3 (control-1, control-2)
+      Spread three or more control-plane Nodes so that no hypervisor has half of them.
   ! aaaaaaaa takes all 2 replicas of Deployment default/web. Add to its pods' spec:
       topologySpreadConstraints: [{"maxSkew":1,"topologyKey":"topology.openstack.org/host-id","whenUnsatisfiable":"DoNotSchedule","labelSelector":{"matchLabels":{"app":"web"}},"nodeTaintsPolicy":"Honor"}]
+
+If one zone fails:
+  ! RegionOne/az1 takes the control plane's quorum: it holds 3 of 3 (control-1, control-2, control-3)
+      Spread three or more control-plane Nodes so that no zone has half of them.
+  ! RegionOne/az1 takes all 2 replicas of Deployment default/web. Add to its pods' spec:
+      topologySpreadConstraints: [{"maxSkew":1,"topologyKey":"topology.kubernetes.io/zone","whenUnsatisfiable":"DoNotSchedule","labelSelector":{"matchLabels":{"app":"web"}},"nodeTaintsPolicy":"Honor"}]
 `, w.operate(0, "topology"))
 	r := w.report(0, "topology")
 	assert.True(t, r.Regions[0].Zones[0].Hypervisors[1].Nodes[0].ControlPlane)

@@ -1,0 +1,90 @@
+package topology
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// WorkloadRisk is a workload whose replicas are all on one hypervisor, or in one zone.
+type WorkloadRisk struct {
+	Namespace  string `json:"namespace"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Replicas   int    `json:"replicas"`
+	Hypervisor string `json:"hypervisor,omitempty"`
+	// Constraint would spread them.
+	Constraint v1.TopologySpreadConstraint `json:"constraint"`
+}
+
+type workloadName struct{ namespace, kind, name string }
+
+type workload struct {
+	replicas tally
+	// hostKey is the label that has the host ID on the first replica's Node.
+	hostKey string
+	// labels are those that every replica has.
+	labels map[string]string
+}
+
+type workloads map[workloadName]*workload
+
+// add counts a pod, if it is a replica that is placed.
+func (w workloads) add(pod *v1.Pod, node Node) {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || slices.Contains([]string{"DaemonSet", "Node", "Job"}, owner.Kind) || pod.Spec.NodeName == "" {
+		return
+	}
+	name := workloadName{namespace: pod.Namespace, kind: owner.Kind, name: owner.Name}
+	if deployment, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
+		name.kind = "Deployment"
+		name.name = deployment
+	}
+	seen := w[name]
+	if seen == nil {
+		seen = &workload{hostKey: node.hostKey, labels: maps.Clone(pod.Labels)}
+		delete(seen.labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		delete(seen.labels, appsv1.ControllerRevisionHashLabelKey)
+		w[name] = seen
+	}
+	seen.replicas.add(node)
+	maps.DeleteFunc(seen.labels, func(key, value string) bool { return pod.Labels[key] != value })
+}
+
+func (a *Assessment) addWorkloads(all workloads) {
+	for name, w := range all {
+		if w.replicas.total < 2 {
+			continue
+		}
+		for d, lost := range w.replicas.holdingAll() {
+			risks := a.at(d)
+			risks.WorkloadRisks = append(risks.WorkloadRisks, WorkloadRisk{
+				Namespace:  name.namespace,
+				Kind:       name.kind,
+				Name:       name.name,
+				Replicas:   lost,
+				Hypervisor: d.Hypervisor,
+				Constraint: w.constraintAgainst(d),
+			})
+		}
+	}
+}
+
+// constraintAgainst returns the constraint that would spread the replicas beyond a Domain.
+func (w *workload) constraintAgainst(d Domain) v1.TopologySpreadConstraint {
+	key := w.hostKey
+	if d.IsZone() {
+		key = v1.LabelTopologyZone
+	}
+	return v1.TopologySpreadConstraint{
+		MaxSkew:           1,
+		TopologyKey:       key,
+		WhenUnsatisfiable: v1.DoNotSchedule,
+		NodeTaintsPolicy:  new(v1.NodeInclusionPolicyHonor),
+		LabelSelector:     &metav1.LabelSelector{MatchLabels: w.labels},
+	}
+}
