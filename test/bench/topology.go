@@ -114,7 +114,7 @@ func (r *run) protectWorkload(i int, nodes []*v1.Node) error {
 		return nil
 	}
 	service := cluster.NewService(workloadName(i))
-	service.Spec.Ports[0].NodePort = int32(30000 + i - topologyStatefulSets) //nolint:gosec // It is below 32,768.
+	service.Spec.Ports[0].NodePort = int32(30000 + i - topologyStatefulSets)
 	if _, err := client.CoreV1().Services("default").Create(r.ctx, service, metav1.CreateOptions{}); err != nil {
 		return err
 	}
