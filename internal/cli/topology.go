@@ -59,7 +59,7 @@ func topologyCommand() *cobra.Command {
   # In CI: fail unless the cluster meets scs-0214-v2
   $0 topology --check`,
 	}
-	without := cmd.Flags().String("without", "", "list only what the loss of this `host-or-zone` would take: a host ID or its start, a zone, or region/zone")
+	without := cmd.Flags().StringArray("without", nil, "list only what the loss of this `host-or-zone` would take: a host ID or its start, a zone, or region/zone")
 	isCheck := cmd.Flags().Bool("check", false, "give the verdict of the Sovereign Cloud Stack standard scs-0214-v2")
 	showsAll := cmd.Flags().Bool("all", false, "do not summarize a large cluster")
 	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
@@ -67,10 +67,12 @@ func topologyCommand() *cobra.Command {
 		switch {
 		case hasWithout && *isCheck:
 			return nil, errors.New("--without and --check cannot be used together")
-		case hasWithout && *without == "":
+		case len(*without) > 1:
+			return nil, errors.New("--without takes one hypervisor or zone at a time")
+		case hasWithout && (*without)[0] == "":
 			return nil, errors.New("--without is empty: give a host ID or its start, a zone, or region/zone")
 		case hasWithout:
-			return s.topologyWithout(ctx, *without, *showsAll)
+			return s.topologyWithout(ctx, (*without)[0], *showsAll)
 		case *isCheck:
 			return s.topologyVerdict(ctx)
 		default:
@@ -132,6 +134,9 @@ func zoneCaveats(nodes []topology.Node) checks {
 	c := checks{}
 	if zoneless := topology.Zoneless(nodes); len(zoneless) > 0 {
 		c.add(warning, "zones", "Run doctor, if they are OpenStack servers", "the zone is unknown for %s: %s", count(len(zoneless), "Node"), preview.JoinFirstFew(zoneless))
+	}
+	if regionless := topology.Regionless(nodes); len(regionless) > 0 {
+		c.add(warning, "zones", "Run doctor, if they are OpenStack servers", "the region is unknown for %s, whose zone is counted apart: %s", count(len(regionless), "Node"), preview.JoinFirstFew(regionless))
 	}
 	if moved := topology.InAnotherZone(nodes); len(moved) > 0 {
 		c.add(warning, "zones", "Run doctor", "zones are judged by their label, and Nova has another zone for %s: %s", count(len(moved), "Node"), preview.JoinFirstFew(moved))

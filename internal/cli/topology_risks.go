@@ -40,7 +40,7 @@ func (l *riskLines) add(risks topology.Risks, domain string) {
 	takenWhole := map[string]bool{}
 	for _, r := range risks.WorkloadRisks {
 		line := workloadLine(name(r.Hypervisor), r)
-		takenWhole[line.object] = true
+		takenWhole[line.object] = r.NotReady == 0
 		l.workloads = append(l.workloads, line)
 	}
 	for _, r := range risks.BudgetRisks {
@@ -58,15 +58,24 @@ func (l *riskLines) add(risks topology.Risks, domain string) {
 }
 
 func quorumLine(domain, kind string, r topology.QuorumRisk) riskLine {
-	return riskLine{
+	line := riskLine{
 		domain: domain,
 		harm:   fmt.Sprintf("takes the control plane's quorum: it holds %d of %d (%s)", len(r.Nodes), r.Of, preview.JoinFirstFew(r.Nodes)),
 		advice: "Spread three or more control-plane Nodes so that no " + kind + " has half of them.",
 	}
+	if len(r.Down) > 0 {
+		line.harm += ", with " + preview.JoinFirstFew(r.Down) + " down already"
+		line.advice = "Bring back the control-plane Nodes that are down."
+	}
+	return line
 }
 
 func workloadLine(domain string, r topology.WorkloadRisk) riskLine {
 	object := fmt.Sprintf("%s %s/%s", r.Kind, r.Namespace, r.Name)
+	if r.NotReady > 0 {
+		harm := fmt.Sprintf("takes every ready replica of %s: only %d of %d are ready", object, r.Replicas, r.Replicas+r.NotReady)
+		return riskLine{object: object, domain: domain, harm: harm, advice: "Find out why the others are not ready.", lost: r.Replicas}
+	}
 	constraint, _ := json.Marshal(r.Constraint) // It has only strings and numbers. JSON is YAML too.
 	return riskLine{
 		object: object,

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -11,8 +12,10 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/topology"
 )
@@ -55,6 +58,9 @@ func (s *session) survey(ctx context.Context, nodes []topology.Node) (*survey, e
 	if err != nil {
 		return nil, err
 	}
+	if err := markDown(ctx, client, nodes); err != nil {
+		return nil, err
+	}
 	r := &surveyReader{session: s, client: client, forbidden: map[string]bool{}}
 	var pods *topology.Pods
 	var loadBalancers *topology.LoadBalancers
@@ -81,6 +87,26 @@ func (s *session) survey(ctx context.Context, nodes []topology.Node) (*survey, e
 	return found, nil
 }
 
+// markDown marks the control-plane Nodes that are silent, which their metadata does not show.
+func markDown(ctx context.Context, client kubernetes.Interface, nodes []topology.Node) error {
+	silent := sets.New[string]()
+	for _, role := range topology.ControlPlaneLabels {
+		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: role})
+		if err != nil {
+			return fmt.Errorf("listing the control plane's Nodes: %w", err)
+		}
+		for i := range list.Items {
+			if nodeinfo.IsSilent(&list.Items[i]) {
+				silent.Insert(list.Items[i].Name)
+			}
+		}
+	}
+	for i := range nodes {
+		nodes[i].IsDown = silent.Has(nodes[i].Name)
+	}
+	return nil
+}
+
 // surveyReader makes the lists of a survey, several at a time.
 type surveyReader struct {
 	session *session
@@ -104,21 +130,21 @@ func (r *surveyReader) tolerate(resource string, err error) (isComplete bool, _ 
 // readPods counts the pods as they arrive, and so first reads what they are counted for. It gives no count if they may not be listed.
 func (r *surveyReader) readPods(ctx context.Context, nodes []topology.Node) (*topology.Pods, error) {
 	var budgets []*policyv1.PodDisruptionBudget
-	var sets []*appsv1.StatefulSet
+	var statefulSets []*appsv1.StatefulSet
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		budgets, err = r.readBudgets(groupCtx)
 		return err
 	})
 	group.Go(func() (err error) {
-		sets, err = r.readStatefulSets(groupCtx)
+		statefulSets, err = r.readStatefulSets(groupCtx)
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 
-	pods := topology.NewPods(nodes, budgets, sets)
+	pods := topology.NewPods(nodes, budgets, statefulSets)
 	err := listEach(ctx, r.session, "pods", r.client.CoreV1().Pods("").List, pods.Add)
 	if isComplete, err := r.tolerate(podsResource, err); !isComplete {
 		return nil, err
@@ -138,12 +164,12 @@ func (r *surveyReader) readBudgets(ctx context.Context) ([]*policyv1.PodDisrupti
 }
 
 func (r *surveyReader) readStatefulSets(ctx context.Context) ([]*appsv1.StatefulSet, error) {
-	var sets []*appsv1.StatefulSet
-	err := listEach(ctx, r.session, "StatefulSets", r.client.AppsV1().StatefulSets("").List, func(set *appsv1.StatefulSet) { sets = append(sets, set) })
+	var statefulSets []*appsv1.StatefulSet
+	err := listEach(ctx, r.session, "StatefulSets", r.client.AppsV1().StatefulSets("").List, func(set *appsv1.StatefulSet) { statefulSets = append(statefulSets, set) })
 	if isComplete, err := r.tolerate(statefulSetsResource, err); !isComplete {
 		return nil, err
 	}
-	return sets, nil
+	return statefulSets, nil
 }
 
 // readLoadBalancers gives none if either list is forbidden. It tries both all the same, so that one run names all that is lacking.

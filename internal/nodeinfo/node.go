@@ -26,6 +26,13 @@ func ReadyCondition(node *v1.Node) v1.NodeCondition {
 	return v1.NodeCondition{}
 }
 
+// IsReady reports whether a Node's Ready condition is True.
+func IsReady(node *v1.Node) bool { return ReadyCondition(node).Status == v1.ConditionTrue }
+
+// IsSilent reports whether Kubernetes has given up on a Node's kubelet. One that says
+// that it is not ready, as every new one does, is being heard from.
+func IsSilent(node *v1.Node) bool { return ReadyCondition(node).Status == v1.ConditionUnknown }
+
 // IPs returns a Node's addresses of some types, in the order of the types.
 func IPs(node *v1.Node, kinds ...v1.NodeAddressType) (ips []netip.Addr) {
 	for _, kind := range kinds {

@@ -86,12 +86,16 @@ func TestTheQuorumOfZones(t *testing.T) {
 
 func TestTheReplicasOfZones(t *testing.T) {
 	for why, c := range map[string]struct{ pods, want string }{
-		"one hypervisor":               {"a1 a1x", "1:2 a:2"},
-		"two hypervisors of one zone":  {"a1 a2", "a:2"},
-		"an unknown host in that zone": {"a1 a", "a:2"},
-		"two zones":                    {"a1 b3", ""},
-		"an unknown zone":              {"a1 bare", ""},
-		"a single replica":             {"a1", ""},
+		"one hypervisor":                     {"a1 a1x", "1:2 a:2"},
+		"two hypervisors of one zone":        {"a1 a2", "a:2"},
+		"an unknown host in that zone":       {"a1 a", "a:2"},
+		"two zones":                          {"a1 b3", ""},
+		"an unknown zone":                    {"a1 bare", ""},
+		"the other is not ready":             {"a1 b3:starting", "1:1 a:1"},
+		"the others are not placed":          {"a1 :starting :starting", "1:1 a:1"},
+		"one of those together is not ready": {"a1 a1x:starting", "1:2 a:2"},
+		"none is ready":                      {"a1:starting b3:starting", ""},
+		"a single replica":                   {"a1", ""},
 	} {
 		assert.Equal(t, c.want, losses(assessPods(podsOn(cluster.NewReplica, "web", c.pods), nil), func(risks Risks) (lost []int) {
 			for _, r := range risks.WorkloadRisks {

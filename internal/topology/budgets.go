@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"cmp"
+
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -101,8 +103,9 @@ func (b *budget) desiredHealthy(sets statefulSets) int {
 
 // hasCurrentStatus reports whether the disruption controller has worked out the status for
 // this spec. When it fails to, it says so in a condition and leaves the old figures in place.
+// For pods that have no controller it expects none, and so wants none to be healthy.
 func hasCurrentStatus(pdb *policyv1.PodDisruptionBudget) bool {
-	if pdb.Status.ObservedGeneration == 0 || pdb.Status.ObservedGeneration != pdb.Generation {
+	if pdb.Status.ObservedGeneration == 0 || pdb.Status.ObservedGeneration != pdb.Generation || pdb.Status.ExpectedPods == 0 {
 		return false
 	}
 	allowed := meta.FindStatusCondition(pdb.Status.Conditions, policyv1.DisruptionAllowedCondition)
@@ -111,6 +114,7 @@ func hasCurrentStatus(pdb *policyv1.PodDisruptionBudget) bool {
 
 // expectedPods returns the sum of the scales of the pods' controllers, so a pod that has none
 // does not count. Only StatefulSets are read: for the rest, the pods that exist stand for the scale.
+// If no pod has a controller, they all count.
 func (b *budget) expectedPods(sets statefulSets) int {
 	expected := b.ofOthers
 	for name, pods := range b.ofStatefulSets {
@@ -120,7 +124,7 @@ func (b *budget) expectedPods(sets statefulSets) int {
 			expected += pods
 		}
 	}
-	return expected
+	return cmp.Or(expected, b.selected)
 }
 
 // scale returns an integer as it is, and a percentage of a total rounded up. Kubernetes rounds up for both fields.
@@ -170,7 +174,7 @@ func remedyForBudget(d Domain, spare int) string {
 	case spare < 0:
 		return remedyForBrokenBudget
 	case spare == 0:
-		return "Get more of its pods ready than it needs, or loosen the budget"
+		return "It needs every pod that is healthy now, so no placement helps. Add replicas, or loosen the budget"
 	default:
 		return "Spread its pods over more " + d.Kind() + "s, or loosen the budget"
 	}

@@ -26,7 +26,7 @@ func withStatus(observedGeneration int64, reason string) cluster.BudgetOption {
 	return func(b *policyv1.PodDisruptionBudget) {
 		b.Generation = 2
 		b.Status = policyv1.PodDisruptionBudgetStatus{
-			ObservedGeneration: observedGeneration, DesiredHealthy: 7,
+			ObservedGeneration: observedGeneration, ExpectedPods: 8, DesiredHealthy: 7,
 			Conditions: []metav1.Condition{{Type: policyv1.DisruptionAllowedCondition, Reason: reason}},
 		}
 	}
@@ -51,8 +51,11 @@ func TestHowManyPodsABudgetWants(t *testing.T) {
 		"pods that are being replaced do not": {budgetOf(atMost("1")), "a1 a1 a1:terminating a1:failed", 1},
 		"nor do pods with no controller":      {budgetOf(atLeast("100%")), "a1 a1 a1:unowned", 2},
 		"a current status":                    {budgetOf(atLeast("2"), withStatus(2, policyv1.SufficientPodsReason)), five, 7},
-		"the status of an older spec":         {budgetOf(atLeast("2"), withStatus(1, policyv1.SufficientPodsReason)), five, 2},
-		"a status that failed to sync":        {budgetOf(atLeast("2"), withStatus(2, policyv1.SyncFailedReason)), five, 2},
+		"a status that expects no pods": {budgetOf(atMost("1"), withStatus(2, policyv1.InsufficientPodsReason), func(b *policyv1.PodDisruptionBudget) {
+			b.Status.ExpectedPods = 0
+		}), "a1:unowned a1:unowned a1:unowned", 2},
+		"the status of an older spec":  {budgetOf(atLeast("2"), withStatus(1, policyv1.SufficientPodsReason)), five, 2},
+		"a status that failed to sync": {budgetOf(atLeast("2"), withStatus(2, policyv1.SyncFailedReason)), five, 2},
 	} {
 		counted := NewPods(threeZones, c.pdbs, nil)
 		for _, pod := range podsOn(cluster.NewReplica, "web", c.pods) {
@@ -108,7 +111,7 @@ func TestWhichLossesBreakABudget(t *testing.T) {
 }
 
 func TestTheRemedyForABudgetFitsItsState(t *testing.T) {
-	for needed, want := range map[string]string{"2": "^Spread its pods over more hypervisors", "3": "^Get more of its pods ready", "4": "^Find out why"} {
+	for needed, want := range map[string]string{"2": "^Spread its pods over more hypervisors", "3": "^It needs every pod", "4": "^Find out why"} {
 		a := assessPods(podsOn(cluster.NewReplica, "web", "a1 a1 a1"), budgetOf(cluster.MinAvailable(needed)))
 		assert.Regexp(t, want, a.OfHypervisors().BudgetRisks[0].Remedy)
 	}

@@ -73,6 +73,14 @@ func Zoneless(nodes []Node) []string {
 	return names(where(nodes, func(n Node) bool { return n.zone == "" }))
 }
 
+// Regionless returns the Nodes that have a zone label and no region label, if others have both. Their zone then looks like two.
+func Regionless(nodes []Node) []string {
+	if !slices.ContainsFunc(nodes, func(n Node) bool { return n.region != "" }) {
+		return nil
+	}
+	return names(where(nodes, func(n Node) bool { return n.zone != "" && n.region == "" }))
+}
+
 // InAnotherZone returns the Nodes whose zone label is not the zone that Nova has them in.
 func InAnotherZone(nodes []Node) []string {
 	return names(where(nodes, func(n Node) bool { return n.zone != "" && n.zone != n.novaZone }))

@@ -19,6 +19,9 @@ func FindDomain(nodes []Node, name string) (Domain, error) {
 	matches := matching(all, name)
 	switch len(matches) {
 	case 0:
+		if n, isNode := indexByName(nodes)[name]; isNode && n.host.id != "" {
+			return Domain{}, fmt.Errorf("%s is a Node, on hypervisor %s. Give that, or a zone", name, n.host.id)
+		}
 		return Domain{}, fmt.Errorf("no hypervisor or zone is called %q. These have Nodes:%s", name, listCandidates(all, all))
 	case 1:
 		return matches[0], nil

@@ -48,7 +48,7 @@ func TestANameThatFitsSeveralListsOnesThatFitOne(t *testing.T) {
 }
 
 func TestANameThatFitsNone(t *testing.T) {
-	for _, name := range []string{"", "/", "s", "r/", "no", "s/a", "bc1", "n1"} {
+	for _, name := range []string{"", "/", "s", "r/", "no", "s/a", "bc1", "n7"} {
 		_, err := FindDomain(twoRegions, name)
 		assert.Regexp(t, `(?s)^no hypervisor or zone is called .*zone +r/a\n.*hypervisor +abc1\n`, err, name)
 	}

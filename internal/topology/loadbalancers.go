@@ -76,7 +76,7 @@ func (a *Assessment) addLoadBalancers(l *LoadBalancers, nodes []Node) {
 				Name:       name.Name,
 				Hypervisor: d.Hypervisor,
 				Endpoints:  lost,
-				Remedy:     "Spread the pods behind it over at least two " + d.Kind() + "s",
+				Remedy:     "Keep ready pods behind it in at least two " + d.Kind() + "s",
 			})
 		}
 	}

@@ -7,6 +7,8 @@ type QuorumRisk struct {
 	Nodes      []string `json:"nodes"`
 	// Of is the size of the control plane.
 	Of int `json:"of"`
+	// Down are its Nodes that are lost already.
+	Down []string `json:"down,omitempty"`
 }
 
 // QuorumRisks returns the hypervisors that hold half of the control plane or more.
@@ -17,13 +19,22 @@ func QuorumRisks(nodes []Node) []QuorumRisk {
 
 func (a *Assessment) addQuorum(nodes []Node) {
 	controlPlane := where(nodes, func(n Node) bool { return n.IsControlPlane })
-	var running tally
+	var (
+		up      []Node
+		down    []string
+		running tally
+	)
 	for _, n := range controlPlane {
+		if n.IsDown {
+			down = append(down, n.Name)
+			continue
+		}
+		up = append(up, n)
 		running.add(n)
 	}
 	for d := range running.leavingFewerThan(majorityOf(len(controlPlane))) {
 		risks := a.at(d)
-		risks.QuorumRisks = append(risks.QuorumRisks, QuorumRisk{Hypervisor: d.Hypervisor, Nodes: names(NodesIn(controlPlane, d)), Of: len(controlPlane)})
+		risks.QuorumRisks = append(risks.QuorumRisks, QuorumRisk{Hypervisor: d.Hypervisor, Nodes: names(NodesIn(up, d)), Of: len(controlPlane), Down: down})
 	}
 }
 

@@ -64,7 +64,7 @@ func TestQuorum(t *testing.T) {
 	assert.Empty(t, QuorumRisks(placed("c1 r/a/p/1", "c2 r/a/p/2", "c3 r/a/p/3", "w r/a/p/3")))
 	assert.Empty(t, QuorumRisks(placed("c1 r/a/p/1", "c2 r/a/p/1", "c3 r/a/p/2", "c4 r/a/p/2", "c5 r/a/p/3")))
 	assert.Empty(t, QuorumRisks(placed("c1 r/a/p/", "c2 r/a/p/", "c3 r/a/p/1")), "unknown hosts are not one host")
-	assert.Equal(t, []QuorumRisk{{"1", []string{"c1", "c3"}, 3}}, QuorumRisks(placed("c1 r/a/p/1", "c2 r/a/p/2", "c3 r/b/p/1")))
+	assert.Equal(t, []QuorumRisk{{Hypervisor: "1", Nodes: []string{"c1", "c3"}, Of: 3}}, QuorumRisks(placed("c1 r/a/p/1", "c2 r/a/p/2", "c3 r/b/p/1")))
 	assert.Len(t, QuorumRisks(placed("c1 r/a/p/1", "c2 r/a/p/2")), 2)
 }
 
@@ -104,6 +104,6 @@ func TestWorkloads(t *testing.T) {
 	assert.Equal(t, WorkloadRisk{"default", "Deployment", "together", 3, "1", v1.TopologySpreadConstraint{
 		MaxSkew: 1, TopologyKey: cluster.HostIDLabel, WhenUnsatisfiable: v1.DoNotSchedule, NodeTaintsPolicy: new(v1.NodeInclusionPolicyHonor),
 		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "together"}},
-	}}, risks[0])
+	}, 0}, risks[0])
 	assert.Equal(t, map[string]string{"app": "db"}, risks[1].Constraint.LabelSelector.MatchLabels)
 }

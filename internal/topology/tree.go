@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 )
@@ -14,10 +15,15 @@ import (
 // SCSHostLabel is the Sovereign Cloud Stack's key for the host ID.
 const SCSHostLabel = "topology.scs.community/host-id"
 
+// ControlPlaneLabels are the keys that mark a Node of the control plane.
+var ControlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+
 // Node is where one Node is. What its labels do not say is empty.
 type Node struct {
 	Name           string `json:"name"`
 	IsControlPlane bool   `json:"controlPlane"`
+	// IsDown is a control-plane Node that is lost already. NodesOf leaves it unset, since no label shows it.
+	IsDown bool `json:"-"`
 
 	region, zone string
 	// novaRegion and novaZone are where Nova has the server. They can differ from the
@@ -35,9 +41,8 @@ func NodesOf(nodes []*v1.Node) []Node {
 	placed := make([]Node, len(nodes))
 	for i, node := range nodes {
 		labels := node.Labels
-		_, isControlPlane := labels["node-role.kubernetes.io/control-plane"]
-		_, isMaster := labels["node-role.kubernetes.io/master"]
-		n := Node{Name: node.Name, IsControlPlane: isControlPlane || isMaster, region: labels[v1.LabelTopologyRegion], zone: labels[v1.LabelTopologyZone], hostKey: nodeinfo.HostIDLabel}
+		isControlPlane := slices.ContainsFunc(ControlPlaneLabels, func(key string) bool { return metav1.HasLabel(node.ObjectMeta, key) })
+		n := Node{Name: node.Name, IsControlPlane: isControlPlane, region: labels[v1.LabelTopologyRegion], zone: labels[v1.LabelTopologyZone], hostKey: nodeinfo.HostIDLabel}
 		if labels[n.hostKey] == "" {
 			n.hostKey = SCSHostLabel
 		}

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// WorkloadRisk is a workload whose replicas are all on one hypervisor, or in one zone.
+// WorkloadRisk is a workload whose replicas, or whose ready replicas, are all on one hypervisor or in one zone.
 type WorkloadRisk struct {
 	Namespace  string `json:"namespace"`
 	Kind       string `json:"kind"`
@@ -19,12 +20,16 @@ type WorkloadRisk struct {
 	Hypervisor string `json:"hypervisor,omitempty"`
 	// Constraint would spread them.
 	Constraint v1.TopologySpreadConstraint `json:"constraint"`
+	// NotReady is how many other replicas there are. It is zero if the loss takes all that are placed.
+	NotReady int `json:"notReady,omitempty"`
 }
 
 type workloadName struct{ namespace, kind, name string }
 
 type workload struct {
-	replicas tally
+	// replicas are those that are placed on a Node.
+	replicas, ready tally
+	unplaced        int
 	// hostKey is the label that has the host ID on the first replica's Node.
 	hostKey string
 	// labels are those that every replica has.
@@ -33,10 +38,10 @@ type workload struct {
 
 type workloads map[workloadName]*workload
 
-// add counts a pod, if it is a replica that is placed.
+// add counts a pod, if it is a replica.
 func (w workloads) add(pod *v1.Pod, node Node) {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || slices.Contains([]string{"DaemonSet", "Node", "Job"}, owner.Kind) || pod.Spec.NodeName == "" {
+	if owner == nil || slices.Contains([]string{"DaemonSet", "Node", "Job"}, owner.Kind) {
 		return
 	}
 	name := workloadName{namespace: pod.Namespace, kind: owner.Kind, name: owner.Name}
@@ -46,21 +51,26 @@ func (w workloads) add(pod *v1.Pod, node Node) {
 	}
 	seen := w[name]
 	if seen == nil {
-		seen = &workload{hostKey: node.hostKey, labels: maps.Clone(pod.Labels)}
+		seen = &workload{labels: maps.Clone(pod.Labels)}
 		delete(seen.labels, appsv1.DefaultDeploymentUniqueLabelKey)
 		delete(seen.labels, appsv1.ControllerRevisionHashLabelKey)
 		w[name] = seen
 	}
+	if pod.Spec.NodeName == "" {
+		seen.unplaced++
+		return
+	}
+	seen.hostKey = cmp.Or(seen.hostKey, node.hostKey)
 	seen.replicas.add(node)
+	if isReady(pod) {
+		seen.ready.add(node)
+	}
 	maps.DeleteFunc(seen.labels, func(key, value string) bool { return pod.Labels[key] != value })
 }
 
 func (a *Assessment) addWorkloads(all workloads) {
 	for name, w := range all {
-		if w.replicas.total < 2 {
-			continue
-		}
-		for d, lost := range w.replicas.holdingAll() {
+		add := func(d Domain, lost, notReady int) {
 			risks := a.at(d)
 			risks.WorkloadRisks = append(risks.WorkloadRisks, WorkloadRisk{
 				Namespace:  name.namespace,
@@ -69,7 +79,21 @@ func (a *Assessment) addWorkloads(all workloads) {
 				Replicas:   lost,
 				Hypervisor: d.Hypervisor,
 				Constraint: w.constraintAgainst(d),
+				NotReady:   notReady,
 			})
+		}
+		var takenWhole map[Domain]int
+		if w.replicas.total >= 2 {
+			takenWhole = w.replicas.holdingAll()
+		}
+		for d, lost := range takenWhole {
+			add(d, lost, 0)
+		}
+		notReady := w.replicas.total + w.unplaced - w.ready.total
+		for d, lost := range w.ready.holdingAll() {
+			if notReady > 0 && takenWhole[d] == 0 {
+				add(d, lost, notReady)
+			}
 		}
 	}
 }

@@ -98,7 +98,7 @@ func TestTopologyReportsEveryKindOfRisk(t *testing.T) {
   ! aaaaaaaa takes the majority of StatefulSet default/db: it leaves 1 of 3 replicas ready
       If it needs a majority, spread its pods so that no hypervisor has half of them.
   ! aaaaaaaa takes all 2 ready endpoints of load balancer default/shop
-      Spread the pods behind it over at least two hypervisors.
+      Keep ready pods behind it in at least two hypervisors.
 
 If one zone fails:
   ! RegionOne/az1 takes the control plane's quorum: it holds 2 of 3 (control-1, control-2)
@@ -110,7 +110,7 @@ If one zone fails:
   ! RegionOne/az1 takes the majority of StatefulSet default/db: it leaves 1 of 3 replicas ready
       If it needs a majority, spread its pods so that no zone has half of them.
   ! RegionOne/az1 takes all 2 ready endpoints of load balancer default/shop
-      Spread the pods behind it over at least two zones.
+      Keep ready pods behind it in at least two zones.
 `, risks)
 
 	got := w.topologyJSON()
@@ -125,7 +125,7 @@ If one zone fails:
 			{"namespace": "default", "name": "cache", "hypervisor": %q, "lost": 3, "ready": 3, "replicas": 3, "alreadyBroken": false, "remedy": %q},
 			{"namespace": "default", "name": "db", "hypervisor": %q, "lost": 2, "ready": 3, "replicas": 3, "alreadyBroken": false, "remedy": %q}]`, hostB, spread, hostA, spread),
 		"loadBalancerRisks": fmt.Sprintf(`[{"namespace": "default", "name": "shop", "hypervisor": %q, "endpoints": 2,
-			"remedy": "Spread the pods behind it over at least two hypervisors"}]`, hostA),
+			"remedy": "Keep ready pods behind it in at least two hypervisors"}]`, hostA),
 	} {
 		assert.JSONEq(t, want, got[key], key)
 	}
@@ -155,7 +155,7 @@ func TestTopologyWithoutOneHypervisorOrZone(t *testing.T) {
   ! aaaaaaaa takes the majority of StatefulSet default/db: it leaves 1 of 3 replicas ready
       If it needs a majority, spread its pods so that no hypervisor has half of them.
   ! aaaaaaaa takes all 2 ready endpoints of load balancer default/shop
-      Spread the pods behind it over at least two hypervisors.
+      Keep ready pods behind it in at least two hypervisors.
 `, w.operate(0, "topology", "--without", name))
 	}
 	for _, name := range []string{"az1", "RegionOne/az1"} {
@@ -174,8 +174,21 @@ func TestTopologyWithoutOneHypervisorOrZone(t *testing.T) {
 
 	assert.Equal(t, fmt.Sprintf("Error: --without: \"a\" is ambiguous. Give one of these:\n  hypervisor  %s\n  hypervisor  %s\n", hostA, hostB), w.operate(1, "topology", "--without=a"))
 	assert.Regexp(t, `(?s)no hypervisor or zone is called "az3\\x1b".*RegionOne/az2.*`+hostD, w.operate(1, "topology", "--without=az3\x1b"))
+	assert.Contains(t, w.operate(1, "topology", "--without=on-d"), "on-d is a Node, on hypervisor "+hostD)
+	assert.Contains(t, w.operate(1, "topology", "--without=az1", "--without=az2"), "one hypervisor or zone at a time")
 	assert.Contains(t, w.operate(1, "topology", "--without="), "--without is empty")
 	assert.Contains(t, w.operate(1, "topology", "--without=az1", "--check"), "cannot be used together")
+}
+
+func TestTopologyCountsOnNoControlPlaneNodeThatIsDown(t *testing.T) {
+	t.Parallel()
+	w := newFragileWorld(t)
+	assert.Contains(t, w.operate(0, "topology", "--without=c"), "would not take the control plane's quorum")
+	w.LoseKubelet("control-2")
+	assert.Contains(t, w.operate(0, "topology", "--without=c"), "takes the control plane's quorum: it holds 1 of 3 (control-3), with control-2 down already")
+
+	w.Register("regionless", cluster.Label(v1.LabelTopologyZone, "az1"))
+	assert.Regexp(t, "warning +zones +the region is unknown for 1 Node.*: regionless", w.operate(0, "topology", "--without=RegionOne/az1"))
 }
 
 func TestTopologyDoesWithoutWhatItMayNotList(t *testing.T) {

@@ -77,7 +77,7 @@ func (c *controller) scan() {
 func (c *controller) followSilences(scope *cloud.Scope, nodes []*v1.Node) {
 	silences := map[types.UID]silence{}
 	for _, node := range nodes {
-		if !isSilent(node) {
+		if !nodeinfo.IsSilent(node) {
 			continue
 		}
 		hostID := node.Labels[nodeinfo.HostIDLabel]

@@ -55,7 +55,7 @@ func (s survey) quorumRisks() (findings []Finding) {
 func (s survey) suspects(isExplained func(*v1.Node) bool) (findings []Finding) {
 	silences := map[string]topology.Silence{}
 	for name, node := range s.byName {
-		if isSilent(node) {
+		if nodeinfo.IsSilent(node) {
 			silences[name] = topology.Silence{Since: nodeinfo.ReadyCondition(node).LastTransitionTime.Time, IsExplained: isExplained(node)}
 		}
 	}
@@ -76,9 +76,6 @@ func (s survey) managed(names []string) (nodes []*v1.Node) {
 	}
 	return nodes
 }
-
-// isSilent reports whether Kubernetes has given up on a Node's kubelet. One that says that it is not ready is alive.
-func isSilent(node *v1.Node) bool { return nodeinfo.ReadyCondition(node).Status == v1.ConditionUnknown }
 
 // isExplained reports whether something was done to a silent Node's server that accounts for the silence.
 // A reboot does not: it is what people try first, and on a dead hypervisor it never ends.

@@ -34,7 +34,7 @@ const (
 // NeedsDecision reports whether a Node is ours and is not ready. It leaves out a waiting
 // Node with no provider ID, which cannot be deleted and has an Event of its own.
 func NeedsDecision(scope *cloud.Scope, node *v1.Node) bool {
-	if nodeinfo.ReadyCondition(node).Status == v1.ConditionTrue || scope.IsUnmanaged(node) {
+	if nodeinfo.IsReady(node) || scope.IsUnmanaged(node) {
 		return false
 	}
 	return node.Spec.ProviderID != "" || !nodeinfo.IsUninitialized(node)
@@ -222,7 +222,7 @@ func confirmDeletion(scope *cloud.Scope, decidedFor types.UID, latest *v1.Node) 
 	if scope.IsUnmanaged(latest) {
 		return keep(causeForeignNode)
 	}
-	if nodeinfo.ReadyCondition(latest).Status == v1.ConditionTrue {
+	if nodeinfo.IsReady(latest) {
 		return keep(causeNodeRecovered)
 	}
 	if IsProtected(latest) {

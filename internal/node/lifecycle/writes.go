@@ -59,7 +59,7 @@ func (c *Controller) endNeedlessRefusalsLocked() {
 
 func (c *Controller) isTaintWrongLocked(node *v1.Node) bool {
 	if nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
-		return nodeinfo.ReadyCondition(node).Status == v1.ConditionTrue
+		return nodeinfo.IsReady(node)
 	}
 	state := c.notReady[node.UID]
 	return state != nil && state.action == MarkShutDown

@@ -15,10 +15,6 @@ import (
 const remedyForDuplicate = "If the server has registered under a new name, delete its old Node. " +
 	"Otherwise find out which kubelet reports another machine's ID, and delete its Node, or have unmanaged-selector match it"
 
-// isAlive reports whether a Node's kubelet is being heard from. One that says that it is
-// not ready is alive, as every new one is. The control plane marks a silent one Unknown.
-func isAlive(node *v1.Node) bool { return nodeinfo.ReadyCondition(node).Status != v1.ConditionUnknown }
-
 // comesBefore reports whether a has the better right to a server that both Nodes name.
 // If neither has, the server goes to the first that is looked up.
 func comesBefore(a, b *v1.Node, server openstack.Server) bool {

@@ -105,7 +105,7 @@ func (h *Holders) Reserve(scope *cloud.Scope, node *v1.Node, found Result) error
 // A dead one stands in nobody's way: its server may have registered again under a new name.
 func (h *Holders) firstHolderLocked(scope *cloud.Scope, node *v1.Node, server openstack.Server) string {
 	for _, other := range h.othersNaming(scope, node, server.ID) {
-		if isAlive(other) && comesBefore(other, node, server) {
+		if !nodeinfo.IsSilent(other) && comesBefore(other, node, server) {
 			return other.Name
 		}
 	}
@@ -114,7 +114,7 @@ func (h *Holders) firstHolderLocked(scope *cloud.Scope, node *v1.Node, server op
 		return ""
 	}
 	cached, _, _ := h.nodes.GetByKey(reserved) // A cache never fails.
-	if other, isCached := cached.(*v1.Node); isCached && !isAlive(other) {
+	if other, isCached := cached.(*v1.Node); isCached && nodeinfo.IsSilent(other) {
 		return ""
 	}
 	return reserved

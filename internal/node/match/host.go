@@ -15,14 +15,14 @@ import (
 // hostIDOf returns the value of a Node's host label. Nova's hostId names a nova-compute service,
 // which is one hypervisor or else all of Ironic's machines. So bare metal gets an ID of its own.
 func hostIDOf(node *v1.Node, server openstack.Server, flavor openstack.Flavor, cfg config.Labels) string {
-	own := bareMetalHostID(server)
+	perMachine := bareMetalHostID(server)
 	switch {
 	case flavor.Kind == openstack.BareMetal:
-		return own
+		return perMachine
 	case slices.Contains(cfg.BareMetalFlavors, flavor.Name), slices.Contains(cfg.BareMetalFlavors, server.FlavorID):
-		return own
-	case flavor.Kind == openstack.UnknownFlavorKind && node.Labels[nodeinfo.HostIDLabel] == own:
-		return own // A flavor that cannot be read now does not undo what it showed before.
+		return perMachine
+	case flavor.Kind == openstack.UnknownFlavorKind && node.Labels[nodeinfo.HostIDLabel] == perMachine:
+		return perMachine // A flavor that cannot be read now does not undo what it showed before.
 	default:
 		return labelValue(server.HostID)
 	}

@@ -55,10 +55,10 @@ func newBreaker(scope *cloud.Scope, nodes []*v1.Node) breaker {
 		}
 		server := scope.Inventory.LastSighting(id)
 		// A server that has a task, or has yet to be read, may be about to show as off.
-		mayBeOff := !isReady(node) && (server.TaskState != "" || server.At.IsZero())
+		mayBeOff := !nodeinfo.IsReady(node) && (server.TaskState != "" || server.At.IsZero())
 		switch {
 		case !server.Status.IsNotRunning() && !mayBeOff:
-			if isReady(node) {
+			if nodeinfo.IsReady(node) {
 				b.up++
 			}
 		case server.Status == openstack.Deleted, isSpared(node):
@@ -73,7 +73,7 @@ func newBreaker(scope *cloud.Scope, nodes []*v1.Node) breaker {
 
 // downSince returns when a Node stopped being Ready. For one that Kubernetes has yet to miss, that is now.
 func downSince(node *v1.Node) time.Time {
-	if isReady(node) {
+	if nodeinfo.IsReady(node) {
 		return time.Now()
 	}
 	return nodeinfo.ReadyCondition(node).LastTransitionTime.Time

@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
@@ -87,7 +88,7 @@ func (c *controller) scan() {
 		if !NeedsDecision(scope, node) {
 			continue
 		}
-		current := phase{isTainted: HasOurTaint(node), isReady: isReady(node)}
+		current := phase{isTainted: HasOurTaint(node), isReady: nodeinfo.IsReady(node)}
 		if current.isTainted {
 			tainted++
 		}

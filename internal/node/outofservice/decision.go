@@ -80,13 +80,11 @@ func NeedsDecision(scope *cloud.Scope, node *v1.Node) bool {
 	if HasOurTaint(node) {
 		return true
 	}
-	if !scope.Config.Nodes.OutOfService || isReady(node) || nodeinfo.HasTaint(node, v1.TaintNodeOutOfService) {
+	if !scope.Config.Nodes.OutOfService || nodeinfo.IsReady(node) || nodeinfo.HasTaint(node, v1.TaintNodeOutOfService) {
 		return false
 	}
 	return node.Spec.ProviderID != "" && !nodeinfo.IsUninitialized(node) && !scope.IsUnmanaged(node)
 }
-
-func isReady(node *v1.Node) bool { return nodeinfo.ReadyCondition(node).Status == v1.ConditionTrue }
 
 // Decider makes the Decisions for one cluster. It writes nothing, and is safe for concurrent use.
 type Decider struct {

@@ -112,7 +112,7 @@ func stillDown(addedAt time.Time, status openstack.Status) *report.Problem {
 
 // ForgottenTaint returns a Problem if a Node is Ready under someone else's out-of-service taint, and otherwise nil.
 func ForgottenTaint(node *v1.Node) *report.Problem {
-	if !isReady(node) || !nodeinfo.HasTaint(node, v1.TaintNodeOutOfService) || HasOurTaint(node) {
+	if !nodeinfo.IsReady(node) || !nodeinfo.HasTaint(node, v1.TaintNodeOutOfService) || HasOurTaint(node) {
 		return nil
 	}
 	return &report.Problem{

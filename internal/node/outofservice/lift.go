@@ -21,7 +21,7 @@ const maxUnreadyTime = 2 * time.Minute
 func (d *Decider) decideToLift(ctx context.Context, scope *cloud.Scope, node *v1.Node, taint v1.Taint) Decision {
 	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
-	if isReady(node) {
+	if nodeinfo.IsReady(node) {
 		return d.liftIfClean(ctx, node, taint, evidenceReady)
 	}
 	// Another region's controller, with other settings, may have set the taint.

@@ -42,7 +42,7 @@ func (d *Decider) decideToAdd(ctx context.Context, scope *cloud.Scope, node *v1.
 	}
 	// Nobody expects the taint on a Node that is spared, or whose kubelet is there to say that it is not ready.
 	isUnremarkable := decision.Cause == CauseNotProven || decision.Cause == CauseCloudError
-	if isUnremarkable && (isSpared(node) || nodeinfo.ReadyCondition(node).Status != v1.ConditionUnknown) {
+	if isUnremarkable && (isSpared(node) || !nodeinfo.IsSilent(node)) {
 		return Decision{Action: Leave, Cause: causeNotConcerned, needsBackoff: decision.needsBackoff}
 	}
 	return decision
