@@ -10,15 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/node/hypervisors"
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
@@ -102,15 +99,13 @@ func (d *doctor) run(ctx context.Context) error {
 	d.checkLease(ctx, client, lease)
 	if cloudClient == nil {
 		d.checks.add(skipped, "node", "", "Nodes and Services cannot be checked without the cloud")
-		// A hypervisor's failure can take the cloud's API with it, and the Nodes alone show which it is.
-		if nodes, err := d.listNodes(ctx, client); err == nil {
-			d.checkHypervisors(nil, nodes)
-		}
+		d.checkHypervisorsWithoutCloud(ctx, client)
 		return nil
 	}
 	snap, err := d.takeSnapshot(ctx, client, cfg, cloudClient)
 	if err != nil {
 		d.checks.add(failed, "cluster", "Use a kubeconfig that may list Nodes and Services", "%v", err)
+		d.checkHypervisorsWithoutCloud(ctx, client)
 		return nil
 	}
 	nodes, err := d.previewNodes(ctx, snap)
@@ -153,16 +148,6 @@ func hasHolder(lease coordinationv1.LeaseSpec) bool {
 		return false
 	}
 	return lease.RenewTime != nil && lease.LeaseDurationSeconds != nil
-}
-
-func (d *doctor) checkHypervisors(scope *cloud.Scope, nodes []*v1.Node) {
-	findings := hypervisors.Examine(scope, nodes)
-	for _, finding := range findings {
-		d.checks.report(warning, "hypervisor", finding.HostID, finding.Problem)
-	}
-	if len(findings) == 0 {
-		d.checks.pass("hypervisor", "none is suspected of having failed")
-	}
 }
 
 func (d *doctor) checkNodes(nodes []*preview.Node, missingRoutes map[string]*report.Problem) {

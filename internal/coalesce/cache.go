@@ -16,6 +16,8 @@ const forever = 100 * 365 * 24 * time.Hour
 // to use, and never forgets.
 type Cache[T any] struct {
 	MaxAge time.Duration
+	// MaxAgeOf, if it is set, takes the place of MaxAge.
+	MaxAgeOf func(T) time.Duration
 
 	calls   Group[T]
 	setUp   sync.Once
@@ -36,10 +38,17 @@ func (c *Cache[T]) Get(ctx context.Context, key string, fn func() (T, error)) (T
 		}
 		answer, err := fn()
 		if err == nil {
-			c.answers.Set(key, answer, cmp.Or(c.MaxAge, forever))
+			c.answers.Set(key, answer, c.maxAgeOf(answer))
 		}
 		return answer, err
 	})
+}
+
+func (c *Cache[T]) maxAgeOf(answer T) time.Duration {
+	if c.MaxAgeOf != nil {
+		return c.MaxAgeOf(answer)
+	}
+	return cmp.Or(c.MaxAge, forever)
 }
 
 func (c *Cache[T]) remembered(key string) (_ T, isKnown bool) {

@@ -56,7 +56,7 @@ type Inventory struct {
 
 // New returns an empty inventory that works until ctx ends.
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
-	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavors: coalesce.Cache[openstack.Flavor]{MaxAge: time.Hour}}
+	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavors: coalesce.Cache[openstack.Flavor]{MaxAgeOf: flavorMemory}}
 	inv.serverLookups = &coalesce.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
 	// Lookups of ports follow those of servers, so they already arrive in batches and
 	// need only a short gap. Lookups by a guessed server ID arrive one by one.
@@ -97,6 +97,8 @@ type Sighting struct {
 	// Status is empty if Nova did not show the server.
 	Status    openstack.Status
 	TaskState string
+	// LaunchedAt is on Nova's clock.
+	LaunchedAt time.Time
 	// ShownAt is when Nova last did show it.
 	ShownAt time.Time
 	// IsInferred is set for an absence that only lists have shown.
@@ -115,7 +117,10 @@ func (inv *Inventory) LastSighting(id string) Sighting {
 	r := inv.store.use(id)
 	switch {
 	case r.isVisible():
-		return Sighting{At: r.readAt, Status: r.server.Status, TaskState: r.server.TaskState, ShownAt: r.readAt, Read: Read{BeganAt: r.readAt, AnsweredAt: r.answeredAt}}
+		return Sighting{
+			At: r.readAt, Status: r.server.Status, TaskState: r.server.TaskState, LaunchedAt: r.server.LaunchedAt,
+			ShownAt: r.readAt, Read: Read{BeganAt: r.readAt, AnsweredAt: r.answeredAt},
+		}
 	case r.denial.BeganAt.After(r.readAt):
 		return Sighting{At: r.absentAt, ShownAt: r.readAt, Read: r.denial}
 	default:
@@ -141,6 +146,13 @@ func (inv *Inventory) Flavor(ctx context.Context, server openstack.Server) (open
 		return openstack.Flavor{}, nil
 	}
 	return inv.flavors.Get(ctx, server.FlavorID, func() (openstack.Flavor, error) { return inv.cloud.Flavor(inv.ctx, server) })
+}
+
+func flavorMemory(flavor openstack.Flavor) time.Duration {
+	if flavor.IsIncomplete {
+		return time.Minute
+	}
+	return time.Hour
 }
 
 // OwnFlavor returns the flavor that is kept in the server itself, which is empty on a Nova

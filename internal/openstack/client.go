@@ -111,9 +111,9 @@ func (c *Client) readClock(header http.Header) {
 	}
 }
 
-// novaTime converts a local time to Nova's clock. It errs on the early side:
+// NovaTime converts a local time to Nova's clock. It errs on the early side:
 // a Date header is rounded down, and is written before it arrives.
-func (c *Client) novaTime(local time.Time) time.Time {
+func (c *Client) NovaTime(local time.Time) time.Time {
 	reading := c.novaClock.Load()
 	if reading == nil {
 		return local

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"k8s.io/klog/v2"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 type Flavor struct {
 	Name string
 	Kind FlavorKind
+	// IsIncomplete is set if the read of the extra specs failed in a way that may pass.
+	IsIncomplete bool
 }
 
 // FlavorKind is the kind of machine that a flavor's extra specs ask for.
@@ -60,17 +64,22 @@ func (specs extraSpecs) kind() FlavorKind {
 // but newer Novas keep a copy in the server.
 func (c *Client) Flavor(ctx context.Context, server Server) (Flavor, error) {
 	record, err := c.showFlavorWithSpecs(ctx, server.FlavorID)
-	if hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden) {
+	if isWithheld(err) {
 		return c.OwnFlavor(ctx, server.ID)
 	}
 	if err != nil {
 		return Flavor{}, err
 	}
-	if record.ExtraSpecs == nil {
-		// A Node can do without them, so any failure only leaves the kind unknown.
-		record.ExtraSpecs, _ = c.showExtraSpecs(ctx, server.FlavorID)
+	if record.ExtraSpecs != nil {
+		return Flavor{Name: record.Name, Kind: record.ExtraSpecs.kind()}, nil
 	}
-	return Flavor{Name: record.Name, Kind: record.ExtraSpecs.kind()}, nil
+
+	// A Node can do without the extra specs, so any failure only leaves the kind unknown.
+	specs, err := c.showExtraSpecs(ctx, server.FlavorID)
+	if err != nil {
+		klog.InfoS("Cannot read a flavor's extra specs. If it is bare metal, name it in [Labels] bare-metal-flavor", "flavor", record.Name, "err", err)
+	}
+	return Flavor{Name: record.Name, Kind: specs.kind(), IsIncomplete: err != nil && !isWithheld(err)}, nil
 }
 
 // OwnFlavor reads the copy that is kept in a server. It is zero on a Nova that keeps none.
@@ -83,6 +92,10 @@ func (c *Client) OwnFlavor(ctx context.Context, serverID string) (Flavor, error)
 		return Flavor{}, err
 	}
 	return Flavor{Name: record.Flavor.OriginalName, Kind: record.Flavor.ExtraSpecs.kind()}, nil
+}
+
+func isWithheld(err error) bool {
+	return hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden)
 }
 
 func hasStatus(err error, status int) bool {

@@ -50,7 +50,7 @@ func (c *Client) ListServers(ctx context.Context, filter ServerFilter, onPage fu
 		query.Set("name", filter.NamePattern)
 	}
 	if !filter.ChangedSince.IsZero() {
-		query.Set("changes-since", timestamp(c.novaTime(filter.ChangedSince)))
+		query.Set("changes-since", timestamp(c.NovaTime(filter.ChangedSince)))
 	}
 	return c.listServers(ctx, query, onPage)
 }

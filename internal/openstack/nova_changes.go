@@ -32,8 +32,8 @@ func (c *Client) ListChanges(ctx context.Context, from Cursor, onPage func([]Ser
 		return c.listServers(ctx, url.Values{"changes-since": {timestamp(since.Add(-ChangesOverlap))}}, onPage)
 	}
 	now := time.Now()
-	nowOnNova := c.novaTime(now)
-	since := c.novaTime(from.At)
+	nowOnNova := c.NovaTime(now)
+	since := c.NovaTime(from.At)
 	if !from.onNova.IsZero() {
 		since = earlier(since, from.onNova)
 	}
@@ -41,12 +41,12 @@ func (c *Client) ListChanges(ctx context.Context, from Cursor, onPage func([]Ser
 		return from, err
 	}
 	// The answer itself may be the first to show that the clock was set back.
-	if corrected := c.novaTime(from.At); since.Sub(corrected) > clockNoise {
+	if corrected := c.NovaTime(from.At); since.Sub(corrected) > clockNoise {
 		if err := list(corrected); err != nil {
 			return from, err
 		}
 	}
-	return Cursor{At: now, onNova: earlier(nowOnNova, c.novaTime(now))}, nil
+	return Cursor{At: now, onNova: earlier(nowOnNova, c.NovaTime(now))}, nil
 }
 
 func earlier(a, b time.Time) time.Time {

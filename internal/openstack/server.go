@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // Status is a server's state as Nova reports it.
@@ -55,6 +56,8 @@ type Server struct {
 	// TaskState is what Nova is doing to the server, such as powering-on. It is empty if nothing.
 	TaskState  string
 	PowerState PowerState
+	// LaunchedAt is when it was last created on a host, as by an evacuation, on Nova's clock. It is zero if never.
+	LaunchedAt time.Time
 	HostID     string
 	Zone       string
 	FlavorID   string
@@ -79,6 +82,9 @@ func (s Server) Clone() Server {
 	return s
 }
 
+// launchTimeLayout is in UTC. Parsing also accepts the fraction of a second.
+const launchTimeLayout = "2006-01-02T15:04:05"
+
 // serverRecord is a server on the wire.
 type serverRecord struct {
 	ID         string     `json:"id"`
@@ -89,6 +95,7 @@ type serverRecord struct {
 	Zone       string     `json:"OS-EXT-AZ:availability_zone"`
 	TaskState  string     `json:"OS-EXT-STS:task_state"`
 	PowerState PowerState `json:"OS-EXT-STS:power_state"`
+	LaunchedAt string     `json:"OS-SRV-USG:launched_at"`
 	Flavor     struct {
 		ID           string     `json:"id"`
 		OriginalName string     `json:"original_name"`
@@ -106,6 +113,7 @@ func (r *serverRecord) server() Server {
 		HostID: r.HostID, Zone: r.Zone, FlavorID: r.Flavor.ID,
 		Hostname: r.Metadata["hostname"], Addresses: r.Addresses,
 	}
+	s.LaunchedAt, _ = time.Parse(launchTimeLayout, r.LaunchedAt) // It is null while the server is being built.
 	for _, text := range []string{r.AccessIPv4, r.AccessIPv6} {
 		if ip, err := netip.ParseAddr(text); err == nil {
 			s.AccessIPs = append(s.AccessIPs, ip)

@@ -20,21 +20,32 @@ type Silence struct {
 	IsExplained bool
 }
 
-// Suspect is a hypervisor that has probably failed. Nothing that a project can see proves it.
-type Suspect struct {
+// SilentHypervisor is one whose Nodes have all stopped reporting.
+type SilentHypervisor struct {
 	Hypervisor, Project string
-	// Nodes are its silent Nodes, but for those whose silence is explained.
+	// Nodes leave out those whose silence is explained.
 	Nodes []string
 	// Since is when the last of them fell silent.
 	Since time.Time
+	// Alibi is why it is not suspected of having failed. If it is empty, it is suspected, which is never proof.
+	Alibi Alibi
 	// WholeZone names its zone if no other Node is there, so that it may be the zone that has failed.
 	WholeZone string
 }
 
-// Suspects returns the hypervisors whose Nodes have all stopped reporting, at least two of them
-// together, while Nodes elsewhere are well. silences has the silent Nodes, by name. The Nodes
-// must be sorted, as NodesOf returns them.
-func Suspects(nodes []Node, silences map[string]Silence) []Suspect {
+// Alibi completes "its Nodes are silent, but ".
+type Alibi string
+
+// The reasons not to suspect a hypervisor.
+const (
+	OnlyOneNode   Alibi = "one Node is too few to tell"
+	NotTogether   Alibi = "they did not fall silent together"
+	ClusterUnwell Alibi = "so is much of the cluster"
+	ZoneUnwell    Alibi = "so is much of their zone"
+)
+
+// SilentHypervisors takes the silent Nodes by name. The Nodes must be sorted, as NodesOf returns them.
+func SilentHypervisors(nodes []Node, silences map[string]Silence) []SilentHypervisor {
 	if len(silences) == 0 {
 		return nil
 	}
@@ -51,29 +62,41 @@ func Suspects(nodes []Node, silences map[string]Silence) []Suspect {
 		zones[name] = attendanceOf(inZone, silences)
 	}
 
-	var suspects []Suspect
+	var all []SilentHypervisor
 	for _, n := range nodes {
 		onHost := byHost[n.host]
-		if n.host.id == "" || n.Name != onHost[0].Name {
+		if isFirstOfHost := n.Name == onHost[0].Name; !isFirstOfHost || n.host.id == "" {
 			continue
 		}
 		own := attendanceOf(onHost, silences)
 		if own.reporting > 0 {
 			continue
 		}
-		last := own.silentSince[len(own.silentSince)-1]
-		if own.countSilentAround(last, togetherWithin) < 2 || !cluster.isWellApartFrom(own, last) {
-			continue
+		zone := zones[novaZoneOf(n)]
+		h := SilentHypervisor{Hypervisor: n.host.id, Project: n.host.project, Nodes: names(onHost), Since: own.lastSilence(), Alibi: alibiOf(own, zone, cluster)}
+		if !zone.hasOthersThan(own) {
+			h.WholeZone = n.novaZone
 		}
-		suspect := Suspect{Hypervisor: n.host.id, Project: n.host.project, Nodes: names(onHost), Since: last}
-		if len(byZone[novaZoneOf(n)]) <= len(onHost) {
-			suspect.WholeZone = n.novaZone
-		} else if !zones[novaZoneOf(n)].isWellApartFrom(own, last) {
-			continue
-		}
-		suspects = append(suspects, suspect)
+		all = append(all, h)
 	}
-	return suspects
+	return all
+}
+
+// alibiOf takes the Nodes of a hypervisor, which are all silent, and those of its zone and of the cluster, which include them.
+func alibiOf(own, zone, cluster attendance) Alibi {
+	if len(own.silentSince) == 1 {
+		return OnlyOneNode
+	}
+	if own.countSilentAround(own.lastSilence(), togetherWithin) == 1 {
+		return NotTogether
+	}
+	if !cluster.areOthersWell(own) {
+		return ClusterUnwell
+	}
+	if zone.hasOthersThan(own) && !zone.areOthersWell(own) {
+		return ZoneUnwell
+	}
+	return ""
 }
 
 type zoneName struct{ region, zone string }
@@ -106,9 +129,16 @@ func (a attendance) countSilentAround(at time.Time, margin time.Duration) int {
 	return end - first
 }
 
-// isWellApartFrom reports whether the Nodes other than one hypervisor's are well: some report, and
-// at most a third fell silent at about that time. Those that went at other times have other faults.
-func (a attendance) isWellApartFrom(own attendance, at time.Time) bool {
+func (a attendance) lastSilence() time.Time { return a.silentSince[len(a.silentSince)-1] }
+
+func (a attendance) hasOthersThan(own attendance) bool {
+	return a.reporting > 0 || len(a.silentSince) > len(own.silentSince)
+}
+
+// areOthersWell reports whether the Nodes other than one hypervisor's are well: some report, and at
+// most a third fell silent at about the same time. Those that went at other times have other faults.
+func (a attendance) areOthersWell(own attendance) bool {
+	at := own.lastSilence()
 	alsoSilent := a.countSilentAround(at, sameFaultWithin) - own.countSilentAround(at, sameFaultWithin)
 	return a.reporting > 0 && 2*alsoSilent <= a.reporting
 }

@@ -15,9 +15,9 @@ import (
 
 var silenceStart = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// suspectsAmong takes hypervisors as "zone/host:states". A state is that of one Node: "up",
+// silentAmong takes hypervisors as "zone/host:states". A state is that of one Node: "up",
 // "off" for a silence that is explained, or else when it fell silent, such as "10s".
-func suspectsAmong(t *testing.T, hypervisors string) []Suspect {
+func silentAmong(t *testing.T, hypervisors string) []SilentHypervisor {
 	t.Helper()
 	var nodes []*v1.Node
 	silences := map[string]Silence{}
@@ -38,7 +38,7 @@ func suspectsAmong(t *testing.T, hypervisors string) []Suspect {
 			}
 		}
 	}
-	return Suspects(NodesOf(nodes), silences)
+	return SilentHypervisors(NodesOf(nodes), silences)
 }
 
 func TestWhichHypervisorsAreSuspected(t *testing.T) {
@@ -66,16 +66,29 @@ func TestWhichHypervisorsAreSuspected(t *testing.T) {
 		"servers elsewhere were stopped":      {"z/a:0s,0s z/b:off,off,off z/c:up", "a"},
 	} {
 		var found []string
-		for _, suspect := range suspectsAmong(t, c.hypervisors) {
-			found = append(found, suspect.Hypervisor)
+		for _, h := range silentAmong(t, c.hypervisors) {
+			if h.Alibi == "" {
+				found = append(found, h.Hypervisor)
+			}
 		}
 		assert.Equal(t, c.want, strings.Join(found, " "), name)
 	}
 }
 
 func TestWhatIsSaidOfASuspect(t *testing.T) {
-	assert.Equal(t, []Suspect{{Hypervisor: "a", Nodes: []string{"a0", "a2"}, Since: silenceStart.Add(10 * time.Second)}},
-		suspectsAmong(t, "z/a:10s,off,0s z/b:up"))
-	assert.Equal(t, []Suspect{{Hypervisor: "a", Nodes: []string{"a0", "a1"}, Since: silenceStart, WholeZone: "y"}},
-		suspectsAmong(t, "y/a:0s,0s z/b:up"))
+	assert.Equal(t, []SilentHypervisor{{Hypervisor: "a", Nodes: []string{"a0", "a2"}, Since: silenceStart.Add(10 * time.Second)}},
+		silentAmong(t, "z/a:10s,off,0s z/b:up"))
+	assert.Equal(t, []SilentHypervisor{{Hypervisor: "a", Nodes: []string{"a0", "a1"}, Since: silenceStart, WholeZone: "y"}},
+		silentAmong(t, "y/a:0s,0s z/b:up"))
+}
+
+func TestWhyASilentHypervisorIsNotSuspected(t *testing.T) {
+	for hypervisors, want := range map[string]Alibi{
+		"z/a:0s z/b:up":                    OnlyOneNode,
+		"z/a:0s,1h z/b:up":                 NotTogether,
+		"z/a:0s,0s z/b:0s z/c:up":          ClusterUnwell,
+		"y/a:0s,0s y/b:0s z/c:up,up,up,up": ZoneUnwell,
+	} {
+		assert.Equal(t, want, silentAmong(t, hypervisors)[0].Alibi, hypervisors)
+	}
 }

@@ -100,8 +100,9 @@ func TestACloudThatHidesExtraSpecsDelaysNoNode(t *testing.T) {
 				first := w.joinMetal("metal-0", simcloud.Metal, c.limit)
 				reads := w.cloud.Count("/flavors")
 				w.joinMetal("metal-1", simcloud.Metal, time.Second)
+				assert.Equal(w, reads, w.cloud.Count("/flavors"), "it is not asked for each Node")
 				time.Sleep(20 * time.Minute)
-				assert.Equal(w, reads, w.cloud.Count("/flavors"), "it is not asked again")
+				assert.Equal(w, c.fault.Status == 0 && !c.fault.Hangs, w.cloud.Count("/flavors") == reads, "only a policy is taken to last")
 				assert.Equal(w, []string{first.HostID(), first.HostID()}, []string{w.hostOf("metal-0"), w.hostOf("metal-1")})
 
 				w.configure("[Labels]\nbare-metal-flavor=" + simcloud.Metal.Name)
@@ -110,4 +111,17 @@ func TestACloudThatHidesExtraSpecsDelaysNoNode(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestBareMetalIsCorrectedOnceItsExtraSpecsCanBeRead(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.cloud.Configure(func(s *simcloud.Settings) { s.MaxMicroversion = 53 })
+		cure := w.cloud.Inject(simcloud.Fault{Path: "/os-extra_specs", Status: http.StatusBadGateway})
+		w.start()
+		s := w.joinMetal("metal", simcloud.Metal, 3*time.Second)
+		assert.Equal(w, s.HostID(), w.hostOf("metal"))
+		cure()
+		time.Sleep(6 * time.Minute)
+		assert.NotEqual(w, s.HostID(), w.hostOf("metal"))
+	})
 }

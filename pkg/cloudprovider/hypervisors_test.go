@@ -177,7 +177,16 @@ func TestSilencesThatAreNotAHypervisors(t *testing.T) {
 			w.cloud.Start(a[1].ID)
 			w.start()
 		},
-		"the servers are evacuated to an empty hypervisor, and boot there": func(w *world, a, _, _, _ []simcloud.Server) {
+		"the servers are evacuated under a Nova whose clock is behind, and boot under a new controller": func(w *world, a, _, _, _ []simcloud.Server) {
+			w.stop()
+			w.cloud.Configure(func(s *simcloud.Settings) { s.ClockSkew = -time.Hour })
+			w.loseKubelets(a)
+			time.Sleep(10 * time.Minute)
+			w.cloud.Evacuate(a[0].ID, "spare")
+			w.cloud.Evacuate(a[1].ID, "spare")
+			w.start()
+		},
+		"the servers are migrated to an empty hypervisor, and are slow to report": func(w *world, a, _, _, _ []simcloud.Server) {
 			w.loseKubelets(a)
 			time.Sleep(3 * time.Second)
 			w.cloud.Migrate(a[0].ID, "spare", "az1")

@@ -2,6 +2,7 @@ package cloudprovider
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -73,8 +74,11 @@ func TestAStoppedServersNodeIsOutOfServiceUntilItIsBackAndClean(t *testing.T) {
 		require.NoError(w, errors.Join(w.api.Tracker().Add(pod), w.api.Tracker().Add(attachment)))
 		w.switchOff(s)
 		w.within(20*time.Second, s.Name, cluster.IsOutOfService)
-		assert.Contains(w, w.node(s.Name).Spec.Taints,
-			v1.Taint{Key: "node.kubernetes.io/out-of-service", Value: "openstack-ccm", Effect: v1.TaintEffectNoExecute, TimeAdded: ourTaintTime(w.node(s.Name))})
+		taints := w.node(s.Name).Spec.Taints
+		taint := taints[slices.IndexFunc(taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeOutOfService })]
+		assert.Equal(w, "node.kubernetes.io/out-of-service=openstack-ccm:NoExecute", taint.ToString())
+		require.NotNil(w, taint.TimeAdded)
+		assert.WithinDuration(w, time.Now(), taint.TimeAdded.Time, 2*time.Second)
 		assert.Contains(w, w.event(s.Name, taintAdded).Message, s.ID+" as SHUTOFF, with power state 4 and no task")
 
 		time.Sleep(10 * time.Second)
@@ -101,16 +105,6 @@ func TestAStoppedServersNodeIsOutOfServiceUntilItIsBackAndClean(t *testing.T) {
 		assert.Empty(w, w.node(s.Name).Spec.Taints)
 		assert.Zero(w, w.metric(taintedMetric, "")+w.metric(heldMetric, "PodsRemain")+w.metric(heldMetric, "VolumesRemain"))
 	})
-}
-
-// ourTaintTime returns nil for a Node with no out-of-service taint.
-func ourTaintTime(node *v1.Node) *metav1.Time {
-	for _, taint := range node.Spec.Taints {
-		if taint.Key == v1.TaintNodeOutOfService {
-			return taint.TimeAdded
-		}
-	}
-	return nil
 }
 
 func TestTheSettingIsOffByDefaultAndStrandsNoTaint(t *testing.T) {
@@ -199,8 +193,9 @@ func TestSilentNodesOnRunningServersCostNoCallAndSayWhy(t *testing.T) {
 
 func TestWhatChangesDuringTheReadStopsTheTaint(t *testing.T) {
 	for name, change := range map[string]func(w *world, s simcloud.Server){
-		"the kubelet reports": func(w *world, s simcloud.Server) { w.edit(s.Name, cluster.Ready) },
-		"the Node is spared":  func(w *world, s simcloud.Server) { w.edit(s.Name, cluster.Annotation(sparing, "true")) },
+		"the kubelet reports":       func(w *world, s simcloud.Server) { w.edit(s.Name, cluster.Ready) },
+		"the setting is turned off": func(w *world, _ simcloud.Server) { w.configure("") },
+		"the Node is spared":        func(w *world, s simcloud.Server) { w.edit(s.Name, cluster.Annotation(sparing, "true")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			withTheSettingOn(t, func(w *world, servers []simcloud.Server) {
@@ -210,9 +205,10 @@ func TestWhatChangesDuringTheReadStopsTheTaint(t *testing.T) {
 				w.switchOff(s)
 				w.within(20*time.Second, s.Name, cluster.IsShutDown)
 				reads := w.cloud.Count(s.ID)
-				w.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 3 * time.Second })
+				w.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 9 * time.Second })
 				w.edit(s.Name, cluster.Annotation(sparing, "false"))
-				w.within(10*time.Second, s.Name, func(*v1.Node) bool { return w.cloud.Count(s.ID) > reads })
+				w.within(30*time.Second, s.Name, func(*v1.Node) bool { return w.cloud.Count(s.ID) > reads })
+				w.cloud.Configure(func(s *simcloud.Settings) { s.Latency = 0 })
 				change(w, s)
 				time.Sleep(time.Minute)
 				assert.Empty(w, w.events(s.Name, taintAdded))

@@ -30,6 +30,8 @@ type cloud interface {
 	addFloatingIP(id string)
 	// migrate moves a server to compute3 or compute4, whose zones are az2 and az3.
 	migrate(id, host string)
+	// rebuild ends as an evacuation does, which needs a dead host.
+	rebuild(id string)
 	stop(id string)
 	shelve(id string)
 	remove(id string)
@@ -133,6 +135,7 @@ type server struct {
 	Zone                     string  `json:"OS-EXT-AZ:availability_zone"`
 	TaskState                *string `json:"OS-EXT-STS:task_state"`
 	PowerState               int     `json:"OS-EXT-STS:power_state"`
+	LaunchedAt               string  `json:"OS-SRV-USG:launched_at"`
 	Flavor                   flavor
 	Addresses                json.RawMessage
 }
@@ -244,6 +247,18 @@ func verify(t *testing.T, c cloud, prefix string) {
 		assert.Nil(t, specsOf(metal, "2.60"))
 		assert.Equal(t, map[string]string{}, specsOf("1", "2.61"), "empty, and not left out")
 		assert.Equal(t, want, decode[flavor](t, demo.get(t, demo.nova+"/flavors/"+metal+"/os-extra_specs", ""), http.StatusOK).ExtraSpecs)
+	})
+	t.Run("launch time", func(t *testing.T) {
+		launchedAt := func() time.Time {
+			at, err := time.Parse("2006-01-02T15:04:05", demo.show(t, ten, "").LaunchedAt)
+			require.NoError(t, err)
+			return at
+		}
+		before := launchedAt()
+		time.Sleep(1100 * time.Millisecond)
+		c.rebuild(ten)
+		assert.Greater(t, launchedAt(), before)
+		assert.WithinDuration(t, time.Now(), launchedAt(), 10*time.Minute, "it is in UTC")
 	})
 	t.Run("addresses", func(t *testing.T) { verifyAddresses(t, c, demo) })
 	t.Run("ports", func(t *testing.T) { verifyPorts(t, demo, ten, prefix) })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/stretchr/testify/require"
 
 	"github.com/openstack-ccm/openstack-ccm/test/lab"
 )
@@ -49,6 +50,11 @@ func (c *realCloud) bootWithDeletedFlavor(name, flavorName string) string {
 
 func (c *realCloud) addBareMetalFlavor(name string) string {
 	return c.AddFlavor(name, flavors.ExtraSpecsOpts{"resources:CUSTOM_GOLD": "1", "resources:VCPU": "0", "resources:MEMORY_MB": "0", "resources:DISK_GB": "0"})
+}
+
+func (c *realCloud) rebuild(id string) {
+	require.NoError(c.t, servers.Rebuild(c.t.Context(), c.Nova, id, servers.RebuildOpts{ImageRef: lab.Setting(c.t, "IMAGE_ID")}).Err)
+	c.Await(id, "ACTIVE")
 }
 
 func (c *realCloud) stop(id string) {

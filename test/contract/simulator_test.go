@@ -55,9 +55,10 @@ func (s simulator) migrate(id, host string) {
 	s.Migrate(id, host, map[string]string{"compute3": "az2", "compute4": "az3"}[host])
 }
 
-func (s simulator) stop(id string)   { s.Stop(id) }
-func (s simulator) shelve(id string) { s.Shelve(id) }
-func (s simulator) remove(id string) { s.Delete(id) }
+func (s simulator) rebuild(id string) { s.Evacuate(id, "compute2") }
+func (s simulator) stop(id string)    { s.Stop(id) }
+func (s simulator) shelve(id string)  { s.Shelve(id) }
+func (s simulator) remove(id string)  { s.Delete(id) }
 
 func (s simulator) cellDown() func() {
 	s.Configure(func(s *simcloud.Settings) { s.DownCell = "cell1" })

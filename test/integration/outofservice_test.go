@@ -99,7 +99,7 @@ func TestTheCommandsShowHypervisorsAndEachOutOfServiceDecision(t *testing.T) {
 		`warning +hypervisor +.*` + control[0].HostID() + ` holds 2 of the 3`,
 		`warning +node +dead-1: .*does not get the out-of-service taint: .* as ACTIVE`,
 		`warning +node +stopped: it is about to get the out-of-service taint, .* as SHUTOFF`,
-		`warning +node +down: .*has had the out-of-service taint.* SHUTOFF`,
+		`warning +node +down: .*has the out-of-service taint, and keeps it: .* SHUTOFF`,
 		`warning +node +back: its out-of-service taint is about to be lifted`,
 		`warning +node +forgotten: .*did not set`,
 	} {
@@ -111,4 +111,8 @@ func TestTheCommandsShowHypervisorsAndEachOutOfServiceDecision(t *testing.T) {
 	assert.True(t, cluster.IsInService(w.Node("stopped")))
 
 	assert.Regexp(t, suspicion+"cannot be read from Nova", w.operate(2, "doctor", "--cloud-config", w.configure("password=wrong")))
+	for _, name := range []string{"control-1", "control-2", "control-3"} {
+		w.LoseKubelet(name)
+	}
+	assert.Regexp(t, "of 2 hypervisors are silent, but so is much of the cluster\nok +hypervisor +none is suspected", w.operate(0, "doctor", "--cloud-config", w.configure("")))
 }

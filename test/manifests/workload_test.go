@@ -145,7 +145,7 @@ func TestPodsMayBeListedOnlyForOutOfService(t *testing.T) {
 func TestTheAlertsUseMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	metrics := regexp.MustCompile(`cloudprovider_openstack_\w+`).FindAllString(render(t, login+"prometheusRule: {enabled: true}"), -1)
-	assert.Len(t, metrics, 6)
+	assert.Len(t, metrics, 7)
 	for _, metric := range metrics {
 		// Another test holds that page to the code.
 		assert.Contains(t, read(t, "docs", "nodes.md"), "`"+metric+"`")

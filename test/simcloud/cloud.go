@@ -50,6 +50,8 @@ type Server struct {
 	// Cell is the database that holds the server; see Settings.DownCell.
 	Cell    string
 	Updated time.Time
+	// Launched is when it was last created on a host. It is a day before it was booted, unless it is set.
+	Launched time.Time
 }
 
 // Flavor is a Nova flavor.
@@ -210,6 +212,7 @@ func (c *Cloud) Boot(s Server) Server {
 	setDefault(&s.Cell, "cell1")
 	setDefault(&s.Flavor, Small)
 	setDefault(&s.Updated, c.now())
+	setDefault(&s.Launched, c.now().Add(-24*time.Hour))
 	if s.Ports == nil {
 		n := len(c.servers) + 10
 		ip := netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}) //nolint:gosec // Truncation is the point.
@@ -277,6 +280,14 @@ func (c *Cloud) Migrate(id, host, zone string) Server {
 		s.Status = "ACTIVE"
 		s.Host = host
 		s.Zone = zone
+	})
+}
+
+// Evacuate rebuilds a server on another host of its zone.
+func (c *Cloud) Evacuate(id, host string) {
+	c.Update(id, func(s *Server) {
+		s.Host = host
+		s.Launched = c.now()
 	})
 }
 

@@ -133,6 +133,7 @@ type serverView struct {
 	Status     string            `json:"status"`
 	TaskState  *string           `json:"OS-EXT-STS:task_state"`
 	PowerState int               `json:"OS-EXT-STS:power_state"`
+	LaunchedAt string            `json:"OS-SRV-USG:launched_at"`
 	TenantID   string            `json:"tenant_id"`
 	UserID     string            `json:"user_id"`
 	Metadata   map[string]string `json:"metadata"`
@@ -153,7 +154,7 @@ func (c *Cloud) render(r *request, s *Server, version int) serverView {
 	view := serverView{
 		ID: s.ID, Name: s.Name, Status: s.Status, PowerState: s.powerState(), TenantID: s.ProjectID, UserID: UserID,
 		Metadata: s.clone().Metadata, HostID: s.HostID(), Flavor: object{"id": s.Flavor.ID},
-		Created: updated, Updated: updated, Addresses: renderAddresses(s),
+		LaunchedAt: s.Launched.UTC().Format("2006-01-02T15:04:05.000000"), Created: updated, Updated: updated, Addresses: renderAddresses(s),
 		AccessIPv4: s.AccessIPv4, AccessIPv6: s.AccessIPv6, Zone: s.Zone,
 		Links: fmt.Appendf(nil, `[{"rel":"self","href":"%s/compute/v2.1/servers/%s"},{"rel":"bookmark","href":"%[1]s/compute/servers/%[2]s"}]`, r.base, s.ID),
 		Image: json.RawMessage(`""`),

@@ -69,9 +69,9 @@ func (c *controller) scan() {
 	scope := c.clouds.Default()
 	nodes := reconcile.AllNodes(c.nodes)
 	c.followSilences(scope, nodes)
-	s := newSurvey(scope, nodes)
-	c.quorum.set(s.quorumRisks())
-	c.suspects.set(c.settled(s.suspects(func(node *v1.Node) bool { return c.silences[node.UID].isExplained })))
+	diagnosis := newSnapshot(scope, nodes).diagnose(func(node *v1.Node) bool { return c.silences[node.UID].isExplained })
+	c.quorum.set(diagnosis.QuorumRisks)
+	c.suspects.set(c.settled(diagnosis.Suspects))
 }
 
 func (c *controller) followSilences(scope *cloud.Scope, nodes []*v1.Node) {

@@ -35,7 +35,7 @@ func quorumProblem(risk topology.QuorumRisk) *report.Problem {
 }
 
 // suspectProblem takes the statuses of the Nodes' servers, which are none if Nova cannot say.
-func suspectProblem(suspect topology.Suspect, nodes []*v1.Node, statuses []string) *report.Problem {
+func suspectProblem(suspect topology.SilentHypervisor, nodes []*v1.Node, statuses []string) *report.Problem {
 	cause := fmt.Sprintf("Hypervisor %s may have failed: its Nodes %s have all stopped reporting, while Nodes elsewhere are well. ",
 		suspect.Hypervisor, report.JoinAtMost(suspect.Nodes, mostNodes))
 	if suspect.WholeZone != "" {

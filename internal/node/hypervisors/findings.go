@@ -2,6 +2,7 @@ package hypervisors
 
 import (
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	cloudapi "k8s.io/cloud-provider/api"
@@ -13,6 +14,9 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/topology"
 )
 
+// clockMargin allows for times that are in whole seconds, and from different clocks.
+const clockMargin = 5 * time.Second
+
 // Finding is a problem with one hypervisor, which concerns some of its Nodes.
 type Finding struct {
 	HostID  string
@@ -20,22 +24,28 @@ type Finding struct {
 	Problem *report.Problem
 }
 
-// Examine returns what the controller would warn of in a cluster as it is now. It
-// calls nothing. The Scope is nil if the cloud cannot be asked.
-func Examine(scope *cloud.Scope, nodes []*v1.Node) []Finding {
-	s := newSurvey(scope, nodes)
-	return append(s.quorumRisks(), s.suspects(func(node *v1.Node) bool { return isExplained(scope, node) })...)
+// Diagnosis is what can be said of the hypervisors from one look at the cluster.
+type Diagnosis struct {
+	QuorumRisks, Suspects []Finding
+	// Alibis count the hypervisors whose Nodes are all silent, and that are not suspected, by the reason.
+	Alibis map[topology.Alibi]int
 }
 
-// survey is all the Nodes of a cluster at one time.
-type survey struct {
+// Examine calls nothing. Unlike the controller, it does not wait to see that a fault is no
+// wider. The Scope is nil if the cloud cannot be asked.
+func Examine(scope *cloud.Scope, nodes []*v1.Node) Diagnosis {
+	return newSnapshot(scope, nodes).diagnose(func(node *v1.Node) bool { return isExplained(scope, node) })
+}
+
+// snapshot is all the Nodes of a cluster at one time.
+type snapshot struct {
 	scope  *cloud.Scope
 	placed []topology.Node
 	byName map[string]*v1.Node
 }
 
-func newSurvey(scope *cloud.Scope, nodes []*v1.Node) survey {
-	s := survey{scope: scope, placed: topology.NodesOf(nodes), byName: make(map[string]*v1.Node, len(nodes))}
+func newSnapshot(scope *cloud.Scope, nodes []*v1.Node) snapshot {
+	s := snapshot{scope: scope, placed: topology.NodesOf(nodes), byName: make(map[string]*v1.Node, len(nodes))}
 	for _, node := range nodes {
 		s.byName[node.Name] = node
 	}
@@ -43,7 +53,7 @@ func newSurvey(scope *cloud.Scope, nodes []*v1.Node) survey {
 }
 
 // quorumRisks leaves out a control plane of one Node, which no placement can help.
-func (s survey) quorumRisks() (findings []Finding) {
+func (s snapshot) quorumRisks() (findings []Finding) {
 	for _, risk := range topology.QuorumRisks(s.placed) {
 		if nodes := s.managed(risk.Nodes); risk.Of > 1 && len(nodes) > 0 {
 			findings = append(findings, Finding{HostID: risk.Hypervisor, Nodes: nodes, Problem: quorumProblem(risk)})
@@ -52,23 +62,31 @@ func (s survey) quorumRisks() (findings []Finding) {
 	return findings
 }
 
-func (s survey) suspects(isExplained func(*v1.Node) bool) (findings []Finding) {
+func (s snapshot) diagnose(hasOtherCause func(*v1.Node) bool) Diagnosis {
 	silences := map[string]topology.Silence{}
 	for name, node := range s.byName {
 		if nodeinfo.IsSilent(node) {
-			silences[name] = topology.Silence{Since: nodeinfo.ReadyCondition(node).LastTransitionTime.Time, IsExplained: isExplained(node)}
+			silences[name] = topology.Silence{Since: silentSince(node), IsExplained: hasOtherCause(node)}
 		}
 	}
-	for _, suspect := range topology.Suspects(s.placed, silences) {
-		if nodes := s.managed(suspect.Nodes); len(nodes) > 0 {
-			findings = append(findings, Finding{HostID: suspect.Hypervisor, Nodes: nodes, Problem: suspectProblem(suspect, nodes, currentStatuses(s.scope, nodes))})
+	d := Diagnosis{QuorumRisks: s.quorumRisks(), Alibis: map[topology.Alibi]int{}}
+	for _, h := range topology.SilentHypervisors(s.placed, silences) {
+		switch nodes := s.managed(h.Nodes); {
+		case h.Alibi != "":
+			d.Alibis[h.Alibi]++
+		case len(nodes) > 0:
+			d.Suspects = append(d.Suspects, Finding{HostID: h.Hypervisor, Nodes: nodes, Problem: suspectProblem(h, nodes, currentStatuses(s.scope, nodes))})
 		}
 	}
-	return findings
+	return d
+}
+
+func silentSince(node *v1.Node) time.Time {
+	return nodeinfo.ReadyCondition(node).LastTransitionTime.Time
 }
 
 // managed returns those of some Nodes that are ours to speak of. The others only count.
-func (s survey) managed(names []string) (nodes []*v1.Node) {
+func (s snapshot) managed(names []string) (nodes []*v1.Node) {
 	for _, name := range names {
 		if node := s.byName[name]; s.scope == nil || !s.scope.IsUnmanaged(node) {
 			nodes = append(nodes, node)
@@ -83,27 +101,28 @@ func isExplained(scope *cloud.Scope, node *v1.Node) bool {
 	if nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
 		return true
 	}
-	switch lastStatus(scope, node) {
-	case "", openstack.Active, openstack.Rebooting, openstack.HardRebooting:
+	if scope == nil {
 		return false
-	default:
+	}
+	server := scope.Inventory.LastSighting(nodeinfo.ServerID(node))
+	// An evacuation launches the server anew. The first launch came before the Node registered.
+	isLaunchedAfter := func(local time.Time) bool {
+		return server.LaunchedAt.After(scope.Client.NovaTime(local).Add(clockMargin))
+	}
+	if isLaunchedAfter(node.CreationTimestamp.Time) && isLaunchedAfter(silentSince(node)) {
 		return true
 	}
-}
-
-// lastStatus returns what Nova last showed of a Node's server, or "".
-func lastStatus(scope *cloud.Scope, node *v1.Node) openstack.Status {
-	if scope == nil {
-		return ""
-	}
-	return scope.Inventory.LastSighting(nodeinfo.ServerID(node)).Status
+	return !slices.Contains([]openstack.Status{"", openstack.Active, openstack.Rebooting, openstack.HardRebooting}, server.Status)
 }
 
 // currentStatuses returns the distinct statuses of some Nodes' servers, or none unless all are known and up to date.
 func currentStatuses(scope *cloud.Scope, nodes []*v1.Node) (statuses []string) {
+	if scope == nil || scope.Inventory.Lag() != nil {
+		return nil
+	}
 	for _, node := range nodes {
-		status := lastStatus(scope, node)
-		if status == "" || scope.Inventory.Lag() != nil {
+		status := scope.Inventory.LastSighting(nodeinfo.ServerID(node)).Status
+		if status == "" {
 			return nil
 		}
 		statuses = append(statuses, string(status))

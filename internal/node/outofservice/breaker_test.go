@@ -12,9 +12,9 @@ import (
 )
 
 func TestHowManyAreTooMany(t *testing.T) {
-	for count, want := range map[offCount]bool{
-		{off: 1, up: 0}: false, {off: 1, up: 1}: false, {off: 2, up: 3}: false, {off: 49, up: 51}: false,
-		{off: 2, up: 0}: true, {off: 2, up: 2}: true, {off: 50, up: 50}: true,
+	for count, want := range map[downCount]bool{
+		{down: 1, up: 0}: false, {down: 1, up: 1}: false, {down: 2, up: 3}: false, {down: 49, up: 51}: false,
+		{down: 2, up: 0}: true, {down: 2, up: 2}: true, {down: 50, up: 50}: true,
 	} {
 		assert.Equal(t, want, count.isTooMany(), "%+v", count)
 	}
@@ -27,12 +27,13 @@ func TestWhichNodesTheBreakerCounts(t *testing.T) {
 		"stopped":                  CauseTooManyOff,
 		"stopping silent":          CauseTooManyOff,
 		"stopped silent tainted":   CauseTooManyOff,
-		"stopped silent earlier":   causeServerOff,
-		"stopped silent spared":    causeServerOff,
-		"stopped silent unmanaged": causeServerOff,
-		"deleted silent":           causeServerOff,
-		"silent":                   causeServerOff,
-		"stopping":                 causeServerOff,
+		"stopped silent earlier":   causeProvenOff,
+		"stopped silent spared":    causeProvenOff,
+		"stopped silent unmanaged": causeProvenOff,
+		"stopped silent foreign":   causeProvenOff,
+		"deleted silent":           causeProvenOff,
+		"silent":                   causeProvenOff,
+		"stopping":                 causeProvenOff,
 	} {
 		run(t, others, func(f *fixture) {
 			f.readServers()
@@ -82,6 +83,8 @@ func (f *fixture) change(i int, what string) {
 		addTaint(f.nodes[i])
 	case "spared":
 		spare(f.nodes[i])
+	case "foreign":
+		f.nodes[i].Spec.ProviderID = "openstack://Elsewhere/" + id
 	case "unmanaged":
 		unmanaged(f.nodes[i])
 	}

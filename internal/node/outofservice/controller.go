@@ -49,8 +49,9 @@ type controller struct {
 type nodeState struct {
 	phase phase
 	since time.Time
-	// controller.mu guards retryAt.
+	// controller.mu guards these.
 	retryAt time.Time
+	cause   Cause
 }
 
 type phase struct{ isTainted, isReady bool }
@@ -137,6 +138,10 @@ func (c *controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 	if c.states[node.UID] != state {
 		c.reporter.Forget(node.UID) // A scan dropped the state meanwhile.
 		return reconcile.Result{}
+	}
+	if decision.Cause != state.cause {
+		state.cause = decision.Cause
+		klog.V(2).InfoS("Decided on a Node's out-of-service taint", "node", name, "cause", decision.Cause)
 	}
 	if refused, isRefused := errors.AsType[*report.RefusedError](err); isRefused {
 		state.retryAt = time.Now().Add(refused.RetryAfter)

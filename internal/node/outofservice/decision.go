@@ -17,7 +17,7 @@ import (
 type Action int
 
 const (
-	// Leave changes nothing, and needs no word to the operator.
+	// Leave changes nothing, and needs no Event.
 	Leave Action = iota
 	// Hold changes nothing, with a Warning that says why the taint is not added, or not lifted.
 	Hold
@@ -44,12 +44,17 @@ const (
 
 // The causes of the other actions.
 const (
-	causeNotConcerned  Cause = "NotConcerned"
-	causeServerOff     Cause = "ServerOff"
-	causeStillDown     Cause = "StillDown"
-	causeTurnedOff     Cause = "TurnedOff"
-	causeProofOutdated Cause = "ProofOutdated"
-	causeNodeIsBack    Cause = "NodeIsBack"
+	causeNotConcerned       Cause = "NotConcerned"
+	causeProvenOff          Cause = "ProvenOff"
+	causeReadOvertaken      Cause = "ReadOvertaken"
+	causeForeignNode        Cause = "ForeignNode"
+	causeServerStillOff     Cause = "ServerStillOff"
+	causeKubeletNotBack     Cause = "KubeletNotBack"
+	causeKubeletNotReadyYet Cause = "KubeletNotReadyYet"
+	causeNodeIsBack         Cause = "NodeIsBack"
+	causeWaitedLongEnough   Cause = "WaitedLongEnough"
+	causeSilentAgain        Cause = "SilentAgain"
+	causeSettingDisabled    Cause = "SettingDisabled"
 )
 
 // Decision is what to do about a Node's taint, and why.
@@ -58,13 +63,17 @@ type Decision struct {
 	Cause  Cause
 	// Evidence is set for Add and Lift. It completes "because ".
 	Evidence string
-	// Problem is set for Hold, and for a Node that keeps the taint since it is still down.
+	// Problem is set for Hold. With Leave, it says for the commands why a Node that is not back keeps our taint.
 	Problem *report.Problem
 	// needsBackoff is set if deciding again would repeat a request.
 	needsBackoff bool
 }
 
 func leave(cause Cause) Decision { return Decision{Action: Leave, Cause: cause} }
+
+func keepTaint(cause Cause, problem *report.Problem) Decision {
+	return Decision{Action: Leave, Cause: cause, Problem: problem}
+}
 
 func hold(cause Cause, problem *report.Problem) Decision {
 	return Decision{Action: Hold, Cause: cause, Problem: problem}

@@ -1,7 +1,6 @@
 package outofservice
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -34,11 +33,11 @@ const (
 
 // The evidence for lifting the taint.
 const (
-	evidenceReady       = "the Node is Ready"
-	evidenceUnready     = "the kubelet is back, though not ready"
-	evidenceTurnedOff   = "out-of-service is off under [Nodes]"
-	evidenceSpared      = "the Node has the annotation " + sparingAnnotation
-	evidenceSilentAgain = "the Node has been back since it was added, and nothing proves that its server is off this time"
+	evidenceReady           = "the Node is Ready"
+	evidenceUnready         = "the kubelet is back, though not ready"
+	evidenceSettingDisabled = "[Nodes] out-of-service is false"
+	evidenceSpared          = "the Node has the annotation " + sparingAnnotation
+	evidenceSilentAgain     = "the Node has been back since it was added, and nothing proves that its server is off this time"
 )
 
 const mostListed = 5
@@ -62,6 +61,10 @@ func nothingRemains(left leftovers) string {
 	return "its status shows no old volume as attached. " + lacking(left)
 }
 
+func waitedLongEnough(left leftovers) string {
+	return fmt.Sprintf("the volumes that are still attached after %.0f minutes are taken for those of pods that tolerate the taint. %s", maxBlindWait.Minutes(), lacking(left))
+}
+
 func lacking(left leftovers) string {
 	return "The controller may not list " + strings.Join(left.forbidden, " or ") + ", so those were not checked"
 }
@@ -75,8 +78,16 @@ func taintByHand(node *v1.Node) string {
 }
 
 func notProven(node *v1.Node, server openstack.Server) *report.Problem {
-	return withheld("Nova shows %s, which does not prove that it is off", stateOf(server)).
-		WithRemedy("Stop or repair the server. If the cloud's operator confirms that its hypervisor is powered off, you can taint it yourself (" + taintByHand(node) + ")")
+	problem := withheld("Nova shows %s, which does not prove that it is off", stateOf(server))
+	byHand := "the cloud's operator confirms that its hypervisor is powered off, taint the Node yourself (" + taintByHand(node) + ")"
+	switch {
+	case server.Status == openstack.Deleted, server.Status == openstack.SoftDeleted:
+		return problem.WithRemedy("Delete the Node, which frees its pods, once the server is known to be gone")
+	case server.TaskState != "":
+		return problem.WithRemedy("Wait for the task. If it never ends, and " + byHand)
+	default:
+		return problem.WithRemedy("Repair the server, or stop it. If that cannot be done, and " + byHand)
+	}
 }
 
 func notInProject() *report.Problem {
@@ -99,15 +110,35 @@ func replaced(node *v1.Node, server openstack.Server) *report.Problem {
 		WithRemedy("A provider ID cannot be changed: when it is safe to, delete the Node and restart its kubelet")
 }
 
-func tooManyOff(node *v1.Node, count offCount) *report.Problem {
-	return withheld("its server is off, but so is a large part of the cluster: %d Nodes went off at once, and %d are up", count.off, count.up).
+func tooManyOff(node *v1.Node, count downCount) *report.Problem {
+	return withheld("its server is off, but so is a large part of the cluster: %d Nodes went off at once, and %d are up", count.down, count.up).
 		WithRemedy("Start the servers, or taint this Node yourself (" + taintByHand(node) + ")")
 }
 
-// stillDown is for the commands. The controller has said it all when it added the taint.
-func stillDown(addedAt time.Time, status openstack.Status) *report.Problem {
-	return report.Problemf(reasonAdded, "The Node has had the out-of-service taint since %s, when its server was proven off. The server is now %.64s",
-		addedAt.UTC().Format(time.RFC3339), cmp.Or(status, "not shown by Nova")).WithRemedy("Start or replace the server. The taint is lifted once the Node is back")
+// notBack starts what the commands say of a Node that has our taint, and is not Ready.
+func notBack(format string, args ...any) report.Problem {
+	return report.Problemf(reasonAdded, "The Node has the out-of-service taint, and keeps it: "+format, args...)
+}
+
+func serverStillOff(server openstack.Server) *report.Problem {
+	return notBack("Nova shows %s", stateOf(server)).WithRemedy("Start or replace the server. The taint is lifted once the Node is back")
+}
+
+// kubeletNotBack takes the server, or why that is not known.
+func kubeletNotBack(server openstack.Server, err error) *report.Problem {
+	state := "Nova shows " + stateOf(server)
+	if err != nil {
+		state = "its server cannot be read: " + match.Explain(err).Cause
+	}
+	return notBack("its kubelet has not come back, and %s", state).WithRemedy("Wait for the server to boot, or look at its console")
+}
+
+func kubeletNotReadyYet() *report.Problem {
+	return notBack("its kubelet is back, and is not ready yet").WithRemedy("Wait: the taint is lifted once it is, or after two minutes")
+}
+
+func foreignNode(node *v1.Node) *report.Problem {
+	return notBack("it is unmanaged or in another region, so another controller may have set it").WithRemedy("Bring the Node back" + orLiftByHand(node))
 }
 
 // ForgottenTaint returns a Problem if a Node is Ready under someone else's out-of-service taint, and otherwise nil.
@@ -153,6 +184,7 @@ func volumesRemain(node *v1.Node, left leftovers) *report.Problem {
 	problem := kept("volumes are still attached to it: %s", report.JoinAtMost(names, mostListed))
 	if len(left.forbidden) > 0 {
 		problem.Cause += ". " + lacking(left)
+		return problem.WithRemedy("If they are those of pods that tolerate the taint, grant that with the chart's outOfServicePermissions" + orLiftByHand(node))
 	}
 	return problem.WithRemedy("Check the CSI driver's attacher and kube-controller-manager" + orLiftByHand(node))
 }

@@ -3,6 +3,7 @@ package outofservice
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -48,6 +49,7 @@ func TestWhatHoldsTheTaintOnANodeThatIsBack(t *testing.T) {
 		}
 	}
 	forbidden := failing("*", apierrors.NewForbidden(v1.Resource("any"), "", errors.New("RBAC")))
+	wait := func(*fixture) { time.Sleep(5 * time.Minute) }
 	const lacking = "may not list pods or volumeattachments"
 
 	for name, c := range map[string]struct {
@@ -69,10 +71,12 @@ func TestWhatHoldsTheTaintOnANodeThatIsBack(t *testing.T) {
 		"that and another":                {[]stage{pod(tolerant, withClaim), attached("csi-1", "node-0", nil), attached("csi-2", "node-0", nil)}, CauseVolumesRemain, ""},
 		"an attachment that is detaching": {[]stage{pod(tolerant, withClaim), attached("csi-1", "node-0", new(metav1.Now()))}, CauseVolumesRemain, ""},
 
-		"no permission":                {[]stage{pod(), forbidden}, causeNodeIsBack, lacking},
-		"no permission, and a volume":  {[]stage{inStatus, forbidden}, CauseVolumesRemain, lacking},
-		"pods cannot be listed":        {[]stage{failing("pods", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
-		"attachments cannot be listed": {[]stage{failing("volumeattachments", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
+		"no permission":                   {[]stage{pod(), forbidden}, causeNodeIsBack, lacking},
+		"no permission, and a volume":     {[]stage{inStatus, forbidden}, CauseVolumesRemain, lacking},
+		"that volume stays for 5 minutes": {[]stage{inStatus, forbidden, wait}, causeWaitedLongEnough, lacking},
+		"the same, with permission":       {[]stage{inStatus, wait}, CauseVolumesRemain, ""},
+		"pods cannot be listed":           {[]stage{failing("pods", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
+		"attachments cannot be listed":    {[]stage{failing("volumeattachments", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
 	} {
 		run(t, name, func(f *fixture) {
 			addTaint(f.node)
@@ -80,7 +84,7 @@ func TestWhatHoldsTheTaintOnANodeThatIsBack(t *testing.T) {
 			for _, stage := range c.stages {
 				stage(f)
 			}
-			if c.cause == causeNodeIsBack {
+			if c.cause == causeNodeIsBack || c.cause == causeWaitedLongEnough {
 				assert.Contains(f, f.expect(Lift, c.cause).Evidence, c.says)
 			} else {
 				assert.Contains(f, f.expect(Hold, c.cause).Problem.Cause, c.says)

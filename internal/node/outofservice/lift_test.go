@@ -1,10 +1,12 @@
 package outofservice
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
 func TestWhenTheTaintIsLifted(t *testing.T) {
@@ -17,10 +19,10 @@ func TestWhenTheTaintIsLifted(t *testing.T) {
 		action Action
 		cause  Cause
 	}{
-		"the server is still off": {func(*fixture) {}, Leave, causeStillDown},
-		"the server boots":        {start, Leave, causeStillDown},
+		"the server is still off": {func(*fixture) {}, Leave, causeServerStillOff},
+		"the server boots":        {start, Leave, causeKubeletNotBack},
 		"the Node is Ready":       {func(f *fixture) { cluster.Ready(f.node) }, Lift, causeNodeIsBack},
-		"the setting is off":      {func(f *fixture) { f.configure("out-of-service=false") }, Lift, causeTurnedOff},
+		"the setting is off":      {func(f *fixture) { f.configure("out-of-service=false") }, Lift, causeSettingDisabled},
 		"the Node is spared":      {func(f *fixture) { spare(f.node) }, Lift, CauseSpared},
 		"someone has taken the taint over": {func(f *fixture) {
 			f.node.Spec.Taints[0].Value = "nodeshutdown"
@@ -29,11 +31,11 @@ func TestWhenTheTaintIsLifted(t *testing.T) {
 		"another controller's Node is down": {func(f *fixture) {
 			f.configure("out-of-service=false")
 			unmanaged(f.node)
-		}, Leave, causeNotConcerned},
+		}, Leave, causeForeignNode},
 		"another region's Node is down": {func(f *fixture) {
 			f.configure("out-of-service=false")
 			f.node.Spec.ProviderID = "openstack://Elsewhere/" + f.server.ID
-		}, Leave, causeNotConcerned},
+		}, Leave, causeForeignNode},
 		"a Node that has become unmanaged is Ready": {func(f *fixture) {
 			unmanaged(f.node)
 			cluster.Ready(f.node)
@@ -42,7 +44,7 @@ func TestWhenTheTaintIsLifted(t *testing.T) {
 			start(f)
 			cluster.Unwell(f.node)
 			time.Sleep(119 * time.Second)
-		}, Leave, causeStillDown},
+		}, Leave, causeKubeletNotReadyYet},
 		"the kubelet has said so for two minutes": {func(f *fixture) {
 			start(f)
 			cluster.Unwell(f.node)
@@ -51,20 +53,40 @@ func TestWhenTheTaintIsLifted(t *testing.T) {
 		"Kubernetes gives up on a kubelet that had said goodbye": {func(f *fixture) {
 			start(f)
 			cluster.NotReady(f.node)
-		}, Leave, causeStillDown},
+		}, Leave, causeKubeletNotBack},
 		"the Node was back, and is silent on a running server": {func(f *fixture) {
 			start(f)
 			cluster.Ready(f.node)
 			cluster.NotReady(f.node)
-		}, Lift, causeProofOutdated},
+		}, Lift, causeSilentAgain},
 		"the Node was back, and its server is off again": {func(f *fixture) {
 			cluster.Ready(f.node)
 			cluster.NotReady(f.node)
-		}, Leave, causeStillDown},
+		}, Leave, causeServerStillOff},
+		"the same, after a restart": {func(f *fixture) {
+			cluster.Ready(f.node)
+			cluster.NotReady(f.node)
+			f.configure("")
+		}, Leave, causeServerStillOff},
+		"the same, and Nova is down": {func(f *fixture) {
+			cluster.Ready(f.node)
+			cluster.NotReady(f.node)
+			f.cloud.Inject(simcloud.Fault{Status: http.StatusServiceUnavailable})
+			f.configure("")
+		}, Leave, causeKubeletNotBack},
+		"the kubelet has been back for two minutes, and Nova is down": {func(f *fixture) {
+			f.cloud.Inject(simcloud.Fault{Status: http.StatusServiceUnavailable})
+			cluster.Unwell(f.node)
+			time.Sleep(2 * time.Minute)
+		}, Lift, causeNodeIsBack},
+		"someone wrote our value by hand, for a server that shows as running": {func(f *fixture) {
+			start(f)
+			f.node.Spec.Taints[0].TimeAdded = nil
+		}, Leave, causeKubeletNotBack},
 		"the server boots, and its clock was ahead": {func(f *fixture) {
 			start(f)
 			f.node.Status.Conditions[0].LastHeartbeatTime.Time = time.Now().Add(time.Hour)
-		}, Leave, causeStillDown},
+		}, Leave, causeKubeletNotBack},
 	} {
 		run(t, name, func(f *fixture) {
 			f.cloud.Stop(f.server.ID)

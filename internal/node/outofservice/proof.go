@@ -36,82 +36,93 @@ func isProvenOff(server openstack.Server) bool {
 // decideToAdd is for a Node that is not ready. What the inventory knows, which costs no call,
 // can rule the taint out. Only a new read can allow it.
 func (d *Decider) decideToAdd(ctx context.Context, scope *cloud.Scope, node *v1.Node) Decision {
-	id, decision := d.screen(ctx, scope, node)
-	if decision.Action == Add {
-		return d.confirm(ctx, scope, node, id)
+	objection, isRuledOut := d.screen(ctx, scope, node)
+	if !isRuledOut {
+		return d.confirm(ctx, scope, node)
 	}
 	// Nobody expects the taint on a Node that is spared, or whose kubelet is there to say that it is not ready.
-	isUnremarkable := decision.Cause == CauseNotProven || decision.Cause == CauseCloudError
-	if isUnremarkable && (isSpared(node) || !nodeinfo.IsSilent(node)) {
-		return Decision{Action: Leave, Cause: causeNotConcerned, needsBackoff: decision.needsBackoff}
+	lacksProof := objection.Cause == CauseNotProven || objection.Cause == CauseCloudError
+	if lacksProof && (isSpared(node) || !nodeinfo.IsSilent(node)) {
+		return Decision{Action: Leave, Cause: causeNotConcerned, needsBackoff: objection.needsBackoff}
 	}
-	return decision
+	return objection
 }
 
-// screen says Add if nothing that is already known speaks against the taint.
-func (d *Decider) screen(ctx context.Context, scope *cloud.Scope, node *v1.Node) (serverID string, _ Decision) {
-	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
-	defer cancel()
+// knownServer returns a Node's server as polling has it, or an error if polling has fallen behind.
+func knownServer(ctx context.Context, scope *cloud.Scope, node *v1.Node) (openstack.Server, error) {
 	id, err := match.ServerID(ctx, scope, node)
-	if match.IsForeign(err) {
-		return "", leave(causeNotConcerned)
-	}
 	if err != nil {
-		return "", unread(err)
+		return openstack.Server{}, err
 	}
 	server, err := scope.Inventory.Server(ctx, id, node.Name, inventory.Current())
 	if err != nil {
-		return "", unread(err)
+		return openstack.Server{}, err
 	}
-	if err := scope.Inventory.Lag(); err != nil {
-		return "", unread(err)
+	return server, scope.Inventory.Lag()
+}
+
+// screen looks for anything that is already known to speak against the taint.
+func (d *Decider) screen(ctx context.Context, scope *cloud.Scope, node *v1.Node) (objection Decision, isRuledOut bool) {
+	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
+	defer cancel()
+	server, err := knownServer(ctx, scope, node)
+	if match.IsForeign(err) {
+		return leave(causeNotConcerned), true
+	}
+	if err != nil {
+		return unread(err), true
 	}
 	if !isProvenOff(server) {
-		return "", hold(CauseNotProven, notProven(node, server))
+		return hold(CauseNotProven, notProven(node, server)), true
 	}
 	location, err := scope.Inventory.Location(ctx)
 	if err != nil {
-		return "", unread(err)
+		return unread(err), true
 	}
 	// An administrator's login is shown the servers of every project.
 	if server.ProjectID != location.ProjectID {
-		return "", hold(CauseNotProven, notInProject())
+		return hold(CauseNotProven, notInProject()), true
 	}
 	if isSpared(node) {
-		return "", hold(CauseSpared, spared(server))
+		return hold(CauseSpared, spared(server)), true
 	}
 	err = match.CheckNotReplaced(ctx, scope, node, inventory.Current())
 	if report.IsTransient(err) {
-		return "", unread(err)
+		return unread(err), true
 	}
 	if err != nil {
-		return "", hold(CauseServerReplaced, replaced(node, server))
+		return hold(CauseServerReplaced, replaced(node, server)), true
 	}
-	if count := d.countOff(scope, node, time.Now().Add(-scanInterval)); count.isTooMany() {
-		return "", hold(CauseTooManyOff, tooManyOff(node, count))
+	if count := d.countDown(scope, location.Region, node, time.Now().Add(-scanInterval)); count.isTooMany() {
+		return hold(CauseTooManyOff, tooManyOff(node, count)), true
 	}
-	return id, Decision{Action: Add}
+	return Decision{}, false
 }
 
-// confirm reads the server by its ID. The read begins after this version of the Node was seen, so
-// it is later than the Node's silence, and the write is refused if the kubelet has reported since.
-func (d *Decider) confirm(ctx context.Context, scope *cloud.Scope, node *v1.Node, id string) Decision {
-	d.readSlots <- struct{}{}
-	defer func() { <-d.readSlots }()
-
+// confirm reads the server by its ID, and is the one place that says Add. The read begins after this version of
+// the Node was seen, so it is later than the Node's silence, and the write is refused if the kubelet has reported since.
+func (d *Decider) confirm(ctx context.Context, scope *cloud.Scope, node *v1.Node) Decision {
 	// This server may be only the first that the inventory has seen of many that are off.
 	catchUpCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 	if err := scope.Inventory.CatchUp(catchUpCtx, time.Now().Add(-time.Second)); err != nil {
 		return unread(err)
 	}
-	if count := d.countOff(scope, node, time.Now()); count.isTooMany() {
+	location, err := scope.Inventory.Location(catchUpCtx)
+	if err != nil {
+		return unread(err)
+	}
+
+	d.readSlots <- struct{}{}
+	defer func() { <-d.readSlots }()
+	if count := d.countDown(scope, location.Region, node, time.Now()); count.isTooMany() {
 		return hold(CauseTooManyOff, tooManyOff(node, count))
 	}
 
 	// An answer that comes later than this is too old, since the server may have been started meanwhile.
 	readCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
+	id := nodeinfo.ServerID(node)
 	askedAt := time.Now()
 	server, err := scope.Inventory.Show(readCtx, id)
 	if err != nil {
@@ -121,9 +132,9 @@ func (d *Decider) confirm(ctx context.Context, scope *cloud.Scope, node *v1.Node
 		return hold(CauseNotProven, notProven(node, server)).withBackoff()
 	}
 	if latest := scope.Inventory.LastSighting(id); latest.Status != server.Status || latest.TaskState != "" {
-		return leave(causeProofOutdated).withBackoff() // A later read has overtaken this one.
+		return leave(causeReadOvertaken).withBackoff()
 	}
-	return Decision{Action: Add, Cause: causeServerOff, Evidence: provenOff(server, askedAt)}
+	return Decision{Action: Add, Cause: causeProvenOff, Evidence: provenOff(server, askedAt)}
 }
 
 // unread is the Decision when Nova has not shown the server.

@@ -26,6 +26,14 @@ var (
 	powerStates = []int{0, 1, 3, 4, 6, 7}
 )
 
+func (f *fixture) become(status, task string, power int) {
+	f.cloud.Update(f.server.ID, func(s *simcloud.Server) {
+		s.Status = status
+		s.TaskState = task
+		s.PowerState = &power
+	})
+}
+
 func TestEveryStateOfAServerAgainstTheTaint(t *testing.T) {
 	want := map[string][]int{"SHUTOFF": {4}, "SHELVED": powerStates, "SHELVED_OFFLOADED": powerStates}
 	for _, status := range statuses {
@@ -33,12 +41,12 @@ func TestEveryStateOfAServerAgainstTheTaint(t *testing.T) {
 			var tainted []int
 			for _, task := range taskStates {
 				for _, power := range powerStates {
-					f.cloud.Update(f.server.ID, func(s *simcloud.Server) {
-						s.Status = status
-						s.TaskState = task
-						s.PowerState = &power
-					})
+					// Polling has the server as off, so that it is the new read which decides.
+					f.become("SHUTOFF", "", 4)
+					time.Sleep(time.Second)
 					_, _ = f.scope.Inventory.Show(f.ctx, f.server.ID)
+					assert.NoError(f, f.scope.Inventory.CatchUp(f.ctx, time.Now()))
+					f.become(status, task, power)
 					if decision := f.decide(); decision.Action == Add {
 						assert.Empty(f, task)
 						tainted = append(tainted, power)
@@ -59,10 +67,10 @@ func TestWhatKeepsTheTaintFromAStoppedServer(t *testing.T) {
 		action Action
 		cause  Cause
 	}{
-		"nothing":                             {func(*fixture) {}, Add, causeServerOff},
-		"the kubelet's last word":             {func(f *fixture) { cluster.Unwell(f.node) }, Add, causeServerOff},
-		"a firmware UUID that is no server's": {func(f *fixture) { cluster.SystemUUID("4c4c4544-0000-1000-8000-000000000001")(f.node) }, Add, causeServerOff},
-		"an annotation that says false":       {func(f *fixture) { cluster.Annotation(sparingAnnotation, "False")(f.node) }, Add, causeServerOff},
+		"nothing":                             {func(*fixture) {}, Add, causeProvenOff},
+		"the kubelet's last word":             {func(f *fixture) { cluster.Unwell(f.node) }, Add, causeProvenOff},
+		"a firmware UUID that is no server's": {func(f *fixture) { cluster.SystemUUID("4c4c4544-0000-1000-8000-000000000001")(f.node) }, Add, causeProvenOff},
+		"an annotation that says false":       {func(f *fixture) { cluster.Annotation(sparingAnnotation, "False")(f.node) }, Add, causeProvenOff},
 		"the setting":                         {func(f *fixture) { f.configure("out-of-service=false") }, Leave, causeNotConcerned},
 		"a Node that is Ready":                {func(f *fixture) { cluster.Ready(f.node) }, Leave, causeNotConcerned},
 		"an unmanaged Node":                   {func(f *fixture) { unmanaged(f.node) }, Leave, causeNotConcerned},
@@ -119,7 +127,7 @@ func TestAnAnswerThatComesLateIsNoProof(t *testing.T) {
 	})
 	run(t, "after a poll that shows the server running", func(f *fixture) {
 		slowly(f, 9*time.Second)
-		f.expect(Leave, causeProofOutdated)
+		f.expect(Leave, causeReadOvertaken)
 	})
 }
 

@@ -50,6 +50,13 @@ spec:
           for: 1m
           labels: {severity: critical}
           annotations:
-            summary: All the Nodes of one hypervisor have stopped reporting.
+            summary: All the Nodes of one hypervisor have stopped reporting. The Event says whether it could be their zone.
             description: "{{`{{ $value }} Nodes, host ID {{ $labels.host_id }}. See: kubectl get events -A --field-selector reason=HypervisorSuspected`}}"
+        - alert: OpenStackOutOfServiceTaintHeld
+          expr: max by (namespace, cause) (cloudprovider_openstack_out_of_service_held{ {{- $ours }}, cause!="Spared"}) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Silent Nodes do not get the out-of-service taint, or Nodes that are back keep it.
+            description: "{{`{{ $value }} Nodes, cause {{ $labels.cause }}. See: kubectl get events -A --field-selector type=Warning,involvedObject.kind=Node`}}"
 {{- end }}
