@@ -130,7 +130,7 @@ func (s *settings) sections() []section {
 		{"Labels", []key{
 			bind("host-id-key", labelKeys(&s.labels.HostIDKeys)),
 			bind("zone", &s.labels.Zone),
-			bind("bare-metal-flavor", list(&s.labels.BareMetalFlavors)),
+			bind("bare-metal-flavor", flavors(&s.labels.BareMetalFlavors)),
 		}},
 		{"Nodes", []key{
 			bind("unmanaged-selector", selector(&s.nodes.Unmanaged)),

@@ -330,6 +330,7 @@ func TestLabelsAndNodes(t *testing.T) {
 		"[Labels]\nhost-id-key=k8s.io/host":                       "the node controller drops such labels",
 		"[Labels]\nhost-id-key=topology.openstack.org/project-id": "the controller's own labels",
 		"[Labels]\nzone=never":                                    "must be follow, always or keep",
+		"[Labels]\nbare-metal-flavor=a, b":                        "must be one flavor",
 		"[Nodes]\nout-of-service=taint":                           "must be true or false",
 		"[Nodes]\nunmanaged-selector=a in b":                      "must be a label selector",
 	} {

@@ -71,6 +71,15 @@ func labelKeys(dst *[]string) field {
 	})
 }
 
+func flavors(dst *[]string) field {
+	return fieldFunc(func(s statement) error {
+		if strings.Contains(s.value, ",") {
+			return errors.New("must be one flavor; repeat the line for more, and give the ID of one whose name has a comma")
+		}
+		return list(dst).set(s)
+	})
+}
+
 func selector(dst *labels.Selector) field {
 	return fieldFunc(func(s statement) error {
 		parsed, err := labels.Parse(s.value)

@@ -379,7 +379,8 @@ func TestServerKeepsTheOrderOfItsInterfaces(t *testing.T) {
 		require.NoError(f, err)
 		ip := netip.MustParseAddr
 		assert.Equal(f, openstack.Server{
-			ID: booted.ID, Name: "b", ProjectID: simcloud.ProjectID, Status: "ACTIVE", PowerState: 1, LaunchedAt: booted.Launched.UTC(), HostID: booted.HostID(), Zone: "az1", FlavorID: "1",
+			ID: booted.ID, Name: "b", ProjectID: simcloud.ProjectID, Status: "ACTIVE", PowerState: 1, LaunchedAt: booted.Launched.UTC(), UpdatedAt: booted.Updated.UTC(),
+			HostID: booted.HostID(), Zone: "az1", FlavorID: "1",
 			Hostname: "h", AccessIPs: []netip.Addr{ip("2001:db8::1")},
 			Addresses: []openstack.Address{
 				{Network: "z", IP: ip("10.0.0.5")}, {Network: "z", IP: ip("203.0.113.9"), IsFloating: true}, {Network: "a", IP: ip("10.1.0.7")},

@@ -18,6 +18,7 @@ const (
 	Building         Status = "BUILD"
 	Rebooting        Status = "REBOOT"
 	HardRebooting    Status = "HARD_REBOOT"
+	Migrating        Status = "MIGRATING"
 	Failed           Status = "ERROR"
 	Stopped          Status = "SHUTOFF"
 	Paused           Status = "PAUSED"
@@ -58,9 +59,11 @@ type Server struct {
 	PowerState PowerState
 	// LaunchedAt is when it was last created on a host, as by an evacuation, on Nova's clock. It is zero if never.
 	LaunchedAt time.Time
-	HostID     string
-	Zone       string
-	FlavorID   string
+	// UpdatedAt is when its record last changed, on that clock too.
+	UpdatedAt time.Time
+	HostID    string
+	Zone      string
+	FlavorID  string
 	// Hostname is the metadata item of that name.
 	Hostname  string
 	AccessIPs []netip.Addr
@@ -96,6 +99,7 @@ type serverRecord struct {
 	TaskState  string     `json:"OS-EXT-STS:task_state"`
 	PowerState PowerState `json:"OS-EXT-STS:power_state"`
 	LaunchedAt string     `json:"OS-SRV-USG:launched_at"`
+	Updated    string     `json:"updated"`
 	Flavor     struct {
 		ID           string     `json:"id"`
 		OriginalName string     `json:"original_name"`
@@ -113,6 +117,7 @@ func (r *serverRecord) server() Server {
 		HostID: r.HostID, Zone: r.Zone, FlavorID: r.Flavor.ID,
 		Hostname: r.Metadata["hostname"], Addresses: r.Addresses,
 	}
+	s.UpdatedAt, _ = time.Parse(time.RFC3339, r.Updated)         // The stub for a down cell has none.
 	s.LaunchedAt, _ = time.Parse(launchTimeLayout, r.LaunchedAt) // It is null while the server is being built.
 	for _, text := range []string{r.AccessIPv4, r.AccessIPv6} {
 		if ip, err := netip.ParseAddr(text); err == nil {

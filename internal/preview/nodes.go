@@ -60,7 +60,7 @@ func Nodes(ctx context.Context, scope *cloud.Scope, client kubernetes.Interface,
 			n.decision = evidence.Decide(ctx, n.After, breaker)
 		}
 		if !n.isDeleted() {
-			n.outOfService = decider.Decide(ctx, scope, n.After)
+			n.outOfService = decider.Decide(ctx, scope, n.After, outofservice.HistoryOf(n.After))
 		}
 		return n
 	}), nil

@@ -29,7 +29,7 @@ type SilentHypervisor struct {
 	Since time.Time
 	// Alibi is why it is not suspected of having failed. If it is empty, it is suspected, which is never proof.
 	Alibi Alibi
-	// WholeZone names its zone if no other Node is there, so that it may be the zone that has failed.
+	// WholeZone names its zone if no Node there reports, so that it may be the zone that has failed.
 	WholeZone string
 }
 
@@ -50,7 +50,7 @@ func SilentHypervisors(nodes []Node, silences map[string]Silence) []SilentHyperv
 		return nil
 	}
 	nodes = where(nodes, func(n Node) bool { return !silences[n.Name].IsExplained })
-	cluster := attendanceOf(nodes, silences)
+	among := peers{cluster: attendanceOf(nodes, silences), workers: attendanceOf(where(nodes, isWorker), silences)}
 	byHost := map[host][]Node{}
 	byZone := map[zoneName][]Node{}
 	for _, n := range nodes {
@@ -72,9 +72,10 @@ func SilentHypervisors(nodes []Node, silences map[string]Silence) []SilentHyperv
 		if own.reporting > 0 {
 			continue
 		}
-		zone := zones[novaZoneOf(n)]
-		h := SilentHypervisor{Hypervisor: n.host.id, Project: n.host.project, Nodes: names(onHost), Since: own.lastSilence(), Alibi: alibiOf(own, zone, cluster)}
-		if !zone.hasOthersThan(own) {
+		among.zone = zones[novaZoneOf(n)]
+		alibi := alibiOf(own, attendanceOf(where(onHost, isWorker), silences), among)
+		h := SilentHypervisor{Hypervisor: n.host.id, Project: n.host.project, Nodes: names(onHost), Since: own.lastSilence(), Alibi: alibi}
+		if among.zone.reporting == 0 {
 			h.WholeZone = n.novaZone
 		}
 		all = append(all, h)
@@ -82,22 +83,32 @@ func SilentHypervisors(nodes []Node, silences map[string]Silence) []SilentHyperv
 	return all
 }
 
-// alibiOf takes the Nodes of a hypervisor, which are all silent, and those of its zone and of the cluster, which include them.
-func alibiOf(own, zone, cluster attendance) Alibi {
+// peers are the groups that a hypervisor's Nodes are compared with. Each includes those.
+type peers struct{ cluster, workers, zone attendance }
+
+// alibiOf takes the Nodes of a hypervisor, which are all silent, and the workers among them.
+func alibiOf(own, ownWorkers attendance, among peers) Alibi {
+	at := own.lastSilence()
 	if len(own.silentSince) == 1 {
 		return OnlyOneNode
 	}
-	if own.countSilentAround(own.lastSilence(), togetherWithin) == 1 {
+	if own.countSilentAround(at, togetherWithin) == 1 {
 		return NotTogether
 	}
-	if !cluster.areOthersWell(own) {
+	if among.cluster.reporting == 0 || among.cluster.sharesFaultOf(own, at) {
 		return ClusterUnwell
 	}
-	if zone.hasOthersThan(own) && !zone.areOthersWell(own) {
+	// The control plane goes on reporting when the API server's load balancer fails.
+	if among.workers.reporting == 0 && among.workers.sharesFaultOf(ownWorkers, at) {
+		return ClusterUnwell
+	}
+	if among.zone.sharesFaultOf(own, at) {
 		return ZoneUnwell
 	}
 	return ""
 }
+
+func isWorker(n Node) bool { return !n.IsControlPlane }
 
 type zoneName struct{ region, zone string }
 
@@ -131,14 +142,9 @@ func (a attendance) countSilentAround(at time.Time, margin time.Duration) int {
 
 func (a attendance) lastSilence() time.Time { return a.silentSince[len(a.silentSince)-1] }
 
-func (a attendance) hasOthersThan(own attendance) bool {
-	return a.reporting > 0 || len(a.silentSince) > len(own.silentSince)
-}
-
-// areOthersWell reports whether the Nodes other than one hypervisor's are well: some report, and at
-// most a third fell silent at about the same time. Those that went at other times have other faults.
-func (a attendance) areOthersWell(own attendance) bool {
-	at := own.lastSilence()
+// sharesFaultOf reports whether more than a third of the Nodes other than one hypervisor's fell
+// silent at about a time. Those that went at other times have other faults, and do not count.
+func (a attendance) sharesFaultOf(own attendance, at time.Time) bool {
 	alsoSilent := a.countSilentAround(at, sameFaultWithin) - own.countSilentAround(at, sameFaultWithin)
-	return a.reporting > 0 && 2*alsoSilent <= a.reporting
+	return 2*alsoSilent > a.reporting
 }

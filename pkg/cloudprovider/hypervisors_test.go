@@ -105,6 +105,10 @@ func TestADeadHypervisorIsNamedAndNothingIsDoneAboutIt(t *testing.T) {
 		}
 		assert.InDelta(w, 3, w.metric(suspectedMetric, dead[0].HostID()), 0)
 
+		for _, status := range []string{"HARD_REBOOT", "MIGRATING", "ACTIVE"} {
+			w.cloud.Update(dead[2].ID, func(s *simcloud.Server) { s.Status = status })
+			time.Sleep(15 * time.Second)
+		}
 		// A stop on a dead host never ends.
 		w.cloud.Update(dead[0].ID, func(s *simcloud.Server) { s.TaskState = "powering-off" })
 		time.Sleep(time.Hour)
@@ -128,7 +132,7 @@ func TestASuspicionDoesNotSpeakForANovaThatIsDown(t *testing.T) {
 		time.Sleep(30 * time.Second)
 		message := w.event("a-0", suspected).Message
 		assert.Contains(w, message, "cannot be read from Nova")
-		assert.Contains(w, message, "No other running Node is in zone az1")
+		assert.Contains(w, message, "No Node in zone az1 reports")
 		assert.NotContains(w, message, "ACTIVE")
 	})
 }

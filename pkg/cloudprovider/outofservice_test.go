@@ -94,7 +94,7 @@ func TestAStoppedServersNodeIsOutOfServiceUntilItIsBackAndClean(t *testing.T) {
 		assert.Contains(w, w.event(s.Name, taintKept).Message, pod.Name)
 		assert.InDelta(w, 1, w.metric(heldMetric, "PodsRemain"), 0)
 		require.NoError(w, w.api.Tracker().Delete(v1.SchemeGroupVersion.WithResource("pods"), pod.Namespace, pod.Name))
-		time.Sleep(time.Hour)
+		time.Sleep(3 * time.Minute)
 		assert.InDelta(w, 1, w.metric(heldMetric, "VolumesRemain"), 0)
 		require.True(w, cluster.IsOutOfService(w.node(s.Name)))
 
@@ -104,6 +104,28 @@ func TestAStoppedServersNodeIsOutOfServiceUntilItIsBackAndClean(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		assert.Empty(w, w.node(s.Name).Spec.Taints)
 		assert.Zero(w, w.metric(taintedMetric, "")+w.metric(heldMetric, "PodsRemain")+w.metric(heldMetric, "VolumesRemain"))
+	})
+}
+
+func TestANodeThatIsBackDoesNotKeepTheTaintForGood(t *testing.T) {
+	// The kubelet's clock is of no help: its condition keeps the times that it had.
+	returns := func(n *v1.Node) {
+		n.Status.Conditions[0].Status = v1.ConditionTrue
+		n.Status.VolumesAttached = []v1.AttachedVolume{{Name: "data"}}
+	}
+	withTheSettingOn(t, func(w *world, servers []simcloud.Server) {
+		stuck, flapping := servers[0], servers[1]
+		w.switchOff(stuck, flapping)
+		time.Sleep(time.Hour)
+		for _, s := range servers[:2] {
+			w.cloud.Start(s.ID)
+			w.edit(s.Name, returns)
+		}
+		time.Sleep(4 * time.Minute)
+		assert.Equal(w, 2, w.countOutOfService(servers))
+		w.edit(flapping.Name, cluster.NotReady)
+		w.within(5*time.Second, flapping.Name, cluster.IsInService)
+		w.within(80*time.Second, stuck.Name, cluster.IsInService)
 	})
 }
 
@@ -144,7 +166,11 @@ func TestTheBreakerHoldsBackTheTaintUntilMostOfTheClusterIsUp(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Zero(w, w.countOutOfService(servers))
 
-		w.switchOn(servers[:2]...)
+		events := len(w.events(servers[5].Name, taintWithheld))
+		w.switchOn(servers[0])
+		time.Sleep(time.Minute)
+		assert.Len(w, w.events(servers[5].Name, taintWithheld), events, "new numbers bring no new Event")
+		w.switchOn(servers[1])
 		time.Sleep(20 * time.Second)
 		assert.Equal(w, 4, w.countOutOfService(servers))
 		assert.Zero(w, w.metric(heldMetric, "TooManyOff"))

@@ -36,10 +36,10 @@ func quorumProblem(risk topology.QuorumRisk) *report.Problem {
 
 // suspectProblem takes the statuses of the Nodes' servers, which are none if Nova cannot say.
 func suspectProblem(suspect topology.SilentHypervisor, nodes []*v1.Node, statuses []string) *report.Problem {
-	cause := fmt.Sprintf("Hypervisor %s may have failed: its Nodes %s have all stopped reporting, while Nodes elsewhere are well. ",
+	cause := fmt.Sprintf("Hypervisor %s may have failed: its Nodes %s have all stopped reporting, while Nodes elsewhere have not. ",
 		suspect.Hypervisor, report.JoinAtMost(suspect.Nodes, mostNodes))
 	if suspect.WholeZone != "" {
-		cause += fmt.Sprintf("No other running Node is in zone %s, so it could be the zone. ", suspect.WholeZone)
+		cause += fmt.Sprintf("No Node in zone %s reports, so it could be the zone. ", suspect.WholeZone)
 	}
 	if len(statuses) == 0 {
 		cause += "The state of their servers cannot be read from Nova"

@@ -96,7 +96,7 @@ func (s snapshot) managed(names []string) (nodes []*v1.Node) {
 }
 
 // isExplained reports whether something was done to a silent Node's server that accounts for the silence.
-// A reboot does not: it is what people try first, and on a dead hypervisor it never ends.
+// A reboot or a live migration does not: those are what people try first, and on a dead hypervisor they fail.
 func isExplained(scope *cloud.Scope, node *v1.Node) bool {
 	if nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
 		return true
@@ -112,7 +112,7 @@ func isExplained(scope *cloud.Scope, node *v1.Node) bool {
 	if isLaunchedAfter(node.CreationTimestamp.Time) && isLaunchedAfter(silentSince(node)) {
 		return true
 	}
-	return !slices.Contains([]openstack.Status{"", openstack.Active, openstack.Rebooting, openstack.HardRebooting}, server.Status)
+	return !slices.Contains([]openstack.Status{"", openstack.Active, openstack.Rebooting, openstack.HardRebooting, openstack.Migrating}, server.Status)
 }
 
 // currentStatuses returns the distinct statuses of some Nodes' servers, or none unless all are known and up to date.

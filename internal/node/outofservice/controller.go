@@ -28,7 +28,8 @@ const (
 	scanInterval = time.Second
 	// quietTime is how long a Hold goes without its Warning. Most end by themselves:
 	// the next poll shows the server as off, or the last volume is detached.
-	quietTime = 15 * time.Second
+	quietTime       = 15 * time.Second
+	recountInterval = 10 * time.Minute
 	// writeTimeout bounds how much older the proof gets on its way to the API server.
 	writeTimeout = 5 * time.Second
 )
@@ -45,16 +46,32 @@ type controller struct {
 	states map[types.UID]*nodeState
 }
 
-// nodeState lasts while a Node stays in one phase. It holds no evidence, so a restart loses none.
+// nodeState lasts while a Node stays in one phase. It holds no proof, and a restart only begins its waits again.
 type nodeState struct {
-	phase phase
-	since time.Time
+	phase   phase
+	history History
+
 	// controller.mu guards these.
-	retryAt time.Time
-	cause   Cause
+	retryAt  time.Time
+	cause    Cause
+	warning  report.Warning
+	warnedAt time.Time
 }
 
-type phase struct{ isTainted, isReady bool }
+type phase struct {
+	isTainted bool
+	readiness v1.ConditionStatus
+}
+
+func phaseOf(node *v1.Node) phase {
+	return phase{isTainted: HasOurTaint(node), readiness: nodeinfo.ReadyCondition(node).Status}
+}
+
+// enter returns the state of a Node that has come into a phase, from a state that may be nil.
+func enter(p phase, previous *nodeState) *nodeState {
+	wasReady := previous != nil && previous.history.HasBeenReady
+	return &nodeState{phase: p, history: History{Since: time.Now(), HasBeenReady: p.isTainted && (wasReady || p.readiness == v1.ConditionTrue)}}
+}
 
 // Start runs the controller until ctx ends. It runs with the setting off too, to lift
 // what is left. It writes with one client, and lists pods and attachments with the other.
@@ -89,13 +106,13 @@ func (c *controller) scan() {
 		if !NeedsDecision(scope, node) {
 			continue
 		}
-		current := phase{isTainted: HasOurTaint(node), isReady: nodeinfo.IsReady(node)}
+		current := phaseOf(node)
 		if current.isTainted {
 			tainted++
 		}
 		state := c.states[node.UID]
 		if state == nil || state.phase != current {
-			state = &nodeState{phase: current, since: time.Now()}
+			state = enter(current, state)
 		}
 		states[node.UID] = state
 		if !time.Now().Before(state.retryAt) {
@@ -120,13 +137,13 @@ func (c *controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 	c.mu.Lock()
 	state := c.states[node.UID]
 	c.mu.Unlock()
-	if state == nil {
-		return reconcile.Result{}
+	if state == nil || state.phase != phaseOf(node) {
+		return reconcile.Result{} // The next scan catches up with the Node.
 	}
 
 	started := time.Now()
 	scope := c.clouds.Default()
-	decision := c.decider.Decide(ctx, scope, node)
+	decision := c.decider.Decide(ctx, scope, node, state.history)
 	// A reload may have turned the setting off while Nova was being asked.
 	if c.clouds.Default().Generation != scope.Generation || ctx.Err() != nil {
 		return reconcile.Result{}
@@ -146,14 +163,25 @@ func (c *controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 	if refused, isRefused := errors.AsType[*report.RefusedError](err); isRefused {
 		state.retryAt = time.Now().Add(refused.RetryAfter)
 	} else if decision.needsBackoff {
-		state.retryAt = reconcile.NextRetry(state.since, started)
+		state.retryAt = reconcile.NextRetry(state.history.Since, started)
 	}
-	if decision.Action == Hold && time.Since(state.since) >= quietTime {
-		c.reporter.Warn(node, report.Warning{Reason: string(decision.Problem.Reason), Message: decision.Problem.Error(), Cause: string(decision.Cause)})
-	} else {
-		c.reporter.Clear(node.UID)
-	}
+	c.warnLocked(node, state, decision)
 	return reconcile.Result{}
+}
+
+// warnLocked starts, changes or ends a Node's Warning.
+func (c *controller) warnLocked(node *v1.Node, state *nodeState, decision Decision) {
+	if decision.Action != Hold || time.Since(state.history.Since) < quietTime {
+		c.reporter.Clear(node.UID)
+		return
+	}
+	// The breaker's numbers change with each server that starts, which must not bring an Event for every Node.
+	isRecount := decision.Cause == CauseTooManyOff && state.warning.Cause == string(CauseTooManyOff)
+	if !isRecount || time.Since(state.warnedAt) >= recountInterval {
+		state.warning = report.Warning{Reason: string(decision.Problem.Reason), Message: decision.Problem.Error(), Cause: string(decision.Cause)}
+		state.warnedAt = time.Now()
+	}
+	c.reporter.Warn(node, state.warning)
 }
 
 // apply writes what a Decision calls for. That fails with a conflict if the Node has changed since it was made.

@@ -35,6 +35,7 @@ const (
 	CauseNotProven      Cause = "NotProven"
 	CauseCloudError     Cause = "CloudError"
 	CauseServerReplaced Cause = "ServerReplaced"
+	CauseKubeletAlive   Cause = "KubeletAlive"
 	CauseSpared         Cause = "Spared"
 	CauseTooManyOff     Cause = "TooManyOff"
 	CausePodsRemain     Cause = "PodsRemain"
@@ -113,12 +114,12 @@ func NewDecider(nodes corelisters.NodeLister, client kubernetes.Interface) *Deci
 }
 
 // Decide returns a Decision that holds only for this version of the Node, and only if it is acted on at once.
-func (d *Decider) Decide(ctx context.Context, scope *cloud.Scope, node *v1.Node) Decision {
+func (d *Decider) Decide(ctx context.Context, scope *cloud.Scope, node *v1.Node, history History) Decision {
 	if !NeedsDecision(scope, node) {
 		return leave(causeNotConcerned)
 	}
 	if taint, isSet := ourTaint(node); isSet {
-		return d.decideToLift(ctx, scope, node, taint)
+		return d.decideToLift(ctx, scope, node, taint, history)
 	}
 	return d.decideToAdd(ctx, scope, node)
 }

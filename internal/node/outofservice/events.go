@@ -33,11 +33,12 @@ const (
 
 // The evidence for lifting the taint.
 const (
-	evidenceReady           = "the Node is Ready"
-	evidenceUnready         = "the kubelet is back, though not ready"
-	evidenceSettingDisabled = "[Nodes] out-of-service is false"
-	evidenceSpared          = "the Node has the annotation " + sparingAnnotation
-	evidenceSilentAgain     = "the Node has been back since it was added, and nothing proves that its server is off this time"
+	evidenceReady            = "the Node is Ready"
+	evidenceUnready          = "the kubelet is back, though not ready"
+	evidenceSettingDisabled  = "[Nodes] out-of-service is false"
+	evidenceSpared           = "the Node has the annotation " + sparingAnnotation
+	evidenceWaitedLongEnough = "has waited 5 minutes for its old pods and volumes to go. Its kubelet now sees to them"
+	evidenceSilentAgain      = "the Node has been back since it was added, and nothing proves that its server is off this time"
 )
 
 const mostListed = 5
@@ -61,10 +62,6 @@ func nothingRemains(left leftovers) string {
 	return "its status shows no old volume as attached. " + lacking(left)
 }
 
-func waitedLongEnough(left leftovers) string {
-	return fmt.Sprintf("the volumes that are still attached after %.0f minutes are taken for those of pods that tolerate the taint. %s", maxBlindWait.Minutes(), lacking(left))
-}
-
 func lacking(left leftovers) string {
 	return "The controller may not list " + strings.Join(left.forbidden, " or ") + ", so those were not checked"
 }
@@ -83,6 +80,8 @@ func notProven(node *v1.Node, server openstack.Server) *report.Problem {
 	switch {
 	case server.Status == openstack.Deleted, server.Status == openstack.SoftDeleted:
 		return problem.WithRemedy("Delete the Node, which frees its pods, once the server is known to be gone")
+	case server.Status == openstack.Suspended, server.Status == openstack.Paused:
+		return problem.WithRemedy("Resume it, and stop it if its pods are to move. Do not taint the Node: the server would resume with its volumes mounted")
 	case server.TaskState != "":
 		return problem.WithRemedy("Wait for the task. If it never ends, and " + byHand)
 	default:
@@ -108,6 +107,11 @@ func spared(server openstack.Server) *report.Problem {
 func replaced(node *v1.Node, server openstack.Server) *report.Problem {
 	return withheld("Nova shows %s, but the kubelet last ran on server %s", stateOf(server), nodeinfo.SystemUUID(node)).
 		WithRemedy("A provider ID cannot be changed: when it is safe to, delete the Node and restart its kubelet")
+}
+
+func kubeletOutlivedServer(node *v1.Node, server openstack.Server) *report.Problem {
+	return withheld("Nova shows %s, but the kubelet has reported since, at %s", stateOf(server), nodeinfo.ReadyCondition(node).LastHeartbeatTime.UTC().Format(time.RFC3339)).
+		WithRemedy("Find out where the kubelet runs, as on a hypervisor that was evacuated without being powered off, and check its clock")
 }
 
 func tooManyOff(node *v1.Node, count downCount) *report.Problem {
@@ -153,7 +157,7 @@ func ForgottenTaint(node *v1.Node) *report.Problem {
 }
 
 func kept(format string, args ...any) report.Problem {
-	return report.Problemf(ReasonKept, "The Node is back, and keeps the out-of-service taint: "+format, args...)
+	return report.Problemf(ReasonKept, "The Node is back, and keeps the out-of-service taint for up to 5 minutes: "+format, args...)
 }
 
 func liftByHand(node *v1.Node) string {

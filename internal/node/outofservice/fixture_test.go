@@ -88,7 +88,9 @@ func (f *fixture) readServers() {
 	}
 }
 
-func (f *fixture) decide() Decision { return f.decider.Decide(f.ctx, f.scope, f.node) }
+func (f *fixture) decide() Decision {
+	return f.decider.Decide(f.ctx, f.scope, f.node, HistoryOf(f.node))
+}
 
 // expect requires the next decision on the first Node, and returns it.
 func (f *fixture) expect(action Action, cause Cause) Decision {

@@ -37,8 +37,6 @@ type attachment struct {
 	isDetaching bool
 }
 
-func (l leftovers) arePodsUnknown() bool { return slices.Contains(l.forbidden, "pods") }
-
 // hasOldVolumes goes by numbers, since matching a pod to its attachments would take the right to read claims.
 func (l leftovers) hasOldVolumes() bool {
 	if slices.ContainsFunc(l.attachments, func(a attachment) bool { return a.isDetaching }) {

@@ -49,7 +49,7 @@ func TestWhatHoldsTheTaintOnANodeThatIsBack(t *testing.T) {
 		}
 	}
 	forbidden := failing("*", apierrors.NewForbidden(v1.Resource("any"), "", errors.New("RBAC")))
-	wait := func(*fixture) { time.Sleep(5 * time.Minute) }
+	wait := func(d time.Duration) stage { return func(*fixture) { time.Sleep(d) } }
 	const lacking = "may not list pods or volumeattachments"
 
 	for name, c := range map[string]struct {
@@ -71,12 +71,13 @@ func TestWhatHoldsTheTaintOnANodeThatIsBack(t *testing.T) {
 		"that and another":                {[]stage{pod(tolerant, withClaim), attached("csi-1", "node-0", nil), attached("csi-2", "node-0", nil)}, CauseVolumesRemain, ""},
 		"an attachment that is detaching": {[]stage{pod(tolerant, withClaim), attached("csi-1", "node-0", new(metav1.Now()))}, CauseVolumesRemain, ""},
 
-		"no permission":                   {[]stage{pod(), forbidden}, causeNodeIsBack, lacking},
-		"no permission, and a volume":     {[]stage{inStatus, forbidden}, CauseVolumesRemain, lacking},
-		"that volume stays for 5 minutes": {[]stage{inStatus, forbidden, wait}, causeWaitedLongEnough, lacking},
-		"the same, with permission":       {[]stage{inStatus, wait}, CauseVolumesRemain, ""},
-		"pods cannot be listed":           {[]stage{failing("pods", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
-		"attachments cannot be listed":    {[]stage{failing("volumeattachments", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
+		"no permission":                  {[]stage{pod(), forbidden}, causeNodeIsBack, lacking},
+		"no permission, and a volume":    {[]stage{inStatus, forbidden}, CauseVolumesRemain, lacking},
+		"a volume, for nearly 5 minutes": {[]stage{inStatus, wait(299 * time.Second)}, CauseVolumesRemain, ""},
+		"a volume, for 5 minutes":        {[]stage{inStatus, wait(5 * time.Minute)}, causeWaitedLongEnough, "waited 5 minutes"},
+		"a pod, for 5 minutes":           {[]stage{pod(), wait(5 * time.Minute)}, causeWaitedLongEnough, ""},
+		"pods cannot be listed":          {[]stage{failing("pods", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
+		"attachments cannot be listed":   {[]stage{failing("volumeattachments", errors.New("etcd is down"))}, CauseClusterError, "etcd is down"},
 	} {
 		run(t, name, func(f *fixture) {
 			addTaint(f.node)

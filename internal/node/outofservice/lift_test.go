@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
@@ -73,9 +75,27 @@ func TestWhenTheTaintIsLifted(t *testing.T) {
 			cluster.NotReady(f.node)
 			f.cloud.Inject(simcloud.Fault{Status: http.StatusServiceUnavailable})
 			f.configure("")
-		}, Leave, causeKubeletNotBack},
-		"the kubelet has been back for two minutes, and Nova is down": {func(f *fixture) {
+		}, Lift, causeSilentAgain},
+		"the Node was back, and its server is suspended": {func(f *fixture) {
+			cluster.Ready(f.node)
+			cluster.NotReady(f.node)
+			f.become("SUSPENDED", "", 4)
+			f.readServers()
+		}, Lift, causeSilentAgain},
+		"the Node was never back, and Nova is down": {func(f *fixture) {
 			f.cloud.Inject(simcloud.Fault{Status: http.StatusServiceUnavailable})
+			f.configure("")
+		}, Leave, causeKubeletNotBack},
+		"the setting is off, and the Node is back with a volume": {func(f *fixture) {
+			f.configure("out-of-service=false")
+			cluster.Ready(f.node)
+			f.node.Status.VolumesAttached = []v1.AttachedVolume{{Name: "data"}}
+		}, Lift, causeSettingDisabled},
+		"another region's Node is Ready": {func(f *fixture) {
+			f.node.Spec.ProviderID = "openstack://Elsewhere/" + f.server.ID
+			cluster.Ready(f.node)
+		}, Leave, causeForeignNode},
+		"the kubelet has been back for two minutes, though Nova has the server as off": {func(f *fixture) {
 			cluster.Unwell(f.node)
 			time.Sleep(2 * time.Minute)
 		}, Lift, causeNodeIsBack},

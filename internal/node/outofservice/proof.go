@@ -86,6 +86,9 @@ func (d *Decider) screen(ctx context.Context, scope *cloud.Scope, node *v1.Node)
 	if isSpared(node) {
 		return hold(CauseSpared, spared(server)), true
 	}
+	if hasOutlived(scope, node, server) {
+		return hold(CauseKubeletAlive, kubeletOutlivedServer(node, server)), true
+	}
 	err = match.CheckNotReplaced(ctx, scope, node, inventory.Current())
 	if report.IsTransient(err) {
 		return unread(err), true
@@ -99,13 +102,21 @@ func (d *Decider) screen(ctx context.Context, scope *cloud.Scope, node *v1.Node)
 	return Decision{}, false
 }
 
+// hasOutlived reports whether a kubelet that is still heard from has reported well after its server was stopped.
+func hasOutlived(scope *cloud.Scope, node *v1.Node, server openstack.Server) bool {
+	const clockMargin = time.Minute
+	heartbeat := scope.Client.NovaTime(nodeinfo.ReadyCondition(node).LastHeartbeatTime.Time)
+	return !nodeinfo.IsSilent(node) && !server.UpdatedAt.IsZero() && heartbeat.Sub(server.UpdatedAt) > clockMargin
+}
+
 // confirm reads the server by its ID, and is the one place that says Add. The read begins after this version of
 // the Node was seen, so it is later than the Node's silence, and the write is refused if the kubelet has reported since.
 func (d *Decider) confirm(ctx context.Context, scope *cloud.Scope, node *v1.Node) Decision {
 	// This server may be only the first that the inventory has seen of many that are off.
+	id := nodeinfo.ServerID(node)
 	catchUpCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
-	if err := scope.Inventory.CatchUp(catchUpCtx, time.Now().Add(-time.Second)); err != nil {
+	if err := scope.Inventory.CatchUp(catchUpCtx, scope.Inventory.LastSighting(id).At); err != nil {
 		return unread(err)
 	}
 	location, err := scope.Inventory.Location(catchUpCtx)
@@ -122,7 +133,6 @@ func (d *Decider) confirm(ctx context.Context, scope *cloud.Scope, node *v1.Node
 	// An answer that comes later than this is too old, since the server may have been started meanwhile.
 	readCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
-	id := nodeinfo.ServerID(node)
 	askedAt := time.Now()
 	server, err := scope.Inventory.Show(readCtx, id)
 	if err != nil {

@@ -84,6 +84,10 @@ func TestWhatKeepsTheTaintFromAStoppedServer(t *testing.T) {
 			f.cloud.Inject(simcloud.Fault{Path: "/servers/" + f.server.ID, Status: http.StatusOK, Body: fmt.Sprintf(
 				`{"server": {"id": %q, "tenant_id": %q, "status": "SHUTOFF", "OS-EXT-STS:power_state": 4}}`, f.server.ID, simcloud.OtherProjectID)})
 		}, Hold, CauseNotProven},
+		"a kubelet that still reports": {func(f *fixture) {
+			time.Sleep(2 * time.Minute)
+			cluster.Unwell(f.node)
+		}, Hold, CauseKubeletAlive},
 		"a kubelet on another server": {func(f *fixture) {
 			cluster.SystemUUID(f.cloud.Boot(simcloud.Server{Name: "clone"}).ID)(f.node)
 		}, Hold, CauseServerReplaced},
@@ -98,6 +102,7 @@ func TestWhatKeepsTheTaintFromAStoppedServer(t *testing.T) {
 		"a list of changes that fails": {func(f *fixture) {
 			f.readServers()
 			time.Sleep(2 * time.Second)
+			_, _ = f.scope.Inventory.Show(f.ctx, f.server.ID)
 			f.cloud.Inject(simcloud.Fault{Path: "/servers/detail", Status: http.StatusInternalServerError})
 		}, Hold, CauseCloudError},
 	} {

@@ -57,6 +57,6 @@ spec:
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: Silent Nodes do not get the out-of-service taint, or Nodes that are back keep it.
+            summary: Nodes that are down do not get the out-of-service taint, or it cannot be written.
             description: "{{`{{ $value }} Nodes, cause {{ $labels.cause }}. See: kubectl get events -A --field-selector type=Warning,involvedObject.kind=Node`}}"
 {{- end }}
