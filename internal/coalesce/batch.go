@@ -65,11 +65,24 @@ type Batcher[Q, A any] struct {
 	MaxGap time.Duration
 	// Linger, if it is set, is how long every batch waits for more calls. It is for callers that are in no hurry.
 	Linger time.Duration
+	// Gap, if it is set, takes the place of the doubling. It is given the Load that the last batch showed.
+	Gap func(Load) time.Duration
+	// Lull, if it is set, ends a gap early once no call has come for that long: there is nothing more to wait for.
+	Lull time.Duration
 
 	mu        sync.Mutex
 	pending   []*Call[Q, A]
 	gap       time.Duration
+	lastCall  time.Time
+	dueAt     time.Time
 	lastBatch time.Time
+	lastLoad  Load
+}
+
+// Load is how many calls a batch had, and the time since the batch before it.
+type Load struct {
+	Calls  int
+	Within time.Duration
 }
 
 // Shared returns a Batcher whose callers all get the one answer of their batch,
@@ -98,23 +111,41 @@ func (b *Batcher[Q, A]) Start(query Q) *Call[Q, A] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.pending = append(b.pending, c)
+	b.lastCall = time.Now()
 	if len(b.pending) > 1 {
 		return c // The first call of the batch has set the timer.
 	}
 	quiet := time.Since(b.lastBatch)
-	if quiet > b.MaxGap {
+	switch {
+	case quiet > b.MaxGap:
 		b.gap = 0
-	} else {
+	case b.Gap != nil:
+		b.gap = min(b.Gap(b.lastLoad), b.MaxGap)
+	default:
 		b.gap = min(max(2*b.gap, minGap), b.MaxGap)
 	}
-	time.AfterFunc(max(linger, b.Linger, b.gap-quiet), b.dispatch)
+	b.dueAt = b.lastCall.Add(max(linger, b.Linger, b.gap-quiet))
+	time.AfterFunc(b.untilDueLocked(), b.dispatchIfDue)
 	return c
 }
 
-func (b *Batcher[Q, A]) dispatch() {
+func (b *Batcher[Q, A]) untilDueLocked() time.Duration {
+	if b.Lull == 0 {
+		return time.Until(b.dueAt)
+	}
+	return min(time.Until(b.dueAt), b.Lull-time.Since(b.lastCall))
+}
+
+func (b *Batcher[Q, A]) dispatchIfDue() {
 	b.mu.Lock()
+	if wait := b.untilDueLocked(); wait > 0 {
+		time.AfterFunc(wait, b.dispatchIfDue)
+		b.mu.Unlock()
+		return
+	}
 	batch := b.pending
 	b.pending = nil
+	b.lastLoad = Load{Calls: len(batch), Within: time.Since(b.lastBatch)}
 	b.lastBatch = time.Now()
 	b.mu.Unlock()
 	b.Serve(batch)

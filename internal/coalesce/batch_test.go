@@ -21,6 +21,8 @@ func TestWhenBatchesGoOut(t *testing.T) {
 		asks       []int
 		serveTakes time.Duration
 		linger     time.Duration
+		gap        func(Load) time.Duration
+		lull       time.Duration
 		// batches are "the time it went out: its queries".
 		batches []string
 	}{
@@ -38,6 +40,15 @@ func TestWhenBatchesGoOut(t *testing.T) {
 			batches: []string{"3ms: [0]", "53ms: [10]", "153ms: [60]", "503ms: [500]", "553ms: [510]"}},
 		"with Linger, even the first call waits for others": {
 			asks: []int{0, 10, 190, 600}, linger: 200 * ms, batches: []string{"200ms: [0 10 190]", "800ms: [600]"}},
+		"with Gap, the last batch's size decides": {
+			asks: []int{0, 1, 10, 30, 50}, gap: func(last Load) time.Duration { return time.Duration(last.Calls) * 10 * ms },
+			batches: []string{"3ms: [0 1]", "23ms: [10]", "33ms: [30]", "53ms: [50]"}},
+		"and so does the time that it took to gather, up to MaxGap": {
+			asks: []int{0, 10, 400}, gap: func(last Load) time.Duration { return last.Within },
+			batches: []string{"3ms: [0]", "303ms: [10]", "603ms: [400]"}},
+		"with Lull, a gap ends once the calls do": {
+			asks: []int{0, 10, 50, 90}, gap: func(Load) time.Duration { return time.Hour }, lull: 50 * ms,
+			batches: []string{"3ms: [0]", "140ms: [10 50 90]"}},
 		"a slow batch holds up no other": {
 			asks: []int{0, 10}, serveTakes: time.Minute, batches: []string{"3ms: [0]", "53ms: [10]"}},
 	} {
@@ -57,6 +68,8 @@ func TestWhenBatchesGoOut(t *testing.T) {
 					return queries, nil
 				})
 				batcher.Linger = c.linger
+				batcher.Gap = c.gap
+				batcher.Lull = c.lull
 				for _, at := range c.asks {
 					callers.Go(func() {
 						time.Sleep(time.Duration(at) * ms)

@@ -44,6 +44,8 @@ type Inventory struct {
 	mu       sync.Mutex
 	store    store
 	listings []*listing
+	// strangers are the latest Nodes that joined before their servers had been heard of.
+	strangers []stranger
 	// caughtUpTo is the time up to which Nova's changes are in the store.
 	caughtUpTo openstack.Cursor
 	// polledAt is when the answer came that last advanced caughtUpTo.
@@ -57,11 +59,11 @@ type Inventory struct {
 // New returns an empty inventory that works until ctx ends.
 func New(ctx context.Context, cloud *openstack.Client) *Inventory {
 	inv := &Inventory{ctx: ctx, cloud: cloud, store: newStore(), flavors: coalesce.Cache[openstack.Flavor]{MaxAgeOf: flavorMemory}}
-	inv.serverLookups = &coalesce.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: time.Second}
+	inv.serverLookups = &coalesce.Batcher[serverQuery, []openstack.Server]{Serve: inv.serveServers, MaxGap: maxGap, Gap: inv.gapAfter, Lull: lull}
 	// Lookups of ports follow those of servers, so they already arrive in batches and
 	// need only a short gap. Lookups by a guessed server ID arrive one by one.
-	inv.portLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond}
-	inv.guessedPortLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: time.Second}
+	inv.portLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.servePorts, MaxGap: 100 * time.Millisecond, Gap: gapForLoad}
+	inv.guessedPortLookups = &coalesce.Batcher[portQuery, Ports]{Serve: inv.serveGuessedPorts, MaxGap: maxGap, Gap: inv.gapAfter, Lull: lull}
 	inv.searches = &coalesce.Batcher[historyQuery, struct{}]{Serve: inv.serveSearches, MaxGap: time.Second}
 	return inv
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
-// maxDirectLookups is the most lookups that go to Nova directly, without regard to lists.
-const maxDirectLookups = 3
-
 // serverQuery asks for a server by ID or, with no ID, for a key's namesakes.
 type serverQuery struct {
 	Freshness
@@ -76,8 +73,8 @@ func (inv *Inventory) answerKnown(lookups []*lookup) []*lookup {
 	return unanswered
 }
 
-// serveServers serves a batch. A few lookups ask for just what they need, so a
-// lone Node never waits for a long list. Many share listings.
+// serveServers serves a batch. A few lookups ask for just what they need, so they
+// never wait for a long list. Many share listings.
 func (inv *Inventory) serveServers(lookups []*lookup) {
 	lookups = inv.answerKnown(lookups)
 
@@ -86,11 +83,7 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 	shares := map[*listing][]*lookup{}
 	var joining, rereading []*lookup
 	for _, l := range lookups {
-		var shared *listing
-		if len(lookups) > maxDirectLookups {
-			shared = inv.findListingLocked(l.Query.Freshness, func(other *listing) bool { return other.filter.covers(l.Query.key) })
-		}
-		switch {
+		switch shared := inv.listingToShareLocked(l, len(lookups)); {
 		case shared != nil:
 			shares[shared] = append(shares[shared], l)
 		case l.Query.MustReread:
@@ -103,19 +96,37 @@ func (inv *Inventory) serveServers(lookups []*lookup) {
 	for shared, group := range shares {
 		go inv.join(shared, group)
 	}
-
-	start := func(group []*lookup, filterOf func([]string) nameFilter) {
-		if len(group) <= maxDirectLookups {
-			group = inv.showByID(group)
-			filterOf = tightFilter
-		}
-		if len(group) > 0 {
-			started := inv.startListingLocked(filterOf(keysOf(group)))
-			go inv.serveFrom(started, group)
-		}
+	if len(joining) > inv.fewJoinsLocked() {
+		inv.serveByListLocked(joining, familyFilter)
+	} else {
+		inv.serveNarrowlyLocked(joining)
 	}
-	start(joining, familyFilter)
-	start(rereading, tightFilter)
+	inv.serveNarrowlyLocked(rereading)
+}
+
+// listingToShareLocked returns the listing, if any, that is to serve one lookup of a batch of some size.
+func (inv *Inventory) listingToShareLocked(l *lookup, batchSize int) *listing {
+	if inv.canReadOneByOne(batchSize) {
+		return nil
+	}
+	mayWait := batchSize > inv.fewJoinsLocked() || l.Query.MustReread && batchSize > maxDirectLookups
+	return inv.findListingLocked(l.Query.Freshness, func(other *listing) bool {
+		return other.filter.covers(l.Query.key) && (other.isDone || mayWait)
+	})
+}
+
+// serveNarrowlyLocked reads just the servers that are asked for, or as few more as a pattern allows.
+func (inv *Inventory) serveNarrowlyLocked(lookups []*lookup) {
+	if inv.canReadOneByOne(len(lookups)) {
+		lookups = inv.showByID(lookups)
+	}
+	inv.serveByListLocked(lookups, tightFilter)
+}
+
+func (inv *Inventory) serveByListLocked(lookups []*lookup, filterOf func([]string) nameFilter) {
+	if len(lookups) > 0 {
+		go inv.serveFrom(inv.startListingLocked(filterOf(keysOf(lookups))), lookups)
+	}
 }
 
 // join serves lookups from a listing that others started. If that stalls they are served

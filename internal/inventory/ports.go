@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -44,11 +45,13 @@ func (inv *Inventory) Ports(ctx context.Context, serverID string, since time.Tim
 	isKnown := r.hasPortsSince(since)
 	ahead := r.takePortsAhead(since)
 	inv.mu.Unlock()
-	switch {
-	case isKnown:
+	if isKnown {
 		return ports.clone(), nil
-	case ahead != nil:
-		return ahead.Wait(ctx)
+	}
+	if ahead != nil {
+		if ports, err := ahead.Wait(ctx); !errors.Is(err, errWrongGuess) {
+			return ports, err
+		}
 	}
 	return inv.portLookups.Ask(ctx, portQuery{serverID})
 }

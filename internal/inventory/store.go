@@ -34,6 +34,8 @@ type record struct {
 	// portsAhead is a read that nobody waits for yet.
 	portsAhead   *portLookup
 	portsAheadAt time.Time
+	// guessedForKey is that of the Node whose firmware UUID this ID is, if that was all there was to go by.
+	guessedForKey string
 }
 
 // isVisible reports whether Nova's latest answer showed the server. A server that was

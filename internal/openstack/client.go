@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/version"
@@ -27,9 +29,11 @@ type Options struct {
 // Client talks to one region of one cloud. It logs in on first use, so that a
 // cloud which is down stops nothing from starting. It is safe for concurrent use.
 type Client struct {
-	cfg       config.Cloud
-	http      http.Client
-	userAgent []string
+	cfg  config.Cloud
+	http http.Client
+	// nodeLimiter is the transport's.
+	nodeLimiter *rate.Limiter
+	userAgent   []string
 
 	latestLogin atomic.Pointer[loginResult]
 	logins      coalesce.Group[*session]
@@ -50,12 +54,18 @@ func NewClient(cfg config.Cloud, opts Options) *Client {
 	}
 	agents := slices.Clone(opts.UserAgents)
 	slices.Reverse(agents)
+	paced := newTransport(next, opts.GuardWrites, cfg.RequestTimeout)
 	return &Client{
-		cfg:       cfg,
-		http:      http.Client{Transport: newTransport(next, opts.GuardWrites, cfg.RequestTimeout)},
-		userAgent: append(agents, "openstack-cloud-controller-manager/"+version.String()),
+		cfg:         cfg,
+		http:        http.Client{Transport: paced},
+		nodeLimiter: paced.limiters[nodeLane],
+		userAgent:   append(agents, "openstack-cloud-controller-manager/"+version.String()),
 	}
 }
+
+// SpareRequests returns how many requests about Nodes could be sent now without waiting for
+// the rate limit. It is negative while some are waiting.
+func (c *Client) SpareRequests() float64 { return c.nodeLimiter.Tokens() }
 
 // Location is the project and region that a client works in.
 type Location struct {

@@ -23,10 +23,11 @@ type Description struct {
 // Describe matches an uninitialized Node and describes it in full, or says why it
 // cannot be initialized. The server is reserved for the Node until Holders.Release.
 func (m *Matcher) Describe(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (*Description, error) {
-	// Ask Neutron while Nova is being asked. On a first try, the firmware UUID is most likely the server's ID.
-	isFirstTry := !freshness.MustReread
-	if id := nodeinfo.SystemUUID(node); id != "" && isFirstTry && node.Spec.ProviderID == "" && !scope.IsUnmanaged(node) {
-		scope.Inventory.ReadPortsAhead(id, freshness)
+	// Ask Neutron while Nova is being asked. On a first try, a guess at the server is most likely right.
+	if isFirstTry := !freshness.MustReread; isFirstTry && !scope.IsUnmanaged(node) {
+		if id := guessServer(scope, node); id != "" {
+			scope.Inventory.ReadPortsAhead(id, freshness)
+		}
 	}
 	found, err := m.Find(ctx, scope, node, freshness)
 	if err != nil {
@@ -53,6 +54,15 @@ func (m *Matcher) Describe(ctx context.Context, scope *cloud.Scope, node *v1.Nod
 		return nil, err
 	}
 	return &Description{ProviderID: m.ProviderID(scope, node, server), Topology: topology, Addresses: addresses.Kept}, nil
+}
+
+// guessServer returns the ID of the server that a Node will probably be matched to, or "". It waits for nothing.
+func guessServer(scope *cloud.Scope, node *v1.Node) string {
+	if node.Spec.ProviderID == "" {
+		return scope.Inventory.Guess(nodeinfo.SystemUUID(node), node.Name)
+	}
+	id, _ := ServerIDIn(scope.Config.Cloud.Region, node) // Find reports an ID that is not ours.
+	return id
 }
 
 // checkHasHost returns a Problem for a server that is not on a host, since the host label
