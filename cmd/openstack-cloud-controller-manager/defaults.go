@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +25,13 @@ func applyDefaults(opts *options.CloudControllerManagerOptions) {
 	opts.Generic.ClientConnection.Burst = 1000
 	// A standby looks at the Lease this often, with up to 120% jitter.
 	opts.Generic.LeaderElection.RetryPeriod.Duration = time.Second
+}
+
+// applyGCDefault trades some CPU in a mass join for a quarter less memory, unless GOGC is set.
+func applyGCDefault() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(30)
+	}
 }
 
 // withLabelController adds the label controller to a --controllers list that names

@@ -32,6 +32,7 @@ func main() {
 	if len(os.Args) > 1 && operator.IsCommand(os.Args[1]) {
 		os.Exit(operator.Main(program, os.Args[1:]))
 	}
+	applyGCDefault()
 	cmd, err := newCommand()
 	if err == nil {
 		err = cli.RunNoErrOutput(cmd)

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"golang.org/x/net/http/httpguts"
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/transport"
 	framework "k8s.io/cloud-provider"
@@ -87,16 +86,6 @@ func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFacto
 	c.matcher = matcher
 	c.instances = instances.New(c.clouds, matcher, nodes)
 	return nil
-}
-
-// trimNode drops the bulk of a cached Node. Nothing reads these fields, and the API
-// server keeps both when an update leaves them out.
-func trimNode(obj any) (any, error) {
-	if node, ok := obj.(*v1.Node); ok {
-		node.ManagedFields = nil
-		node.Status.Images = nil
-	}
-	return obj, nil
 }
 
 // Initialize does nothing: each controller starts its own part.

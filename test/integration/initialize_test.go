@@ -35,6 +35,9 @@ func TestTheFirstVersionWithoutTheTaintHasAllLabels(t *testing.T) {
 		w.Register(s.Name, how[i%len(how)], func(n *v1.Node) {
 			n.Spec.Taints = append(n.Spec.Taints, foreignTaint)
 			n.Status.Images = []v1.ContainerImage{image}
+			n.Status.NodeInfo.KubeletVersion = "v1.34.3"
+			n.Status.VolumesInUse = []v1.UniqueVolumeName{"data"}
+			n.Status.Conditions = append(n.Status.Conditions, v1.NodeCondition{Type: v1.NodeDiskPressure, Status: v1.ConditionFalse})
 		})
 	}
 	for i := range 20 {
@@ -77,6 +80,9 @@ func TestTheFirstVersionWithoutTheTaintHasAllLabels(t *testing.T) {
 		node := w.Node(name, cluster.IsInitialized)
 		assert.Equal(t, []string{"InternalIP " + s.IP(), "Hostname " + name}, cluster.Addresses(node))
 		assert.Equal(t, []v1.ContainerImage{image}, node.Status.Images, "what the cache leaves out is not lost")
+		assert.Equal(t, "v1.34.3", node.Status.NodeInfo.KubeletVersion)
+		assert.Len(t, node.Status.VolumesInUse, 1)
+		assert.Len(t, node.Status.Conditions, 2)
 		assert.Greater(t, len(node.ManagedFields), 1)
 	}
 }

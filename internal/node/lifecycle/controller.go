@@ -84,8 +84,15 @@ func Start(ctx context.Context, clouds *cloud.Set, nodes corelisters.NodeLister,
 	return c
 }
 
-// scan queues the Nodes that need a decision, and forgets those that no longer do.
+// scan queues the Nodes that are due. It does so with the lock released, or a goroutine for each would pile up behind it.
 func (c *Controller) scan() {
+	for _, name := range c.followNodes() {
+		c.queue.Add(name)
+	}
+}
+
+// followNodes returns the Nodes that are due a decision, and forgets those that no longer need one.
+func (c *Controller) followNodes() (due []string) {
 	scope := c.clouds.Default()
 	nodes := reconcile.AllNodes(c.nodes)
 	c.mu.Lock()
@@ -103,7 +110,7 @@ func (c *Controller) scan() {
 		}
 		notReady[node.UID] = state
 		if !time.Now().Before(state.retryAt) {
-			c.queue.Add(node.Name)
+			due = append(due, node.Name)
 		}
 	}
 	for uid := range c.notReady {
@@ -113,6 +120,7 @@ func (c *Controller) scan() {
 	}
 	c.notReady = notReady
 	c.endNeedlessRefusalsLocked()
+	return due
 }
 
 // Reconcile renews the decision on a Node. The next scan queues it again.

@@ -93,8 +93,15 @@ func Start(ctx context.Context, clouds *cloud.Set, nodes coreinformers.NodeInfor
 	go reconcile.Run(ctx, c.queue, c.Reconcile)
 }
 
-// scan queues the Nodes that need a decision, and forgets those that no longer do.
+// scan queues the Nodes that are due, with the lock released.
 func (c *controller) scan() {
+	for _, name := range c.followNodes() {
+		c.queue.Add(name)
+	}
+}
+
+// followNodes returns the Nodes that are due a decision, and forgets those that no longer need one.
+func (c *controller) followNodes() (due []string) {
 	scope := c.clouds.Default()
 	nodes := reconcile.AllNodes(c.nodes)
 	c.mu.Lock()
@@ -116,7 +123,7 @@ func (c *controller) scan() {
 		}
 		states[node.UID] = state
 		if !time.Now().Before(state.retryAt) {
-			c.queue.Add(node.Name)
+			due = append(due, node.Name)
 		}
 	}
 	for uid, state := range c.states {
@@ -126,6 +133,7 @@ func (c *controller) scan() {
 	}
 	c.states = states
 	taintedNodes.Set(float64(tainted))
+	return due
 }
 
 // Reconcile adds or lifts a Node's taint, or says why not. The next scan queues it again.
