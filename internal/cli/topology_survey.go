@@ -91,7 +91,8 @@ func (s *session) survey(ctx context.Context, nodes []topology.Node) (*survey, e
 func markDown(ctx context.Context, client kubernetes.Interface, nodes []topology.Node) error {
 	silent := sets.New[string]()
 	for _, role := range topology.ControlPlaneLabels {
-		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: role})
+		// This version is served from the API server's cache. Any other can have it read every Node from etcd.
+		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: role, ResourceVersion: "0"})
 		if err != nil {
 			return fmt.Errorf("listing the control plane's Nodes: %w", err)
 		}
