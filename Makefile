@@ -12,7 +12,7 @@ export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
 export ARCHS ?= amd64 arm64
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-traffic e2e-kubelet bench bench-traffic bench-recovery fuzz lint help
+.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-traffic e2e-kubelet bench bench-lab bench-traffic bench-recovery fuzz lint help
 
 build: ## Build bin/openstack-cloud-controller-manager
 	go build -o bin/ ./cmd/...
@@ -73,6 +73,9 @@ e2e-kubelet: ## Test the image under a real kubelet; needs root
 
 bench: build ## Measure; ONLY=pattern chooses, PEER=binary compares
 	$(WITH_KUBE) go run ./test/bench -peer='$(abspath $(PEER))' -only='$(ONLY)'
+
+bench-lab: build ## Measure a cold start on the lab's Nova, with PEER as in bench
+	$(WITH_KUBE) hack/with-lab go run ./test/bench -lab -peer='$(abspath $(PEER))'
 
 bench-traffic: build ## Count lost requests, with ONLY and PEER as in bench; needs root
 	go test -c -tags=lab -o build/ ./test/benchtraffic

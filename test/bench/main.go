@@ -46,9 +46,14 @@ type scenario struct {
 func main() {
 	peer := flag.String("peer", "", "another controller binary to run on the same work")
 	only := flag.String("only", "", "a pattern for the scenarios to run")
+	isOnLab := flag.Bool("lab", false, "run the scenarios that need the lab, and no others")
 	flag.Parse()
+	chosen := scenarios
+	if *isOnLab {
+		chosen = labScenarios
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := benchmark(ctx, *only, *peer)
+	err := benchmark(ctx, chosen, *only, *peer)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -56,7 +61,7 @@ func main() {
 	}
 }
 
-func benchmark(ctx context.Context, only, peer string) error {
+func benchmark(ctx context.Context, scenarios []scenario, only, peer string) error {
 	pattern, err := regexp.Compile(only)
 	if err != nil {
 		return err

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -38,6 +40,8 @@ type run struct {
 	options    cluster.ControllerOptions
 	controller *cluster.Process
 	random     *rand.Rand
+	// hasSmallNodes registers Nodes with nothing but what the controller reads.
+	hasSmallNodes bool
 }
 
 func measure(ctx context.Context, s scenario, binary string) (_ []figure, err error) {
@@ -133,7 +137,10 @@ func (r *run) register(nodes []*v1.Node, then func(*v1.Node) error) error {
 	group.SetLimit(clients)
 	for _, node := range nodes {
 		group.Go(func() error {
-			created, err := r.cluster.Client.CoreV1().Nodes().Create(r.ctx, withRealSize(node), metav1.CreateOptions{})
+			if !r.hasSmallNodes {
+				node = withRealSize(node)
+			}
+			created, err := r.cluster.Client.CoreV1().Nodes().Create(r.ctx, node, metav1.CreateOptions{})
 			if err != nil || then == nil {
 				return err
 			}
@@ -151,22 +158,31 @@ func (r *run) timeJoin(nodes []*v1.Node, then func(*v1.Node) error) (time.Durati
 
 // timeUntilAll times from the start of act until count Nodes have changed into a state.
 func (r *run) timeUntilAll(count int, isDone func(*v1.Node) bool, act func() error) (time.Duration, error) {
+	times, err := r.timeEach(count, isDone, act)
+	if err != nil {
+		return 0, err
+	}
+	return slices.Max(slices.Collect(maps.Values(times))), nil
+}
+
+// timeEach is timeUntilAll for each Node, by name.
+func (r *run) timeEach(count int, isDone func(*v1.Node) bool, act func() error) (map[string]time.Duration, error) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	list, err := r.cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	events, err := r.cluster.WatchNodes(ctx, list.ResourceVersion)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer events.Stop()
 
 	start := time.Now()
 	acted := make(chan error, 1)
 	go func() { acted <- act() }()
-	done := sets.New[string]()
+	done := map[string]time.Duration{}
 	for len(done) < count {
 		var exited <-chan struct{}
 		if acted == nil && r.controller != nil {
@@ -176,25 +192,24 @@ func (r *run) timeUntilAll(count int, isDone func(*v1.Node) bool, act func() err
 		case event := <-events.ResultChan():
 			node, isNode := event.Object.(*v1.Node)
 			if !isNode {
-				return 0, fmt.Errorf("the watch ended with %d of %d Nodes done", len(done), count)
+				return nil, fmt.Errorf("the watch ended with %d of %d Nodes done", len(done), count)
 			}
-			if isDone(node) {
-				done.Insert(node.Name)
+			if done[node.Name] == 0 && isDone(node) {
+				done[node.Name] = time.Since(start)
 			}
 		case err := <-acted:
 			acted = nil
 			if err != nil {
-				return 0, err
+				return nil, err
 			}
 		case <-exited:
-			return 0, errors.New("the controller exited")
+			return nil, errors.New("the controller exited")
 		}
 	}
-	elapsed := time.Since(start)
 	if acted != nil {
 		err = <-acted
 	}
-	return elapsed, err
+	return done, err
 }
 
 var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
@@ -210,3 +225,25 @@ func (r *run) peakMiB() (float64, error) {
 }
 
 func (r *run) calls() float64 { return float64(len(r.cloud.Requests())) }
+
+var requestCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(?:nodes|events)".*verb="(?:GET|POST|PUT|PATCH)".*\} (\d+)$`)
+
+// requests returns how many requests the API server has had about single Nodes and Events.
+func (r *run) requests() (total float64, _ error) {
+	metrics, err := r.cluster.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(r.ctx)
+	for _, match := range requestCount.FindAllSubmatch(metrics, -1) {
+		count, parseErr := strconv.ParseFloat(string(match[1]), 64)
+		err = errors.Join(err, parseErr)
+		total += count
+	}
+	return total, err
+}
+
+func (r *run) removeNodes() error {
+	return errors.Join(r.cluster.Client.CoreV1().Nodes().DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}), r.sleep(time.Second))
+}
+
+// removeLease spares the next controller the wait for that of one which was killed.
+func (r *run) removeLease() error {
+	return r.cluster.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(r.ctx, "cloud-controller-manager", metav1.DeleteOptions{})
+}

@@ -2,27 +2,32 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"syscall"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	cloudapi "k8s.io/cloud-provider/api"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
 var scenarios = []scenario{
-	{"500 Nodes join, matched by UUID", massJoin(500, 5, byUUID, 2, 25, 0)},
-	{"500 Nodes join, matched by name", massJoin(500, 5, byName, 2, 25, 0)},
-	{"500 Nodes join, with UUIDs of no server", massJoin(500, 5, bareMetal, 0, 0, 0)},
-	{"5,000 Nodes join, matched by UUID", massJoin(5000, 1, byUUID, 2.5, 250, 200)},
-	{"One Node joins among 2,000 servers, by UUID", loneJoin(byUUID)},
-	{"One Node joins among 2,000 servers, by name", loneJoin(byName)},
+	{"500 Nodes join, matched by UUID", massJoin(500, 5, byUUID, joinLimits{ratio: 1.4, calls: 25})},
+	{"500 Nodes join, matched by name", massJoin(500, 5, byName, joinLimits{ratio: 1.4, calls: 25})},
+	{"500 Nodes join, with UUIDs of no server", massJoin(500, 5, bareMetal, joinLimits{calls: 25})},
+	{"500 small Nodes join, matched by UUID", withSmallNodes(massJoin(500, 5, byUUID, joinLimits{ratio: 1.4, calls: 25}))},
+	{"5,000 Nodes join, matched by UUID", massJoin(5000, 1, byUUID, joinLimits{ratio: 1.5, calls: 150, mebibytes: 160})},
+	{"A Node every 2 s, by UUID", steadyJoin(2*time.Second, 15, byUUID)},
+	{"A Node every 2 s, by name", steadyJoin(2*time.Second, 15, byName)},
+	{"A Node every 300 ms, by UUID", steadyJoin(300*time.Millisecond, 100, byUUID)},
+	{"A Node every 300 ms, by name", steadyJoin(300*time.Millisecond, 100, byName)},
+	{"A Node every 100 ms, by UUID", steadyJoin(100*time.Millisecond, 300, byUUID)},
+	{"A Node every 100 ms, by name", steadyJoin(100*time.Millisecond, 300, byName)},
+	{"A Node every 30 ms, by UUID", steadyJoin(30*time.Millisecond, 500, byUUID)},
+	{"A Node every 30 ms, by name", steadyJoin(30*time.Millisecond, 500, byName)},
+	{"A Node every 15 ms, by UUID", floodJoin(15*time.Millisecond, 1000, byUUID)},
+	{"A Node every 15 ms, by name", floodJoin(15*time.Millisecond, 1000, byName)},
 	{"Restart and refresh 500 Nodes", restart},
 	{"40 Nodes are not ready for 30 s", notReady},
 	{"5,000 Nodes idle for a refresh period", idle},
@@ -75,125 +80,6 @@ func nodesOf(servers []simcloud.Server, k kubelet) []*v1.Node {
 		nodes[i] = k(s)
 	}
 	return nodes
-}
-
-// massJoin takes turns between the floor and a new controller, since a few seconds
-// are easily disturbed. It reports the median times, and the most calls and memory.
-func massJoin(count, turns int, k kubelet, mostRatio, mostCalls, mostMiB float64) func(*run) ([]figure, error) {
-	return func(r *run) ([]figure, error) {
-		servers := r.boot("prod-md-0-", count)
-		// The first pass warms the API server, which would otherwise inflate the floor.
-		if _, err := r.floor(servers[:500], k); err != nil {
-			return nil, err
-		}
-		var floors, times, calls, memory []float64
-		for range turns {
-			floor, err := r.floor(servers, k)
-			if err != nil {
-				return nil, err
-			}
-			if err := r.startIdleController(); err != nil {
-				return nil, err
-			}
-			before := r.calls()
-			elapsed, err := r.timeJoin(nodesOf(servers, k), nil)
-			if err != nil {
-				return nil, err
-			}
-			peak, err := r.peakMiB()
-			floors = append(floors, floor.Seconds())
-			times = append(times, elapsed.Seconds())
-			calls = append(calls, r.calls()-before)
-			memory = append(memory, peak)
-			r.controller.Stop(syscall.SIGTERM)
-			r.controller = nil
-			if err := errors.Join(err, r.removeNodes()); err != nil {
-				return nil, err
-			}
-		}
-		return []figure{
-			{median(times), " s", 0},
-			{median(times) / median(floors), "x the floor", mostRatio},
-			{slices.Max(calls), " calls", mostCalls},
-			{slices.Max(memory), " MiB", mostMiB},
-		}, nil
-	}
-}
-
-func (r *run) removeNodes() error {
-	return errors.Join(r.cluster.Client.CoreV1().Nodes().DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}), r.sleep(time.Second))
-}
-
-// floor times the registrations and the two writes per Node from a bare client,
-// and then removes the Nodes.
-func (r *run) floor(servers []simcloud.Server, k kubelet) (time.Duration, error) {
-	api := r.cluster.Client.CoreV1().Nodes()
-	serverOf := map[string]simcloud.Server{}
-	for _, s := range servers {
-		serverOf[s.Name] = s
-	}
-	elapsed, err := r.timeJoin(nodesOf(servers, k), func(node *v1.Node) error {
-		s := serverOf[node.Name]
-		node.ManagedFields = nil
-		node.Status = v1.NodeStatus{} // The API server ignores it.
-		node.Spec.ProviderID = "openstack:///" + s.ID
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == cloudapi.TaintExternalCloudProvider })
-		node.Labels[v1.LabelTopologyZone] = s.Zone
-		node.Labels[v1.LabelFailureDomainBetaZone] = s.Zone
-		node.Labels[v1.LabelTopologyRegion] = simcloud.Region
-		node.Labels[v1.LabelFailureDomainBetaRegion] = simcloud.Region
-		node.Labels[v1.LabelInstanceTypeStable] = s.Flavor.Name
-		node.Labels[v1.LabelInstanceType] = s.Flavor.Name
-		node.Labels[cluster.HostIDLabel] = s.HostID()
-		if _, err := api.Update(r.ctx, node, metav1.UpdateOptions{}); err != nil {
-			return err
-		}
-		patch := fmt.Appendf(nil, `{"status":{"addresses":[{"type":"InternalIP","address":%q},{"type":"Hostname","address":%q},{"$patch":"replace"}]}}`, s.IP(), s.Name)
-		_, err := api.Patch(r.ctx, node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	return elapsed, r.removeNodes()
-}
-
-// loneJoin reports the medians of several joins. Time is given in round trips,
-// after taking off what the same writes cost a bare client.
-func loneJoin(k kubelet) func(*run) ([]figure, error) {
-	return func(r *run) ([]figure, error) {
-		const joins = 9
-		r.boot("prod-md-0-", 2000)
-		servers := r.boot("prod-md-1-", joins)
-		var floors, times, calls []float64
-		for i := range servers {
-			floor, err := r.floor(servers[i:i+1], k)
-			if err != nil {
-				return nil, err
-			}
-			floors = append(floors, floor.Seconds())
-		}
-		if err := r.startIdleController(); err != nil {
-			return nil, err
-		}
-		for _, s := range servers {
-			before := r.calls()
-			elapsed, err := r.timeJoin([]*v1.Node{k(s)}, nil)
-			if err != nil {
-				return nil, err
-			}
-			times = append(times, elapsed.Seconds())
-			calls = append(calls, r.calls()-before)
-			if err := r.sleep(1500 * time.Millisecond); err != nil {
-				return nil, err
-			}
-		}
-		return []figure{
-			{median(times) * 1000, " ms", 0},
-			{(median(times) - median(floors)) / latency.Seconds(), " round trips", 3},
-			{median(calls), " calls", 3},
-		}, nil
-	}
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
