@@ -31,7 +31,7 @@ func coldStart(r *run) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	cloudConf, err := os.ReadFile(os.Getenv("LAB_CLOUD_CONF"))
+	cloudConf, err := os.ReadFile(os.Getenv("LAB_CLOUD_CONF")) //nolint:gosec // The lab names its own file.
 	if err != nil {
 		return nil, err
 	}
