@@ -22,8 +22,13 @@ const roundTrip = 50 * time.Millisecond
 
 // identities are the ways in which a kubelet can say which server it is on.
 var identities = map[string]func(simcloud.Server) cluster.NodeOption{
-	"UUID":              func(s simcloud.Server) cluster.NodeOption { return cluster.SystemUUID(s.ID) },
-	"provider ID":       func(s simcloud.Server) cluster.NodeOption { return cluster.ProviderID("openstack:///" + s.ID) },
+	"UUID": func(s simcloud.Server) cluster.NodeOption { return cluster.SystemUUID(s.ID) },
+	"provider ID": func(s simcloud.Server) cluster.NodeOption {
+		return func(n *v1.Node) {
+			cluster.ProviderID("openstack:///" + s.ID)(n)
+			cluster.SystemUUID(s.ID)(n)
+		}
+	},
 	"name":              func(simcloud.Server) cluster.NodeOption { return func(*v1.Node) {} },
 	"UUID of no server": func(s simcloud.Server) cluster.NodeOption { return cluster.SystemUUID("ffffffff" + s.ID[8:]) },
 }

@@ -61,8 +61,11 @@ func guessServer(scope *cloud.Scope, node *v1.Node) string {
 	if node.Spec.ProviderID == "" {
 		return scope.Inventory.Guess(nodeinfo.SystemUUID(node), node.Name)
 	}
-	id, _ := ServerIDIn(scope.Config.Cloud.Region, node) // Find reports an ID that is not ours.
-	return id
+	// A provider ID that the firmware does not bear out may be stale, or not ours.
+	if id, _ := ServerIDIn(scope.Config.Cloud.Region, node); id == nodeinfo.SystemUUID(node) {
+		return id
+	}
+	return ""
 }
 
 // checkHasHost returns a Problem for a server that is not on a host, since the host label
