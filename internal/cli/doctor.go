@@ -112,8 +112,8 @@ func (d *doctor) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.checkHypervisors(snap.clouds.Default(), snap.nodes)
 	d.checkNodes(nodes, preview.MissingRoutes(ctx, snap.clouds, snap.nodes, snap.serviceLister))
+	d.checkHypervisors(snap.clouds.Default(), snap.nodes)
 	d.checkServices(ctx, snap, preview.Remaining(nodes))
 	return nil
 }
