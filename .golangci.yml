@@ -67,6 +67,7 @@ linters:
             - github.com/openstack-ccm/openstack-ccm/internal/inventory
             - github.com/openstack-ccm/openstack-ccm/internal/openstack
             - github.com/openstack-ccm/openstack-ccm/internal/report
+            - github.com/openstack-ccm/openstack-ccm/internal/nodeinfo
           deny:
             - pkg: github.com/openstack-ccm/openstack-ccm/
               desc: see the order of the packages in docs/architecture.md

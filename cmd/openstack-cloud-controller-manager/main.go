@@ -59,6 +59,8 @@ func newCommand() (*cobra.Command, error) {
 	)
 	ownFlags.FlagSet("OpenStack").StringArrayVar(&cloudOptions.UserAgents, "user-agent", nil,
 		"Text to put before our own User-Agent in requests to OpenStack. Can be repeated.")
+	ownFlags.FlagSet("OpenStack").StringSliceVar(&cloudOptions.CloudNames, "cloud-name", nil,
+		`A [Global "name"] section of the cloud config, or an entry of its clouds.yaml, to serve beside the default cloud. Can be repeated.`)
 
 	start := func(cfg *appconfig.CompletedConfig) framework.Interface {
 		klog.InfoS("Starting "+program, "version", version.String())

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,9 +22,10 @@ import (
 // doctor is one run of the command, with the values of its flags.
 type doctor struct {
 	*session
+	cloudFlags
 
-	cloudConfig, clusterName, user, lease string
-	checks                                checks
+	user, lease string
+	checks      checks
 }
 
 type diagnosis struct {
@@ -53,7 +53,7 @@ each Service that has no address. Without a cluster, it checks the file and the 
 	}
 	d := &doctor{}
 	flags := cmd.Flags()
-	cloudFlags(flags, &d.cloudConfig, &d.clusterName)
+	d.addTo(flags)
 	flags.StringVar(&d.user, "controller-user", "system:serviceaccount:kube-system:cloud-controller-manager", "the `user` that the controller acts as")
 	flags.StringVar(&d.lease, "lease", "kube-system/cloud-controller-manager", "the controller's Lease, as `namespace/name`")
 	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
@@ -62,11 +62,6 @@ each Service that has no address. Without a cluster, it checks the file and the 
 		return diagnosis{d.checks}, err
 	})
 	return cmd
-}
-
-func cloudFlags(flags *pflag.FlagSet, cloudConfig, clusterName *string) {
-	flags.StringVar(cloudConfig, "cloud-config", "", "the cloud.conf or clouds.yaml `file` (required)")
-	flags.StringVar(clusterName, "cluster-name", "kubernetes", "the `name` that the controller is given")
 }
 
 func (d *doctor) run(ctx context.Context) error {
@@ -82,7 +77,7 @@ func (d *doctor) run(ctx context.Context) error {
 		return err
 	}
 	cfg := d.checkFile()
-	cloudClient := d.checkCloud(ctx, cfg)
+	cloudClients := d.checkClouds(ctx, cfg)
 	if client == nil {
 		d.checks.add(skipped, "cluster", "", "%v", err)
 		return nil
@@ -97,12 +92,12 @@ func (d *doctor) run(ctx context.Context) error {
 	lease := types.NamespacedName{Namespace: namespace, Name: name}
 	d.checkPermissions(ctx, client, lease, cfg)
 	d.checkLease(ctx, client, lease)
-	if cloudClient == nil {
+	if cloudClients == nil {
 		d.checks.add(skipped, "node", "", "Nodes and Services cannot be checked without the cloud")
 		d.checkHypervisorsWithoutCloud(ctx, client)
 		return nil
 	}
-	snap, err := d.takeSnapshot(ctx, client, cfg, cloudClient)
+	snap, err := d.takeSnapshot(ctx, client, cfg, cloudClients)
 	if err != nil {
 		d.checks.add(failed, "cluster", "Use a kubeconfig that may list Nodes and Services", "%v", err)
 		d.checkHypervisorsWithoutCloud(ctx, client)
@@ -112,8 +107,9 @@ func (d *doctor) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	d.checkSpread(snap.clouds, nodes)
 	d.checkNodes(nodes, preview.MissingRoutes(ctx, snap.clouds, snap.nodes, snap.serviceLister))
-	d.checkHypervisors(snap.clouds.Default(), snap.nodes)
+	d.checkHypervisors(snap.clouds, snap.nodes)
 	d.checkServices(ctx, snap, preview.Remaining(nodes))
 	return nil
 }

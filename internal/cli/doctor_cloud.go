@@ -1,14 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
@@ -28,7 +34,7 @@ func (d *doctor) checkFile() *config.Config {
 			d.checks.add(s, "file", remedyForFile(p), "%s", p)
 		}
 	}
-	cfg, err := config.Load(d.cloudConfig)
+	cfg, err := d.load()
 	if broken, ok := errors.AsType[*config.Error](err); ok {
 		list(failed, broken.Problems)
 		list(warning, broken.Warnings)
@@ -47,38 +53,85 @@ func (d *doctor) ask(ctx context.Context, stage string, question func(context.Co
 	return question(ctx)
 }
 
-// checkCloud returns nil unless the cloud works well enough to look Nodes up.
-func (d *doctor) checkCloud(ctx context.Context, cfg *config.Config) *openstack.Client {
+// checkClouds checks all the clouds at once, and returns a client for each. It returns nil if none of them works.
+func (d *doctor) checkClouds(ctx context.Context, cfg *config.Config) (clients []*openstack.Client) {
 	if cfg == nil {
 		d.checks.add(skipped, "login", "", "the cloud cannot be checked without the file")
 		return nil
 	}
+	type outcome struct {
+		client *openstack.Client
+		checks checks
+	}
+	all := cfg.All()
+	outcomes := forEach(d.session, "clouds", all, func(own *config.Config) outcome {
+		one := &doctor{session: d.session}
+		client := one.checkCloud(ctx, own)
+		return outcome{client: client, checks: one.checks}
+	})
+	doesAnyWork := false
+	for i, o := range outcomes {
+		for _, c := range o.checks {
+			c.Object = objectOf(all[i])
+			d.checks = append(d.checks, c)
+		}
+		doesAnyWork = doesAnyWork || o.client != nil
+		clients = append(clients, cmp.Or(o.client, newFailedCloud(all[i])))
+	}
+	if !doesAnyWork {
+		return nil
+	}
+	return clients
+}
+
+// checkSpread says how many Nodes each of several clouds has.
+func (d *doctor) checkSpread(clouds *cloud.Set, previews []*preview.Node) {
+	if !clouds.HasSeveral() {
+		return
+	}
+	var nodes []*v1.Node
+	for _, node := range previews {
+		nodes = append(nodes, node.After)
+	}
+	for i, scope := range clouds.All() {
+		result := check{Name: "cloud", Object: scope.Name, Status: passed, Message: "it has " + count(len(clouds.NodesOf(scope, nodes)), "Node")}
+		if same := slices.IndexFunc(clouds.All(), scope.IsSameCloud); same < i {
+			result.Status = warning
+			result.Message = fmt.Sprintf("it is the same project and region as the cloud %q, whose settings apply to their Nodes", clouds.All()[same].Name)
+			result.Remedy = "Remove one of the two from --cloud-name or from regions"
+		}
+		d.checks = append(d.checks, result)
+	}
+}
+
+// checkCloud returns nil unless one cloud works well enough to look Nodes up.
+func (d *doctor) checkCloud(ctx context.Context, cfg *config.Config) *openstack.Client {
 	keystone, _ := url.Parse(cfg.Cloud.AuthURL) // Loading the file has checked it.
-	cloud := newCloud(cfg)
+	client := newCloud(cfg)
 	if !d.checkDNS(ctx, keystone) {
 		return nil
 	}
-	if !d.checkLogin(ctx, cfg, keystone, cloud) {
+	if !d.checkLogin(ctx, cfg, keystone, client) {
 		return nil
 	}
-	if err := d.ask(ctx, "Asking Nova and Neutron", cloud.Check); err != nil {
+	if err := d.ask(ctx, "Asking Nova and Neutron", client.Check); err != nil {
 		d.checks.report(failed, "catalog", "", match.Explain(err))
 		return nil
 	}
 	d.checks.pass("catalog", "Nova and Neutron answer at their %s endpoints", cfg.Cloud.EndpointType)
 	if cfg.LoadBalancer.Enabled {
-		d.checkOctavia(ctx, cloud)
+		d.checkOctavia(ctx, client)
 	}
 	if cfg.Route.RouterID != "" {
-		d.checkRouter(ctx, cloud, cfg.Route.RouterID)
+		d.checkRouter(ctx, client, cfg.Route.RouterID)
 	}
-	return cloud
+	return client
 }
 
-func (d *doctor) checkRouter(ctx context.Context, cloud *openstack.Client, id string) {
+func (d *doctor) checkRouter(ctx context.Context, client *openstack.Client, id string) {
 	var warnings []*report.Problem
 	err := d.ask(ctx, "Reading the router", func(ctx context.Context) (err error) {
-		warnings, err = routes.CheckRouter(ctx, cloud, id)
+		warnings, err = routes.CheckRouter(ctx, client, id)
 		return err
 	})
 	if err != nil {
@@ -112,10 +165,10 @@ func (d *doctor) checkDNS(ctx context.Context, keystone *url.URL) bool {
 }
 
 // checkLogin checks TLS and the credentials, and reports whether the login worked.
-func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *url.URL, cloud *openstack.Client) bool {
+func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *url.URL, client *openstack.Client) bool {
 	var roles []string
 	err := d.ask(ctx, "Logging in", func(ctx context.Context) (err error) {
-		roles, err = cloud.Roles(ctx)
+		roles, err = client.Roles(ctx)
 		return err
 	})
 	cause, isFromCloud := errors.AsType[*openstack.Error](err)
@@ -135,7 +188,7 @@ func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *u
 		d.checks.report(failed, "login", "", match.Explain(err))
 		return false
 	}
-	location, _ := cloud.Location(ctx) // It cannot fail after a login.
+	location, _ := client.Location(ctx) // It cannot fail after a login.
 	d.checks.pass("login", "the %s opens project %s in region %s", cfg.Cloud.Credentials.Method, location.ProjectID, location.Region)
 	if len(roles) > 0 {
 		d.checks.pass("roles", "%s", strings.Join(roles, ", "))
@@ -144,15 +197,15 @@ func (d *doctor) checkLogin(ctx context.Context, cfg *config.Config, keystone *u
 }
 
 // checkOctavia checks that Octavia answers. A cloud without it gets only a warning, since Nodes do not need it.
-func (d *doctor) checkOctavia(ctx context.Context, cloud *openstack.Client) {
+func (d *doctor) checkOctavia(ctx context.Context, client *openstack.Client) {
 	var version int
 	err := d.ask(ctx, "Asking Octavia", func(ctx context.Context) (err error) {
-		version, err = cloud.OctaviaVersion(ctx)
+		version, err = client.OctaviaVersion(ctx)
 		if err != nil {
 			return err
 		}
 		// Anyone may read the version. A list, even an empty one, shows that the user has a role in Octavia.
-		_, err = cloud.Listeners(ctx, "00000000-0000-0000-0000-000000000000")
+		_, err = client.Listeners(ctx, "00000000-0000-0000-0000-000000000000")
 		return err
 	})
 	switch {

@@ -23,12 +23,12 @@ func (d *doctor) checkHypervisorsWithoutCloud(ctx context.Context, client kubern
 	d.checkHypervisors(nil, nodes)
 }
 
-func (d *doctor) checkHypervisors(scope *cloud.Scope, nodes []*v1.Node) {
+func (d *doctor) checkHypervisors(clouds *cloud.Set, nodes []*v1.Node) {
 	if len(nodes) > 0 && len(topology.Hypervisors(topology.NodesOf(nodes))) == 0 {
 		d.checks.add(skipped, "hypervisor", "", "no Node has a host label")
 		return
 	}
-	diagnosis := hypervisors.Examine(scope, nodes)
+	diagnosis := hypervisors.Examine(clouds, nodes)
 	for _, finding := range slices.Concat(diagnosis.QuorumRisks, diagnosis.Suspects) {
 		d.checks.report(warning, "hypervisor", finding.HostID, finding.Problem)
 	}

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
@@ -33,6 +31,8 @@ type (
 		ID       string `json:"id"`
 		Name     string `json:"name"`
 		IsMarked bool   `json:"marked"`
+		// Cloud is set if there are several.
+		Cloud string `json:"cloud,omitempty"`
 	}
 )
 
@@ -47,17 +47,20 @@ of these flags, and its OS_CCM_REGIONAL.`,
   # With routes, for a script
   $0 plan --cloud-config cloud.conf --cluster-cidr 10.244.0.0/16 -o json`,
 	}
-	var cloudConfig, clusterName, cidrs string
-	cloudFlags(cmd.Flags(), &cloudConfig, &clusterName)
+	var (
+		flags cloudFlags
+		cidrs string
+	)
+	flags.addTo(cmd.Flags())
 	cmd.Flags().StringVar(&cidrs, "cluster-cidr", "", "the pod `CIDRs` that the controller is given, if it manages routes")
 	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
-		return s.plan(ctx, cloudConfig, clusterName, cidrs)
+		return s.plan(ctx, flags, cidrs)
 	})
 	return cmd
 }
 
-func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList string) (_ *plan, err error) {
-	if cloudConfig == "" {
+func (s *session) plan(ctx context.Context, flags cloudFlags, cidrList string) (_ *plan, err error) {
+	if flags.cloudConfig == "" {
 		return nil, errNoConfig
 	}
 	var cidrs []netip.Prefix
@@ -67,7 +70,7 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 			return nil, err
 		}
 	}
-	cfg, err := config.Load(cloudConfig)
+	cfg, err := flags.load()
 	if err != nil {
 		return nil, err
 	}
@@ -75,12 +78,11 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 	if err != nil {
 		return nil, err
 	}
-	s.progress.set("Logging in")
-	cloud := newCloud(cfg)
-	if err := cloud.Check(ctx); err != nil {
-		return nil, match.Explain(err)
+	cloudClients, failedLogins, err := s.logIn(ctx, cfg)
+	if err != nil {
+		return nil, err
 	}
-	snap, err := s.takeSnapshot(ctx, client, cfg, cloud)
+	snap, err := s.takeSnapshot(ctx, client, cfg, cloudClients)
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +91,7 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 	for _, problem := range cfg.Warnings {
 		p.Checks.add(warning, "file", "", "%s", problem)
 	}
+	p.Checks = append(p.Checks, failedLogins...)
 	previews, err := s.previewNodes(ctx, snap)
 	if err != nil {
 		return nil, err
@@ -97,16 +100,19 @@ func (s *session) plan(ctx context.Context, cloudConfig, clusterName, cidrList s
 		p.addNode(node)
 	}
 	nodes := preview.Remaining(previews)
-	if cfg.LoadBalancer.Enabled {
-		p.addServices(ctx, s, snap, clusterName, nodes)
+	if cfg.HasLoadBalancers() {
+		p.addServices(ctx, s, snap, flags.clusterName, nodes)
 	}
-	switch id := cfg.Route.RouterID; {
-	case id != "" && cidrs == nil:
+	routers := routes.RoutersIn(cfg)
+	if len(routers) > 0 && cidrs == nil {
 		p.Checks.add(warning, "routes", "Give --cluster-cidr", "router-id is set, and routes are not planned")
-	case id != "":
-		s.progress.set("Checking routes")
-		cluster := routes.Cluster{RouterID: id, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}
-		p.addRoutes(ctx, id, routes.New(ctx, snap.clouds, cluster), preview.Deleted(previews))
+		return p, nil
+	}
+	s.progress.set("Checking routes")
+	cluster := routes.Cluster{CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}
+	for _, router := range routers {
+		leaving := snap.clouds.NodesOf(snap.clouds.Named(router.CloudName), preview.Deleted(previews))
+		p.addRoutes(ctx, router.ID, routes.New(ctx, snap.clouds, router, cluster), leaving)
 	}
 	return p, nil
 }
@@ -165,6 +171,9 @@ func (p *plan) print(out *printer) {
 			caveat := ""
 			if !o.IsMarked {
 				caveat = " (by name only, so it may be another cluster's)"
+			}
+			if o.Cloud != "" {
+				caveat = " in the cloud " + o.Cloud + caveat
 			}
 			out.line("  %s %s %s%s", o.Kind, o.ID, o.Name, caveat)
 		}

@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -42,23 +43,37 @@ func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clus
 		}
 	}
 	s.progress.set("Looking for orphans")
-	orphans, err := previewer.Orphans(ctx)
+	all := snap.clouds.All()
+	for i, scope := range all {
+		if isRepeat := slices.ContainsFunc(all[:i], scope.IsSameCloud); scope.Config.LoadBalancer.Enabled && !isRepeat {
+			p.addOrphans(ctx, previewer, scope)
+		}
+	}
+}
+
+func (p *plan) addOrphans(ctx context.Context, previewer *service.Previewer, scope *cloud.Scope) {
+	orphans, err := previewer.Orphans(ctx, scope)
 	if err != nil && !openstack.Is(err, openstack.NoEndpoint) {
-		p.Checks.report(warning, "orphans", "", loadbalancer.Explain(err))
+		p.Checks.report(warning, "orphans", objectOf(scope.Config), loadbalancer.Explain(err))
 	}
 	for _, o := range orphans {
-		p.Orphans = append(p.Orphans, orphan(o))
+		p.Orphans = append(p.Orphans, orphan{Kind: o.Kind, ID: o.ID, Name: o.Name, IsMarked: o.IsMarked, Cloud: objectOf(scope.Config)})
 	}
 }
 
 func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes corelisters.NodeLister) {
-	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.Wants(s) })
+	previewer := service.NewPreviewer(ctx, snap.clouds, d.clusterName, snap.withNodes(nodes))
+	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.Wants(s) || previewer.IsLeftToOthers(s) })
 	waiting := slices.DeleteFunc(slices.Clone(wanting), func(s *v1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 })
-	if !snap.clouds.Default().Config.LoadBalancer.Enabled {
+	if !snap.clouds.Default().Config.HasLoadBalancers() {
 		d.checks.add(skipped, "service", "", "load balancers are off in the cloud config; Services of that type with no address: %d", len(waiting))
 		return
 	}
-	previewer := service.NewPreviewer(ctx, snap.clouds, d.clusterName, snap.withNodes(nodes))
+	for _, one := range wanting {
+		if problem := previewer.CloudProblem(one); problem != nil && !slices.Contains(waiting, one) {
+			d.checks.report(warning, "service", one.Namespace+"/"+one.Name, problem)
+		}
+	}
 	for _, f := range d.previewServices(ctx, previewer, waiting) {
 		if f.err != nil {
 			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))

@@ -12,9 +12,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-
-	"github.com/openstack-ccm/openstack-ccm/internal/config"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
 var (
@@ -82,9 +79,4 @@ func (s *session) restConfig() (*rest.Config, error) {
 	cfg.WarningHandler = rest.NoWarnings{}
 	cfg.Wrap(guard)
 	return cfg, nil
-}
-
-// newCloud returns an OpenStack client that refuses to write.
-func newCloud(cfg *config.Config) *openstack.Client {
-	return openstack.NewClient(cfg.Cloud, openstack.Options{GuardWrites: guard})
 }

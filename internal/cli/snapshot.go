@@ -24,7 +24,7 @@ import (
 // pageSize is large, so that a list takes few round trips over a slow link.
 const pageSize = 5000
 
-// snapshot is the cluster at one time, and the cloud that it runs on.
+// snapshot is the cluster at one time, and the clouds that it runs on.
 type snapshot struct {
 	nodes         []*v1.Node
 	services      []*v1.Service
@@ -37,7 +37,7 @@ type snapshot struct {
 	takenAt time.Time
 }
 
-func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface, cfg *config.Config, cloudClient *openstack.Client) (*snapshot, error) {
+func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface, cfg *config.Config, cloudClients []*openstack.Client) (*snapshot, error) {
 	nodes, err := s.listNodes(ctx, client)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface,
 		services:      services,
 		serviceLister: corelisters.NewServiceLister(preview.IndexerOf(services)),
 		takenAt:       time.Now(),
-		clouds:        cloud.NewSet(ctx, cfg, cloudClient),
+		clouds:        cloud.NewSet(ctx, cfg, cloudClients...),
 	}, nil
 }
 
@@ -72,7 +72,7 @@ func (snap *snapshot) withNodes(nodes corelisters.NodeLister) service.Snapshot {
 }
 
 func (s *session) previewNodes(ctx context.Context, snap *snapshot) ([]*preview.Node, error) {
-	return preview.Nodes(ctx, snap.clouds.Default(), snap.client, snap.nodes, snap.takenAt, s.progress.checking)
+	return preview.Nodes(ctx, snap.clouds, snap.client, snap.nodes, snap.takenAt, s.progress.checking)
 }
 
 // forEach is preview.ForEach with the session's progress line.

@@ -138,6 +138,9 @@ func zoneCaveats(nodes []topology.Node) checks {
 	if regionless := topology.Regionless(nodes); len(regionless) > 0 {
 		c.add(warning, "zones", "Run doctor, if they are OpenStack servers", "the region is unknown for %s, whose zone is counted apart: %s", count(len(regionless), "Node"), preview.JoinFirstFew(regionless))
 	}
+	if clouds := topology.CloudsOfOneRegion(nodes); len(clouds) > 0 {
+		c.add(warning, "zones", "", "the clouds %s have regions of the same name, so their zones of the same name count as one, as they do for the scheduler", preview.JoinFirstFew(clouds))
+	}
 	if moved := topology.InAnotherZone(nodes); len(moved) > 0 {
 		c.add(warning, "zones", "Run doctor", "zones are judged by their label, and Nova has another zone for %s: %s", count(len(moved), "Node"), preview.JoinFirstFew(moved))
 	}

@@ -92,7 +92,11 @@ func printHypervisors(out *printer, indent string, hypervisors []topology.Hyperv
 			names = append(names, count(rest, "worker"))
 		}
 		own, _ := branch(indent, i, len(hypervisors))
-		out.line("%s%s  %s", own, cmp.Or(shortID(h.ID), "(no host)"), strings.Join(names, ", "))
+		inCloud := ""
+		if name := h.Nodes[0].Cloud; name != "" && h.ID != "" {
+			inCloud = "  (cloud " + name + ")"
+		}
+		out.line("%s%s  %s%s", own, cmp.Or(shortID(h.ID), "(no host)"), strings.Join(names, ", "), inCloud)
 	}
 }
 

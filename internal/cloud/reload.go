@@ -2,50 +2,51 @@ package cloud
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 const (
 	watchInterval = time.Second
-	retryInterval = 5 * time.Second
-	// maxRefusedRetry keeps a wrong password from locking the account that the
-	// good configuration uses too.
-	maxRefusedRetry = 5 * time.Minute
 	// maxKeysReported bounds the series of a metric.
 	maxKeysReported = 10
 )
 
-// reloader keeps a Set on the latest configuration that works.
+// reloader keeps each cloud of a Set on its latest configuration that works.
 type reloader struct {
 	set     *Set
 	source  *config.Source
 	options openstack.Options
 	initial *config.Config
-	pending *candidate
-}
 
-// candidate is a configuration that loads, and has yet to be seen to work.
-type candidate struct {
-	config  *config.Config
-	client  *openstack.Client
-	triedAt time.Time
-	backoff time.Duration
+	// stopTrials ends the trials of the last file, and waits for them.
+	stopTrials func()
+
+	mu sync.Mutex
+	// inUse is the last file that has been put to use for any cloud.
+	inUse *config.Config
+	// trials are those of the last file that have not ended, by the name of their cloud.
+	trials map[string]*trial
 }
 
 // Watch returns a Set that starts with a loaded configuration, and follows its files until ctx ends.
 func Watch(ctx context.Context, source *config.Source, cfg *config.Config, options openstack.Options) *Set {
 	registerMetrics()
-	r := &reloader{source: source, options: options, initial: cfg}
 	logWarnings(cfg)
-	r.set = NewSet(ctx, cfg, openstack.NewClient(cfg.Cloud, options))
+	var clients []*openstack.Client
+	for _, own := range cfg.All() {
+		clients = append(clients, openstack.NewClient(own.Cloud, options))
+	}
+	r := &reloader{set: NewSet(ctx, cfg, clients...), source: source, options: options, initial: cfg, inUse: cfg, stopTrials: func() {}}
+	if r.set.HasSeveral() {
+		klog.InfoS("Serving several clouds, of which the first is the default", "clouds", r.set.Names())
+	}
 	lastReloadSuccessful.Set(1)
 	go wait.NonSlidingUntilWithContext(ctx, r.poll, watchInterval)
 	return r.set
@@ -59,32 +60,51 @@ func logWarnings(cfg *config.Config) {
 
 func (r *reloader) poll(ctx context.Context) {
 	if r.source.HasChanged() {
-		r.load()
+		r.load(ctx)
 	}
-	if r.pending != nil && r.isDue(r.pending) {
-		r.tryPending(ctx)
-	}
-	if openstack.Is(r.set.Default().Client.LoginError(), openstack.Refused) {
-		credentialsRefused.Set(1)
-	} else {
-		credentialsRefused.Set(0)
-	}
+	r.updateMetrics()
 }
 
-func (r *reloader) load() {
-	r.pending = nil
+// load ends the trials of the file before, so from then on it needs no lock until it starts others.
+func (r *reloader) load(ctx context.Context) {
+	r.stopTrials()
+	r.trials = map[string]*trial{}
 	heldBackKeys.Reset()
-	cfg, err := r.source.Load()
+	file, err := r.source.Load()
 	if err != nil {
-		reject(err)
+		lastReloadSuccessful.Set(0)
+		klog.ErrorS(err, rejection)
 		return
 	}
-	logWarnings(cfg)
-	if keys := cfg.NewUnknownKeys(r.set.Default().Config); len(keys) > 0 {
+	logWarnings(file)
+	if keys := file.NewUnknownKeys(r.inUse); len(keys) > 0 {
 		holdBack(keys)
 		return
 	}
-	r.pending = &candidate{config: cfg, client: openstack.NewClient(cfg.Cloud, r.options)}
+
+	r.removeCloudsNotIn(file)
+	var trials []*trial
+	for _, cfg := range file.All() {
+		current := r.set.Named(cfg.Cloud.Name)
+		switch {
+		case current == nil:
+			// There is no good configuration to keep. While it does not answer, it must still keep a name from being matched elsewhere.
+			r.set.use(ctx, cfg, openstack.NewClient(cfg.Cloud, r.options))
+			klog.InfoS("Added a cloud", "cloud", cfg.Cloud.Name)
+			r.warnOfRestart(cfg)
+		case cfg.Cloud.IsOneOfSeveral && cfg.Equal(current.Config):
+			// The change is to another cloud, and this one keeps its login and all that it knows.
+		default:
+			t := &trial{current: current, config: cfg, client: openstack.NewClient(cfg.Cloud, r.options)}
+			r.trials[current.Name] = t
+			trials = append(trials, t)
+		}
+	}
+	if len(trials) == 0 {
+		r.inUse = file
+		lastReloadSuccessful.Set(1)
+	}
+	r.startTrials(ctx, file, trials)
 }
 
 // holdBack reports a file that is not put to use because of its new unknown keys. A
@@ -98,86 +118,62 @@ func holdBack(keys []config.UnknownKey) {
 	}
 }
 
-func reject(err error) {
-	lastReloadSuccessful.Set(0)
-	klog.ErrorS(err, "Keeping the last good cloud configuration, since the new one does not work")
-}
-
-// isDue reports whether a candidate's back-off is over. That is cut short once the
-// configuration in use stops working, as when a password is changed in the file
-// first and in Keystone second.
-func (r *reloader) isDue(c *candidate) bool {
-	waited := time.Since(c.triedAt)
-	if waited >= c.backoff {
-		return true
-	}
-	return waited >= retryInterval && r.set.Default().Client.LoginError() != nil
-}
-
-// tryPending puts the candidate to use if it works, or if there is no good configuration to keep.
-func (r *reloader) tryPending(ctx context.Context) {
-	c := r.pending
-	c.triedAt = time.Now()
-	checkCtx, stop := r.untilFilesChange(ctx)
-	defer stop()
-
-	err := check(checkCtx, c.client)
-	if err != nil && r.isCurrentWorthKeeping(checkCtx) {
-		c.backoff = min(max(2*c.backoff, retryInterval), maxRefusedRetry)
-		if !openstack.Is(err, openstack.Refused) {
-			c.backoff = retryInterval
+func (r *reloader) removeCloudsNotIn(file *config.Config) {
+	for _, scope := range r.set.All() {
+		if file.Named(scope.Name) == nil {
+			r.set.remove(scope)
+			forgetMetricsOf(scope.Name)
+			klog.InfoS("Removed a cloud. Its Nodes and Services are left as they are", "cloud", scope.Name)
 		}
-		reject(report.Explain(err))
-		return
 	}
-	r.pending = nil
-	for _, risk := range c.config.RisksAfter(r.set.Default().Config) {
-		klog.InfoS("The new cloud configuration can delete or open something", "setting", risk.Setting, "effect", risk.Effect)
+}
+
+// startTrials gives each its own goroutine, so that a cloud which does not answer holds up no other.
+func (r *reloader) startTrials(ctx context.Context, file *config.Config, trials []*trial) {
+	trialCtx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for _, t := range trials {
+		running.Go(func() {
+			if t.run(trialCtx) {
+				r.accept(ctx, file, t)
+			}
+		})
 	}
-	r.set.use(ctx, c.config, c.client)
-	lastReloadSuccessful.Set(1)
-	klog.InfoS("Reloaded the cloud configuration")
-	if keys := c.config.NeedsRestartAfter(r.initial); len(keys) > 0 {
+	r.stopTrials = func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// accept puts the configuration of a trial to use until ctx ends.
+func (r *reloader) accept(ctx context.Context, file *config.Config, t *trial) {
+	log := t.logger()
+	for _, risk := range t.config.RisksAfter(t.current.Config) {
+		log.Info("The new cloud configuration can delete or open something", "setting", risk.Setting, "effect", risk.Effect)
+	}
+	r.set.use(ctx, t.config, t.client)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.inUse = file
+	delete(r.trials, t.current.Name)
+	if len(r.trials) == 0 {
+		lastReloadSuccessful.Set(1)
+	}
+	log.Info("Reloaded the cloud configuration")
+	r.warnOfRestart(t.config)
+}
+
+func (r *reloader) warnOfRestart(cfg *config.Config) {
+	if keys := cfg.NeedsRestartAfter(r.initial); len(keys) > 0 {
 		klog.Warningf("These settings have changed, and take effect only after a restart: %q", keys)
 	}
 }
 
-// isCurrentWorthKeeping reports whether the configuration in use has worked, or still may.
-func (r *reloader) isCurrentWorthKeeping(ctx context.Context) bool {
-	client := r.set.Default().Client
-	if client.HasLoggedIn() {
-		return true
-	}
-	// A standby has had no cause to log in, so its configuration is tried now.
-	err := check(ctx, client)
-	return err == nil || ctx.Err() != nil
-}
-
-// untilFilesChange returns a context that ends as soon as there is another file
-// to try, so that a check which hangs holds nothing up. The source must not be
-// loaded until stop has returned.
-func (r *reloader) untilFilesChange(ctx context.Context) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer cancel()
-		hasChanged := func(context.Context) (bool, error) { return r.source.HasChanged(), nil }
-		_ = wait.PollUntilContextCancel(ctx, watchInterval, false, hasChanged) // It fails only when ctx ends.
-	}()
-	return ctx, func() {
-		cancel()
-		<-done
-	}
-}
-
-// check logs in and reads from the cloud. It gives up after a while, unless the
-// cloud has shown itself to be slow rather than silent.
-func check(ctx context.Context, client *openstack.Client) error {
-	if !client.HasLoggedIn() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, coalesce.Patience)
-		defer cancel()
-	}
-	return client.Check(ctx)
+// isRejected reports whether a cloud has failed with the configuration on disk.
+func (r *reloader) isRejected(cloudName string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.trials[cloudName]
+	return t != nil && t.hasFailed.Load()
 }

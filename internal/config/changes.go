@@ -76,6 +76,20 @@ func (c *Config) RisksAfter(earlier *Config) []Risk {
 	return risks
 }
 
+// Equal reports whether two configurations of a cloud mean the same, wherever in the file they stand.
+func (c *Config) Equal(other *Config) bool {
+	meaning := func(cfg Config) Config {
+		cfg.Others = nil
+		cfg.Warnings = nil
+		cfg.UnknownKeys = nil
+		cfg.Cloud.Credentials.Hints = nil
+		cfg.Cloud.TLS.Hints = nil
+		cfg.Cloud.TLS.RootCAs = nil // It holds functions, which are never deeply equal.
+		return cfg
+	}
+	return c.Cloud.TLS.RootCAs.Equal(other.Cloud.TLS.RootCAs) && reflect.DeepEqual(meaning(*c), meaning(*other))
+}
+
 // openNetworks returns the choices of networks that isolate-namespaces leaves to every namespace.
 func (c *Config) openNetworks() []LoadBalancerNetworks {
 	networks := []LoadBalancerNetworks{c.LoadBalancer.LoadBalancerNetworks}
@@ -131,15 +145,25 @@ func (n *Namespace) allowsMoreThan(other *Namespace) bool {
 
 func addsTo[T comparable](before, after []T) bool { return !sets.New(before...).HasAll(after...) }
 
-// NeedsRestartAfter names the settings that differ from those the process
-// started with, and that the framework asks about only at start.
+// NeedsRestartAfter names the settings of a cloud that differ from those in the
+// file that the process started with, and that the framework asks about only at start.
 func (c *Config) NeedsRestartAfter(initial *Config) []string {
 	var keys []string
-	if c.LoadBalancer.Enabled != initial.LoadBalancer.Enabled {
+	// While the Service controller runs, each of several clouds can be turned on and off.
+	canSwitch := c.Cloud.IsOneOfSeveral && initial.HasLoadBalancers()
+	if c.LoadBalancer.Enabled != initial.HasLoadBalancers() && !canSwitch {
 		keys = append(keys, "[LoadBalancer] enabled")
 	}
-	if c.Route.RouterID != initial.Route.RouterID {
+	var initialRoute Route
+	if before := initial.Named(c.Cloud.Name); before != nil {
+		initialRoute = before.Route
+	}
+	switch {
+	case c.Route == initialRoute:
+	case c.Cloud.Name == initial.Cloud.Name:
 		keys = append(keys, "[Route] router-id")
+	default:
+		keys = append(keys, fmt.Sprintf("[Route %q] router-id", c.Cloud.Name))
 	}
 	return keys
 }

@@ -5,16 +5,31 @@ import (
 	"strings"
 )
 
-// readCloudConf stores each statement of a cloud.conf in its field.
+// readCloudConf reads the plain sections of a cloud.conf, and keeps those of named clouds for later.
 func (s *settings) readCloudConf(text []byte, r *report) {
+	var plain []statement
+	for _, st := range parseStatements(s.file, text, r) {
+		if s.setAside(st) {
+			continue
+		}
+		plain = append(plain, st)
+		if st.key != "" && isSection(st.section, globalSection) {
+			s.hasPlainGlobal = true
+		}
+	}
+	s.apply(plain, "", r)
+}
+
+// apply stores each statement in its field. cloudName is the subsection that they are under, if they are a named cloud's.
+func (s *settings) apply(statements []statement, cloudName string, r *report) {
 	sections := s.sections()
 	var (
 		current       *section
 		followsSecret bool
 	)
-	for _, st := range parseStatements(s.file, text, r) {
+	for _, st := range statements {
 		if st.key == "" {
-			current = s.open(sections, st, r)
+			current = s.open(sections, st, cloudName, r)
 			followsSecret = false
 			continue
 		}
@@ -33,10 +48,8 @@ func (s *settings) readCloudConf(text []byte, r *report) {
 }
 
 // open returns the section that a header starts, or nil if its keys are ignored.
-func (s *settings) open(sections []section, header statement, r *report) *section {
-	i := slices.IndexFunc(sections, func(sec section) bool {
-		return strings.EqualFold(sec.name, strings.ReplaceAll(header.section, "_", ""))
-	})
+func (s *settings) open(sections []section, header statement, cloudName string, r *report) *section {
+	i := slices.IndexFunc(sections, func(sec section) bool { return isSection(header.section, sec.name) })
 	if i < 0 {
 		name, _ := nearest(header.section, sectionNames(sections))
 		r.warnOfUnknown(header.at, "unknown section [%.40s] is ignored; the nearest known one is [%s]", header.section, name)
@@ -59,12 +72,16 @@ func (s *settings) open(sections []section, header statement, r *report) *sectio
 			s.namespaces[header.subsection] = &Namespace{}
 		}
 		return &section{name: namespaceSection, keys: s.namespaces[header.subsection].keys()}
-	case header.subsection != "":
+	case header.subsection != cloudName:
 		r.warnOfUnknown(header.at, "[%s] takes no subsection, so this section is ignored", sec.name)
 		return nil
 	default:
 		return sec
 	}
+}
+
+func isSection(written, name string) bool {
+	return strings.EqualFold(name, strings.ReplaceAll(written, "_", ""))
 }
 
 func (sec *section) find(name string) (key, bool) {

@@ -27,10 +27,14 @@ func isCloudsYAML(text []byte) bool {
 	return false
 }
 
-// readCloudsYAML takes a clouds.yaml as the whole configuration.
-func (s *settings) readCloudsYAML(text []byte, r *report) {
-	dirs := append([]string{filepath.Dir(s.file)}, searchDirs()...)
-	e, ok := resolveEntry(s.file, text, os.Getenv("OS_CLOUD"), dirs, r)
+// dirsBeside returns where to look for the files that go with a clouds.yaml which is the whole configuration.
+func (s *settings) dirsBeside() []string {
+	return append([]string{filepath.Dir(s.file)}, searchDirs()...)
+}
+
+// readCloudsYAML takes an entry of a clouds.yaml as the whole configuration.
+func (s *settings) readCloudsYAML(name string, r *report) {
+	e, ok := resolveEntry(s.file, s.cloudsYAML, name, s.dirsBeside(), r)
 	if !ok {
 		return
 	}
@@ -88,9 +92,18 @@ func (s *settings) fillFromCloudsYAML(r *report) {
 }
 
 func (s *settings) findEntry(r *report) (*entry, bool) {
+	path, text, isRead := s.readCloudsFile(r)
+	if !isRead {
+		return nil, false
+	}
+	return resolveEntry(path, text, cmp.Or(s.global.cloud.value, os.Getenv("OS_CLOUD")), searchDirs(), r)
+}
+
+// readCloudsFile reads the clouds.yaml that a cloud.conf refers to.
+func (s *settings) readCloudsFile(r *report) (path string, text []byte, isRead bool) {
 	g := &s.global
 	at := cmp.Or(g.cloud.at, s.whole())
-	path := os.Getenv("OS_CLIENT_CONFIG_FILE")
+	path = os.Getenv("OS_CLIENT_CONFIG_FILE")
 	if g.useClouds && g.cloudsFile.isSet() {
 		// A mistyped path must not fall through to someone else's credentials.
 		path = g.cloudsFile.value
@@ -99,14 +112,20 @@ func (s *settings) findEntry(r *report) (*entry, bool) {
 	}
 	if path == "" {
 		r.fail(at, "no clouds.yaml in %s; set use-clouds=true and clouds-file", strings.Join(searchDirs(), ", "))
-		return nil, false
+		return "", nil, false
 	}
 	text, err := r.files.read(path)
 	if err != nil {
 		r.fail(cmp.Or(g.cloudsFile.at, at), "clouds file %q: %v", path, err)
-		return nil, false
+		return "", nil, false
 	}
-	return resolveEntry(path, text, cmp.Or(g.cloud.value, os.Getenv("OS_CLOUD")), searchDirs(), r)
+	return path, text, true
+}
+
+// hasEntry reports whether the clouds.yaml in text, or the secure.yaml that goes with it, has an entry.
+func hasEntry(path string, text []byte, name string, dirs []string, r *report) bool {
+	names := slices.Concat(parseCloudsFile(path, text, r, "clouds").names(), readOverlay(search(dirs, "secure"), r, "clouds").names())
+	return slices.Contains(names, name)
 }
 
 // resolveEntry returns an entry of the clouds.yaml in text, with secure.yaml

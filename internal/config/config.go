@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 	"time"
 )
 
-// Config is a loaded configuration. Treat it as read-only.
+// Config is the loaded configuration of one cloud. Treat it as read-only.
 type Config struct {
 	Cloud               Cloud
 	Networking          Networking
@@ -22,14 +23,41 @@ type Config struct {
 	LoadBalancerNamespaces map[string]*Namespace
 	Route                  Route
 
+	// Only the default cloud has the fields below, which are about the whole file.
+
+	// Others are the further regions, and the clouds in --cloud-name.
+	Others []*Config
 	// Warnings are faults that did not stop the file from loading.
 	Warnings []Problem
 	// UnknownKeys have Warnings too.
 	UnknownKeys []UnknownKey
 }
 
-// Cloud says how to reach one region of one cloud.
+// All returns the default cloud, and then the others.
+func (c *Config) All() []*Config { return append([]*Config{c}, c.Others...) }
+
+// Named returns the configuration of a cloud, or nil if there is none with that name.
+func (c *Config) Named(name string) *Config {
+	for _, cfg := range c.All() {
+		if cfg.Cloud.Name == name {
+			return cfg
+		}
+	}
+	return nil
+}
+
+// HasLoadBalancers reports whether they are enabled in any cloud.
+func (c *Config) HasLoadBalancers() bool {
+	return slices.ContainsFunc(c.All(), func(cfg *Config) bool { return cfg.LoadBalancer.Enabled })
+}
+
+// Cloud says how to reach one project in one region.
 type Cloud struct {
+	// Name is DefaultName, a value of --cloud-name, or a further region.
+	Name string
+	// IsOneOfSeveral is false if there is no other, and so no cause to name it in labels, metrics and errors.
+	IsOneOfSeveral bool
+
 	AuthURL string
 	// Region is empty when the catalog's first compute endpoint decides.
 	Region string

@@ -45,6 +45,21 @@ func list(dst *[]string) field {
 	})
 }
 
+// commaList is a key that can be repeated, and whose values are separated by commas. They may hold spaces.
+func commaList(dst *[]setting) field {
+	return fieldFunc(func(s statement) error {
+		if s.isBare {
+			return errors.New(`needs "=" and a value`)
+		}
+		for item := range strings.SplitSeq(s.value, ",") {
+			if item = strings.TrimSpace(item); item != "" {
+				*dst = append(*dst, setting{value: item, at: s.at})
+			}
+		}
+		return nil
+	})
+}
+
 func boolean(dst *bool) field {
 	return fieldFunc(func(s statement) error {
 		value, err := types.ParseBool(s.value)

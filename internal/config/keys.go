@@ -22,7 +22,14 @@ func (s setting) or(fallback setting) setting {
 
 // settings is a file as it was written, before it is resolved into a Config.
 type settings struct {
-	file           string
+	file string
+	// cloudsYAML is the file's text, unless it is a cloud.conf.
+	cloudsYAML []byte
+	// defaultEntry is the default cloud of a clouds.yaml, if OS_CLOUD chooses one.
+	defaultEntry   string
+	hasPlainGlobal bool
+	named          map[string]*namedSections
+
 	global         global
 	networking     Networking
 	sortOrder      setting
@@ -49,6 +56,7 @@ type global struct {
 	useClouds                           bool
 	cloudsFile, cloud                   setting
 	secretName                          setting
+	regions                             []setting
 }
 
 // connection and login are what a clouds.yaml entry can supply too.
@@ -70,6 +78,7 @@ type project struct{ id, name, domainID, domainName setting }
 func newSettings(file string) *settings {
 	return &settings{
 		file:   file,
+		named:  map[string]*namedSections{},
 		labels: Labels{Zone: ZoneFollow},
 		loadBalancer: LoadBalancer{
 			Enabled:               true,
@@ -118,13 +127,18 @@ const (
 	volumeSection = "BlockStorage"
 )
 
+const (
+	publicNetworkKey   = "public-network-name"
+	internalNetworkKey = "internal-network-name"
+)
+
 func (s *settings) sections() []section {
 	return []section{
 		{globalSection, s.global.keys()},
 		{"Networking", []key{
 			bind("ipv6-support-disabled", boolean(&s.networking.IPv6Disabled)),
-			bind("public-network-name", list(&s.networking.PublicNetworks)),
-			bind("internal-network-name", list(&s.networking.InternalNetworks)),
+			bind(publicNetworkKey, list(&s.networking.PublicNetworks)),
+			bind(internalNetworkKey, list(&s.networking.InternalNetworks)),
 			bind("address-sort-order", &s.sortOrder),
 		}},
 		{"Labels", []key{
@@ -153,6 +167,7 @@ func (g *global) keys() []key {
 	return []key{
 		bind("auth-url", &g.authURL),
 		bind("region", &g.region),
+		bind("regions", commaList(&g.regions)),
 		bind("os-endpoint-type", &g.endpointType),
 		bind("username", &g.username),
 		bind("user-id", &g.userID),

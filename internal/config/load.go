@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 )
 
-func load(path string, r *report) *Config {
+func load(path string, chosen selection, r *report) *Config {
 	text, err := r.files.read(path)
 	if err != nil {
 		r.fail(Position{File: path}, "%v", err)
@@ -18,24 +19,48 @@ func load(path string, r *report) *Config {
 	switch {
 	case len(bytes.TrimSpace(text)) == 0:
 		r.fail(s.whole(), "the file is empty; it needs auth-url and credentials, since OS_* variables are not read")
+		return nil
 	case isCloudsYAML(text):
-		s.readCloudsYAML(text, r)
+		s.cloudsYAML = text
+		s.defaultEntry = os.Getenv("OS_CLOUD")
 	case endsLinesWithCR(text):
 		r.fail(s.whole(), "the lines end in a bare CR; save the file with LF or CRLF")
+		return nil
 	default:
 		s.readCloudConf(text, r)
-		s.fillFromCloudsYAML(r)
 	}
+	return resolveClouds(s, chosen, r)
+}
 
+// resolveCloud returns what all the regions of a login share.
+func (s *settings) resolveCloud(r *report) Cloud {
 	isWhole := len(r.errors) == 0
-	cfg := &Config{
-		Cloud: Cloud{
-			AuthURL:        s.authURL(r),
-			Region:         s.global.region.value,
-			EndpointType:   s.endpointType(r),
-			RequestTimeout: s.requestTimeout,
-			TLS:            s.global.resolveTLS(r),
-		},
+	cloud := Cloud{
+		AuthURL:        s.authURL(r),
+		Region:         s.global.region.value,
+		EndpointType:   s.endpointType(r),
+		RequestTimeout: s.requestTimeout,
+		TLS:            s.global.resolveTLS(r),
+	}
+	if cloud.RequestTimeout <= 0 {
+		cloud.RequestTimeout = defaultRequestTimeout
+	}
+	// After an unreadable line, a key that seems to be missing may not be.
+	if isWhole {
+		if !s.global.authURL.isSet() {
+			r.fail(s.whole(), "auth-url is missing from [Global] (auth_url in a clouds.yaml); OS_* variables are not read")
+		}
+		cloud.Credentials = s.resolveCredentials(r)
+		checkAuthType(s.authType, cloud.Credentials.Method, r)
+	}
+	cloud.Credentials.Hints = firstFew(r.loginHints)
+	cloud.TLS.Hints = firstFew(r.tlsHints)
+	return cloud
+}
+
+func (s *settings) resolve(cloud Cloud, r *report) *Config {
+	return &Config{
+		Cloud:                  cloud,
 		Networking:             s.resolveNetworking(r),
 		Labels:                 s.labels,
 		Nodes:                  s.nodes,
@@ -44,18 +69,6 @@ func load(path string, r *report) *Config {
 		LoadBalancerNamespaces: s.namespaces,
 		Route:                  s.route,
 	}
-	if cfg.Cloud.RequestTimeout <= 0 {
-		cfg.Cloud.RequestTimeout = defaultRequestTimeout
-	}
-	// After an unreadable line, a key that seems to be missing may not be.
-	if isWhole {
-		if !s.global.authURL.isSet() {
-			r.fail(s.whole(), "auth-url is missing from [Global] (auth_url in a clouds.yaml); OS_* variables are not read")
-		}
-		cfg.Cloud.Credentials = s.resolveCredentials(r)
-		checkAuthType(s.authType, cfg.Cloud.Credentials.Method, r)
-	}
-	return cfg
 }
 
 func (s *settings) whole() Position { return Position{File: s.file} }

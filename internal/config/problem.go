@@ -80,6 +80,21 @@ func (r *report) warnOfTLS(at Position, format string, args ...any) {
 	r.tlsHints = append(r.tlsHints, r.warn(at, format, args...))
 }
 
+// include adds the problems of one named cloud. Those that have no line say which cloud they are about.
+func (r *report) include(cloudName string, other *report) {
+	named := func(problems []Problem) []Problem {
+		for i, p := range problems {
+			if p.Line == 0 {
+				problems[i].Message = fmt.Sprintf("cloud %.64q: %s", cloudName, p.Message)
+			}
+		}
+		return problems
+	}
+	r.errors = append(r.errors, named(other.errors)...)
+	r.warnings = append(r.warnings, named(other.warnings)...)
+	r.unknownKeys = append(r.unknownKeys, other.unknownKeys...)
+}
+
 // firstFew shortens a list that goes into a message.
 func firstFew(items []string) []string {
 	const most = 10
@@ -89,7 +104,14 @@ func firstFew(items []string) []string {
 	return append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
 }
 
+// inFileOrder also drops the repeats that come of reading one line for several clouds.
 func inFileOrder(problems []Problem) []Problem {
+	seen := map[Problem]bool{}
+	problems = slices.DeleteFunc(problems, func(p Problem) bool {
+		isRepeat := seen[p]
+		seen[p] = true
+		return isRepeat
+	})
 	slices.SortStableFunc(problems, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})

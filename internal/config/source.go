@@ -4,33 +4,49 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"slices"
 )
 
 // Load reads a cloud.conf or a clouds.yaml, and the files that it refers to.
-// A failure is an *Error.
-func Load(path string) (*Config, error) { return NewSource(path).Load() }
+// cloudNames are the values of --cloud-name. A failure is an *Error.
+func Load(path string, cloudNames ...string) (*Config, error) {
+	return NewSource(path, cloudNames...).Load()
+}
 
 // Source is a configuration that can be loaded again when its files change.
 type Source struct {
-	path  string
-	files digests
+	path   string
+	chosen selection
+	files  digests
 }
 
 // NewSource returns the Source of a cloud.conf or a clouds.yaml.
-func NewSource(path string) *Source { return &Source{path: path} }
+func NewSource(path string, cloudNames ...string) *Source {
+	s := &Source{path: path}
+	// To the Cinder CSI driver, the empty name is the plain [Global].
+	for _, name := range cloudNames {
+		if name != "" && !slices.Contains(s.chosen.names, name) {
+			s.chosen.names = append(s.chosen.names, name)
+		}
+	}
+	return s
+}
 
 // Load reads the configuration, and remembers the files that it read for HasChanged.
 func (s *Source) Load() (*Config, error) {
 	r := &report{files: digests{}}
-	cfg := load(s.path, r)
+	cfg := load(s.path, s.chosen, r)
 	s.files = r.files
 	if len(r.errors) > 0 {
 		return nil, &Error{Problems: inFileOrder(r.errors), Warnings: inFileOrder(r.warnings)}
 	}
 	cfg.Warnings = inFileOrder(r.warnings)
 	cfg.UnknownKeys = r.unknownKeys
-	cfg.Cloud.Credentials.Hints = firstFew(r.loginHints)
-	cfg.Cloud.TLS.Hints = firstFew(r.tlsHints)
+	for _, cloud := range cfg.All() {
+		if !slices.Contains(s.chosen.earlier, cloud.Cloud.Name) {
+			s.chosen.earlier = append(s.chosen.earlier, cloud.Cloud.Name)
+		}
+	}
 	return cfg, nil
 }
 

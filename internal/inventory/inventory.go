@@ -79,11 +79,21 @@ func (inv *Inventory) Location(ctx context.Context) (openstack.Location, error) 
 // An openstack.NotFound error means that Nova does not show the server. That is
 // no proof that it is gone.
 func (inv *Inventory) Server(ctx context.Context, id, nodeName string, f Freshness) (openstack.Server, error) {
-	servers, err := inv.lookUp(ctx, serverQuery{id: id, key: nodeKey(nodeName), Freshness: f})
-	if err != nil {
-		return openstack.Server{}, err
-	}
-	return servers[0], nil
+	return inv.lookUpOne(ctx, serverQuery{id: id, key: nodeKey(nodeName), Freshness: f})
+}
+
+// ServerIfHere is Server for a caller that asks other clouds too, and ends ctx when one of them has the server.
+func (inv *Inventory) ServerIfHere(ctx context.Context, id, nodeName string, f Freshness) (openstack.Server, error) {
+	return inv.lookUpOne(ctx, serverQuery{id: id, key: nodeKey(nodeName), Freshness: f, withdrawn: ctx.Done()})
+}
+
+// HasShown reports whether Nova has shown a server to be in this project, even as deleted. It calls nothing.
+func (inv *Inventory) HasShown(id string) bool {
+	location, isKnown := inv.cloud.KnownLocation()
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	r := inv.store.records[id]
+	return isKnown && r != nil && r.server.ProjectID == location.ProjectID
 }
 
 // Namesakes returns every live server that a Node of this name could be named

@@ -14,6 +14,8 @@ type serverQuery struct {
 	Freshness
 
 	id, key string
+	// withdrawn is nil unless other clouds are being asked too. It is closed when the answer is no longer needed.
+	withdrawn <-chan struct{}
 }
 
 type lookup = coalesce.Call[serverQuery, []openstack.Server]
@@ -27,6 +29,14 @@ func (inv *Inventory) lookUp(ctx context.Context, q serverQuery) ([]openstack.Se
 		return servers, err
 	}
 	return inv.serverLookups.Ask(ctx, q)
+}
+
+func (inv *Inventory) lookUpOne(ctx context.Context, q serverQuery) (openstack.Server, error) {
+	servers, err := inv.lookUp(ctx, q)
+	if err != nil {
+		return openstack.Server{}, err
+	}
+	return servers[0], nil
 }
 
 // answerLocked answers from the store, if that is fresh enough.
@@ -186,7 +196,7 @@ func (inv *Inventory) serveFrom(shared *listing, lookups []*lookup) {
 		}
 	}
 	inv.mu.Unlock()
-	inv.serveUnlisted(inv.answerKnown(unlisted))
+	inv.serveUnlisted(dropWithdrawn(inv.answerKnown(unlisted)))
 }
 
 func keysOf(lookups []*lookup) []string {

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -16,7 +17,36 @@ const (
 	absenceMemory = 5 * time.Minute
 	// spotChecks is how many of the servers that a whole listing lacks are read by ID.
 	spotChecks = 2
+	// otherCloudsWait is how long other clouds get to find a server under its Node's name. Their rounds are up to maxGap apart.
+	otherCloudsWait = maxGap + time.Second
 )
+
+// dropWithdrawn waits a moment for other clouds to find the servers that this one has not listed, and
+// returns the lookups that are still needed. Otherwise every cloud would list its whole project for the others' Nodes.
+func dropWithdrawn(unlisted []*lookup) []*lookup {
+	ctx, cancel := context.WithTimeout(context.Background(), otherCloudsWait)
+	defer cancel()
+	if len(unlisted) > maxDirectLookups {
+		for _, l := range unlisted {
+			if l.Query.withdrawn == nil {
+				continue
+			}
+			select {
+			case <-l.Query.withdrawn:
+			case <-ctx.Done():
+			}
+		}
+	}
+	return slices.DeleteFunc(unlisted, func(l *lookup) bool {
+		select {
+		case <-l.Query.withdrawn:
+			l.Finish(nil, context.Canceled)
+			return true
+		default:
+			return false
+		}
+	})
+}
 
 // serveUnlisted serves lookups by ID that were not found under the Node's name:
 // the server has another name, or the ID is no server's, as on bare metal.

@@ -15,6 +15,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -38,8 +39,8 @@ type Source interface {
 // Cluster is the evidence that the cluster gives about whose a load balancer is.
 type Cluster interface {
 	HasService(uid string) bool
-	// OtherServices returns those that want a load balancer, and that isWanted.
-	OtherServices(isWanted func(model.OtherService) bool) []model.OtherService
+	// OtherServices returns those that want a load balancer, are not known to have it in another cloud, and that isWanted.
+	OtherServices(scope *cloud.Scope, isWanted func(model.OtherService) bool) []model.OtherService
 	NodeNamesAndAddresses() sets.Set[string]
 }
 
@@ -86,10 +87,16 @@ type Engine struct {
 	checks runningChecks
 
 	mu sync.Mutex
-	// readers are for the Scope of readerGeneration.
-	readers          readers
-	readerGeneration int64
-	histories        map[string]*history
+	// readers are by the name of the cloud.
+	readers   map[string]scopeReaders
+	histories map[string]*history
+}
+
+// scopeReaders are the readers for the Scope of a generation.
+type scopeReaders struct {
+	readers
+
+	generation int64
 }
 
 // history is what the engine knows of a Service and the cloud cannot show. The Service's lock guards it.
@@ -108,7 +115,7 @@ type history struct {
 
 // New returns an Engine that reads the cloud until ctx ends.
 func New(ctx context.Context, cluster Cluster) *Engine {
-	return &Engine{ctx: ctx, cluster: cluster, histories: map[string]*history{}, checks: runningChecks{byPass: map[*pass]runningCheck{}}}
+	return &Engine{ctx: ctx, cluster: cluster, readers: map[string]scopeReaders{}, histories: map[string]*history{}, checks: runningChecks{byPass: map[*pass]runningCheck{}}}
 }
 
 // NewDryRun returns an Engine that reports the changes it would make, and makes none.
@@ -131,6 +138,20 @@ func (e *Engine) Release(ctx context.Context, scope *cloud.Scope, request model.
 	return e.run(ctx, p, p.release)
 }
 
+// Finds reports whether a cloud has a load balancer of a Service's. It writes nothing, so several clouds can be asked at once.
+func (e *Engine) Finds(ctx context.Context, scope *cloud.Scope, request model.Request) (bool, error) {
+	found, err := e.newPass(scope, request).find(ctx)
+	if len(found.candidates) > 0 {
+		return true, nil
+	}
+	problem, isProblem := errors.AsType[*report.Problem](err)
+	isInAnother := isProblem && (problem.Reason == model.ReasonElsewhere || problem.Reason == model.ReasonNotOurs)
+	if isInAnother || openstack.Is(err, openstack.NoEndpoint) {
+		return false, nil
+	}
+	return false, err
+}
+
 // Forget drops what the engine knows of a Service that is gone, or has been released.
 func (e *Engine) Forget(uid string) {
 	e.mu.Lock()
@@ -141,11 +162,10 @@ func (e *Engine) Forget(uid string) {
 func (e *Engine) readersOf(scope *cloud.Scope) readers {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.readerGeneration != scope.Generation {
-		e.readers = newReaders(e.ctx, scope.Client)
-		e.readerGeneration = scope.Generation
+	if e.readers[scope.Name].generation != scope.Generation {
+		e.readers[scope.Name] = scopeReaders{readers: newReaders(e.ctx, scope.Client), generation: scope.Generation}
 	}
-	return e.readers
+	return e.readers[scope.Name].readers
 }
 
 func (e *Engine) newPass(scope *cloud.Scope, request model.Request) *pass {
@@ -156,7 +176,7 @@ func (e *Engine) newPass(scope *cloud.Scope, request model.Request) *pass {
 	if e.histories[uid] == nil {
 		e.histories[uid] = &history{}
 	}
-	return &pass{engine: e, cloud: prompt, generation: scope.Generation, request: request, history: e.histories[uid]}
+	return &pass{engine: e, cloud: prompt, scope: scope, request: request, history: e.histories[uid]}
 }
 
 func (e *Engine) run(ctx context.Context, p *pass, work func(context.Context) error) (Result, error) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
@@ -28,8 +29,7 @@ type pass struct {
 	cloud   *reader
 	request model.Request
 	history *history
-	// generation is that of the Scope.
-	generation int64
+	scope   *cloud.Scope
 	// source is nil in a Release and in a Shift.
 	source Source
 	// isCheck is set in a Check.
@@ -96,7 +96,7 @@ func (p *pass) observeOtherServices(o *model.Observed) {
 		uids.Insert(ownership.Service.In(ip.Tags)...).Insert(ownership.User.In(ip.Tags)...)
 		addresses.Insert(model.ParseIP(ip.FloatingIP))
 	}
-	o.OtherServices = p.engine.cluster.OtherServices(func(other model.OtherService) bool {
+	o.OtherServices = p.engine.cluster.OtherServices(p.scope, func(other model.OtherService) bool {
 		return other.UID != p.request.Owner.UID && (uids.Has(other.UID) || addresses.Has(other.PublishedIP))
 	})
 }
@@ -167,8 +167,8 @@ func (p *pass) apply(ctx context.Context, steps plan.Plan, o model.Observed, g g
 
 // announceAfterReload logs all the steps of a Service's first plan under a new configuration, before any is taken.
 func (p *pass) announceAfterReload(steps plan.Plan) {
-	isFirst := p.history.generation != 0 && p.history.generation != p.generation
-	p.history.generation = p.generation
+	isFirst := p.history.generation != 0 && p.history.generation != p.scope.Generation
+	p.history.generation = p.scope.Generation
 	if !isFirst || len(steps.Steps()) == 0 {
 		return
 	}

@@ -18,7 +18,9 @@ import (
 // loneService is a Cluster with no other Service.
 type loneService struct{ Cluster }
 
-func (loneService) OtherServices(func(model.OtherService) bool) []model.OtherService { return nil }
+func (loneService) OtherServices(*cloud.Scope, func(model.OtherService) bool) []model.OtherService {
+	return nil
+}
 
 func TestAReleaseWaitsForAnUnansweredCreateEvenIfItFindsALoadBalancer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -50,7 +50,7 @@ func (e *Engine) Shift(ctx context.Context, scope *cloud.Scope, uid string) (Res
 
 func (p *pass) shift(ctx context.Context) error {
 	known := p.history.pools
-	if known == nil || known.generation != p.generation {
+	if known == nil || known.generation != p.scope.Generation {
 		return ErrPoolsUnknown
 	}
 	p.request = known.request
@@ -109,7 +109,7 @@ func (p *pass) rememberPools(inputs specInputs, o model.Observed) {
 	if !inputs.site.IsOVN {
 		o.Ports = nil
 	}
-	p.history.pools = &knownPools{specInputs: inputs, generation: p.generation, source: p.source, request: p.request, observed: o}
+	p.history.pools = &knownPools{specInputs: inputs, generation: p.scope.Generation, source: p.source, request: p.request, observed: o}
 }
 
 // forgetPoolsUnlessOn ends Shifts of a load balancer that is no longer the best of the Service's.

@@ -2,8 +2,13 @@ package nodeinfo
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 )
@@ -17,6 +22,8 @@ const (
 	// if it comes from this project and region.
 	ProjectLabel = config.OwnLabelPrefix + "project-id"
 	RegionLabel  = config.OwnLabelPrefix + "nova-region"
+	// CloudLabel is the name of the Node's cloud. It is written only where there are several.
+	CloudLabel = config.OwnLabelPrefix + "cloud"
 	// ZoneLabel is the zone last seen in Nova. If the standard zone label equals it,
 	// we wrote that label and may change it. Otherwise someone chose it.
 	ZoneLabel = config.OwnLabelPrefix + "nova-zone"
@@ -26,4 +33,25 @@ const (
 // label over the current one, so the deprecated one counts if both are there.
 func Zone(node *v1.Node) string {
 	return cmp.Or(node.Labels[v1.LabelFailureDomainBetaZone], node.Labels[v1.LabelTopologyZone])
+}
+
+// WasSeenIn reports whether a Node's labels say that its server was seen in a project and a region.
+func WasSeenIn(node *v1.Node, projectID, region string) bool {
+	return region != "" && node.Labels[ProjectLabel] == LabelValue(projectID) && node.Labels[RegionLabel] == LabelValue(region)
+}
+
+var notInLabels = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// LabelValue cleans a name as OCCM and the Cinder CSI driver do, wherever that
+// gives a valid label. A name with nothing left, such as one in Chinese, becomes
+// a digest, so that different zones stay different.
+func LabelValue(name string) string {
+	const edges = "-_."
+	value := strings.Trim(notInLabels.ReplaceAllString(name, "-"), edges)
+	value = strings.TrimRight(value[:min(len(value), validation.LabelValueMaxLength)], edges)
+	if value == "" && name != "" {
+		digest := sha256.Sum256([]byte(name))
+		return fmt.Sprintf("x-%x", digest[:6])
+	}
+	return value
 }

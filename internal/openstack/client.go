@@ -37,8 +37,8 @@ type Client struct {
 
 	latestLogin atomic.Pointer[loginResult]
 	logins      coalesce.Group[*session]
-	hasLoggedIn atomic.Bool
 	firstRegion atomic.Pointer[string]
+	location    atomic.Pointer[Location]
 	novaClock   atomic.Pointer[clockReading]
 	portLocks   coalesce.Locks
 	// lacksSpecsInFlavors is set once Nova has refused specsInFlavorMicroversion.
@@ -83,6 +83,14 @@ func (c *Client) Location(ctx context.Context) (Location, error) {
 	return s.Location, nil
 }
 
+// KnownLocation says where the last login that worked has led. It calls nothing.
+func (c *Client) KnownLocation() (_ Location, isKnown bool) {
+	if location := c.location.Load(); location != nil {
+		return *location, true
+	}
+	return Location{}, false
+}
+
 // Roles logs in if need be and returns the roles of the login. Keystone v2's are left out.
 func (c *Client) Roles(ctx context.Context) ([]string, error) {
 	s, err := c.session(ctx, nil)
@@ -102,7 +110,7 @@ func (c *Client) Check(ctx context.Context) error {
 }
 
 // HasLoggedIn reports whether the credentials have ever worked.
-func (c *Client) HasLoggedIn() bool { return c.hasLoggedIn.Load() }
+func (c *Client) HasLoggedIn() bool { return c.location.Load() != nil }
 
 // LoginError returns why the latest login failed, if it did.
 func (c *Client) LoginError() error {

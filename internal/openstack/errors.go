@@ -92,6 +92,9 @@ func (c *Client) classify(ctx context.Context, svc service, endpoint string, err
 		return own
 	}
 	who := fmt.Sprintf("%s at %s", svc.name, displayURL(endpoint))
+	if c.cfg.IsOneOfSeveral {
+		who += fmt.Sprintf(" (cloud %q)", c.cfg.Name)
+	}
 	secrets := []string{string(c.cfg.Credentials.Secret), token}
 	clean := func(text string) string { return shorten(cleanText(text, secrets...), maxQuotedLength) }
 

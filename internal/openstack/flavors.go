@@ -121,7 +121,7 @@ func (c *Client) showFlavorWithSpecs(ctx context.Context, id string) (flavorReco
 }
 
 func (c *Client) showFlavor(ctx context.Context, id, microversion string) (_ flavorRecord, err error) {
-	defer observe("flavor_get", time.Now(), &err)
+	defer c.observe("flavor_get", time.Now(), &err)
 	var answer struct {
 		Flavor flavorRecord `json:"flavor"`
 	}
@@ -135,7 +135,7 @@ func (c *Client) showFlavor(ctx context.Context, id, microversion string) (_ fla
 }
 
 func (c *Client) showExtraSpecs(ctx context.Context, id string) (_ extraSpecs, err error) {
-	defer observe("flavor_extra_specs_get", time.Now(), &err)
+	defer c.observe("flavor_extra_specs_get", time.Now(), &err)
 	ctx, cancel := context.WithTimeout(ctx, specsTimeout)
 	defer cancel()
 	var answer struct {

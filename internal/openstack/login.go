@@ -37,7 +37,7 @@ func (c *Client) session(ctx context.Context, stale *session) (*session, error) 
 		switch {
 		case err == nil:
 			c.latestLogin.Store(result)
-			c.hasLoggedIn.Store(true)
+			c.location.Store(&s.Location)
 			c.firstRegion.CompareAndSwap(nil, &s.Region)
 		case before != nil && before.session != nil && !before.session.isRevoked.Load():
 			// The login was only for a newer catalog, and the token still works.
@@ -80,7 +80,7 @@ func (c *Client) login(ctx context.Context) (*session, error) {
 }
 
 func (c *Client) loginTo(ctx context.Context, scope config.Scope) (_ *session, err error) {
-	defer observe("token_create", time.Now(), &err)
+	defer c.observe("token_create", time.Now(), &err)
 
 	provider, err := sdk.NewClient(c.cfg.AuthURL)
 	if err == nil {

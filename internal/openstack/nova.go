@@ -21,7 +21,7 @@ func (c *Client) Server(ctx context.Context, id string) (Server, error) {
 }
 
 func (c *Client) showServer(ctx context.Context, id, microversion string) (_ *serverRecord, err error) {
-	defer observe("server_get", time.Now(), &err)
+	defer c.observe("server_get", time.Now(), &err)
 	var answer struct {
 		Server serverRecord `json:"server"`
 	}
@@ -57,7 +57,7 @@ func (c *Client) ListServers(ctx context.Context, filter ServerFilter, onPage fu
 
 // HasServerNamed reports whether a NamePattern matches any server. It reads at most one.
 func (c *Client) HasServerNamed(ctx context.Context, pattern string) (_ bool, err error) {
-	defer observe("server_list", time.Now(), &err)
+	defer c.observe("server_list", time.Now(), &err)
 	page, err := c.readServerPage(ctx, url.Values{"name": {pattern}, "limit": {"1"}})
 	return len(page.Servers) > 0, err
 }
@@ -79,7 +79,7 @@ func (c *Client) readServerPage(ctx context.Context, query url.Values) (serverPa
 }
 
 func (c *Client) listServers(ctx context.Context, query url.Values, onPage func([]Server)) (err error) {
-	defer observe("server_list", time.Now(), &err)
+	defer c.observe("server_list", time.Now(), &err)
 	return paginate(nova, "servers", query, func() (string, error) {
 		page, err := c.readServerPage(ctx, query)
 		if err != nil {

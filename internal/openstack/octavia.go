@@ -16,7 +16,7 @@ import (
 
 // OctaviaVersion returns the n of the newest API version 2.n.
 func (c *Client) OctaviaVersion(ctx context.Context) (newest int, err error) {
-	defer observe("version_list", time.Now(), &err)
+	defer c.observe("version_list", time.Now(), &err)
 	var answer struct{ Versions []struct{ ID string } }
 	err = c.send(ctx, octavia, purpose{lane: networkLane}, func(ctx context.Context, client *gophercloud.ServiceClient) error {
 		_, err := client.Get(ctx, strings.TrimSuffix(client.Endpoint, "v2.0/"), &answer, nil) //nolint:bodyclose // The SDK closes it.
@@ -104,6 +104,6 @@ func (c *Client) Members(ctx context.Context, poolID string) ([]pools.Member, er
 // CheckCertificate returns nil if Barbican has a container or a secret. kind is
 // "containers" or "secrets".
 func (c *Client) CheckCertificate(ctx context.Context, kind, id string) (err error) {
-	defer observe("secret_get", time.Now(), &err)
+	defer c.observe("secret_get", time.Now(), &err)
 	return c.get(ctx, read{service: barbican, lane: networkLane, path: kind + "/" + url.PathEscape(id)}, &struct{}{})
 }

@@ -18,7 +18,7 @@ import (
 // list reads every page of a Neutron or Octavia collection, which is named for
 // the end of its path.
 func list[T any](ctx context.Context, c *Client, metric string, r read) (all []T, err error) {
-	defer observe(metric, time.Now(), &err)
+	defer c.observe(metric, time.Now(), &err)
 	collection := strings.ReplaceAll(path.Base(r.path), "-", "_")
 	r.query = maps.Clone(r.query)
 	if r.query == nil {

@@ -78,7 +78,7 @@ func (c *Client) get(ctx context.Context, r read, out any) error {
 
 // show reads one Neutron or Octavia object, which comes under a key.
 func show[T any](ctx context.Context, c *Client, metric string, svc service, collection, key, id string) (object T, err error) {
-	defer observe(metric, time.Now(), &err)
+	defer c.observe(metric, time.Now(), &err)
 	var (
 		answer   map[string]json.RawMessage
 		identity struct{ ID string }
@@ -94,13 +94,13 @@ func show[T any](ctx context.Context, c *Client, metric string, svc service, col
 
 // write makes a request that changes something.
 func (c *Client) write(ctx context.Context, metric string, svc service, fn sender) (err error) {
-	defer observe(metric, time.Now(), &err)
+	defer c.observe(metric, time.Now(), &err)
 	return c.send(ctx, svc, purpose{lane: networkLane, isWrite: true}, fn)
 }
 
 // writeMembers is write for a change that traffic is waiting for.
 func (c *Client) writeMembers(ctx context.Context, metric string, fn sender) (err error) {
-	defer observe(metric, time.Now(), &err)
+	defer c.observe(metric, time.Now(), &err)
 	return c.send(ctx, octavia, purpose{lane: networkLane, isWrite: true, isUrgent: true}, fn)
 }
 

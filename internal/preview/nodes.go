@@ -42,24 +42,23 @@ type Node struct {
 
 // Nodes previews all the Nodes of a cluster, which were listed at a time. The client is for
 // listing the pods and attachments of those that have the out-of-service taint.
-func Nodes(ctx context.Context, scope *cloud.Scope, client kubernetes.Interface, nodes []*v1.Node, listedAt time.Time, progress Progress) ([]*Node, error) {
+func Nodes(ctx context.Context, clouds *cloud.Set, client kubernetes.Interface, nodes []*v1.Node, listedAt time.Time, progress Progress) ([]*Node, error) {
 	indexer := IndexerOf(nodes)
 	matcher, err := match.NewMatcher(indexer)
 	if err != nil {
 		return nil, err
 	}
-	planner := nodePlanner{scope: scope, matcher: matcher, freshness: inventory.Freshness{Since: listedAt}}
+	planner := nodePlanner{clouds: clouds, matcher: matcher, freshness: inventory.Freshness{Since: listedAt}}
 	previews := ForEach(progress, "Nodes", nodes, func(node *v1.Node) *Node { return planner.preview(ctx, node) })
 
 	// The breakers count servers, so they can be asked only once all have been looked up.
-	breaker := lifecycle.NewBreaker(scope, nodes)
-	decider := outofservice.NewDecider(corelisters.NewNodeLister(indexer), client)
+	breakers := lifecycle.NewBreakers(clouds, nodes)
+	decider := outofservice.NewDecider(clouds, corelisters.NewNodeLister(indexer), client)
 	return ForEach(progress, "Nodes that are not ready", previews, func(n *Node) *Node {
-		if lifecycle.NeedsDecision(scope, n.After) {
-			evidence := lifecycle.NewEvidence(scope, listedAt.Add(-assumedNotReadyFor))
-			n.decision = evidence.Decide(ctx, n.After, breaker)
+		if scopes := lifecycle.CloudsToAsk(clouds, n.After); len(scopes) > 0 {
+			n.decision = lifecycle.NewInquiry(scopes, listedAt.Add(-assumedNotReadyFor)).Decide(ctx, n.After, breakers)
 		}
-		if !n.isDeleted() {
+		if scope := outofservice.CloudFor(clouds, n.After); scope != nil && !n.isDeleted() {
 			n.outOfService = decider.Decide(ctx, scope, n.After, outofservice.HistoryOf(n.After))
 		}
 		return n
@@ -95,7 +94,7 @@ func (n *Node) losesItsTaint() bool {
 
 // nodePlanner applies the plans of the Node controllers to Nodes in memory.
 type nodePlanner struct {
-	scope     *cloud.Scope
+	clouds    *cloud.Set
 	matcher   *match.Matcher
 	freshness inventory.Freshness
 }
@@ -109,7 +108,7 @@ func (p nodePlanner) preview(ctx context.Context, node *v1.Node) *Node {
 		}
 	}
 	if !nodeinfo.IsUninitialized(n.After) {
-		n.duplicates = p.matcher.Holders.Duplicates(p.scope, n.After)
+		n.duplicates = p.matcher.Holders.Duplicates(p.clouds.Default(), n.After)
 	}
 	return n
 }
@@ -124,7 +123,7 @@ func (p nodePlanner) applyAll(ctx context.Context, n *Node) error {
 	}
 
 	labelErr := p.applyLabels(ctx, node)
-	if match.IsForeign(labelErr) {
+	if match.IsForeign(labelErr) || p.clouds.Default().IsUnmanaged(node) {
 		return nil
 	}
 	hasNoServer := node.Spec.ProviderID == "" || openstack.Is(labelErr, openstack.NotFound)
@@ -141,15 +140,15 @@ func (p nodePlanner) applyAll(ctx context.Context, n *Node) error {
 }
 
 func (p nodePlanner) applyInitialization(ctx context.Context, node *v1.Node) error {
-	description, err := p.matcher.Describe(ctx, p.scope, node, p.freshness)
+	description, err := p.matcher.Describe(ctx, p.clouds.ForNode(node), node, p.freshness)
 	if err != nil {
 		return err
 	}
-	return initialize.Apply(node, initialize.Metadata(node, description, p.scope.Config.Labels))
+	return initialize.Apply(node, initialize.Metadata(node, description, p.clouds.Default().Config.Labels))
 }
 
 func (p nodePlanner) applyLabels(ctx context.Context, node *v1.Node) error {
-	plan, err := labels.NewPlan(ctx, p.scope, p.matcher, node)
+	plan, err := labels.NewPlan(ctx, p.clouds, p.matcher, node)
 	if err != nil {
 		return err
 	}
@@ -158,7 +157,7 @@ func (p nodePlanner) applyLabels(ctx context.Context, node *v1.Node) error {
 }
 
 func (p nodePlanner) applyAddresses(ctx context.Context, n *Node) error {
-	plan, err := addresses.NewPlan(ctx, p.scope, p.matcher, n.After, p.freshness)
+	plan, err := addresses.NewPlan(ctx, p.clouds.ForNode(n.After), p.matcher, n.After, p.freshness)
 	if plan.Wanted != nil {
 		n.After.Status.Addresses = plan.Wanted
 	}

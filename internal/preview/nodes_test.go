@@ -28,7 +28,7 @@ func previewAll(t *testing.T, sim *simcloud.Cloud, lines string, nodes []*v1.Nod
 	}()
 	cfg := simcloud.LoadConfig(t, simcloud.CloudConf(simcloud.InProcessURL)+lines)
 	clouds := cloud.NewSet(ctx, cfg, openstack.NewClient(cfg.Cloud, openstack.Options{Transport: sim}))
-	previews, err := Nodes(ctx, clouds.Default(), fake.NewClientset(), nodes, time.Now(), func(string, int, int) {})
+	previews, err := Nodes(ctx, clouds, fake.NewClientset(), nodes, time.Now(), func(string, int, int) {})
 	require.NoError(t, err)
 	require.Len(t, previews, len(nodes))
 	assert.Empty(t, sim.Writes())

@@ -22,6 +22,7 @@ const (
 	ReasonCertificateUntrusted Reason = "CloudCertificateUntrusted"
 	ReasonEndpointMissing      Reason = "CloudEndpointMissing"
 	ReasonCloudUnreachable     Reason = "CloudUnreachable"
+	ReasonCloudRemoved         Reason = "CloudRemoved"
 	ReasonQuotaExceeded        Reason = "CloudQuotaExceeded"
 	ReasonWriteRefused         Reason = "KubernetesWriteRefused"
 )
@@ -50,12 +51,21 @@ func (p Problem) WithRemedy(remedy string) *Problem {
 	return &p
 }
 
+// UnansweredError is a context.DeadlineExceeded that says which of several clouds was waited for.
+type UnansweredError struct{ Cloud string }
+
+func (e UnansweredError) Error() string {
+	return fmt.Sprintf("the cloud %q has not answered yet", e.Cloud)
+}
+func (UnansweredError) Unwrap() error { return context.DeadlineExceeded }
+
 // Explain returns the Problem in an error, or makes one of a failure to reach the cloud.
 func Explain(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
 	const remedyForOutage = "Check the cloud's health, auth-url, and the controller's DNS, proxy and route to the cloud; it keeps retrying"
+	_, namesCloud := errors.AsType[UnansweredError](err)
 	switch cause := err.Error(); {
 	case openstack.IsForbidden(err):
 		return &Problem{ReasonCredentialsRefused, cause, RemedyForRoles}
@@ -67,7 +77,7 @@ func Explain(err error) *Problem {
 		return &Problem{ReasonEndpointMissing, cause, "Correct region or os-endpoint-type in the cloud config"}
 	case openstack.Is(err, openstack.OverQuota):
 		return &Problem{ReasonQuotaExceeded, cause, "Delete what the project no longer needs, or ask the cloud's operator to raise that quota; it keeps retrying"}
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, context.DeadlineExceeded) && !namesCloud:
 		return &Problem{ReasonCloudUnreachable, "OpenStack has not answered yet", remedyForOutage}
 	default:
 		return &Problem{ReasonCloudUnreachable, cause, remedyForOutage}

@@ -13,17 +13,21 @@ import (
 // FrameworkClient wraps the client of the framework's route controller, so that a refused
 // write of a Node's condition gets an Event, counts in the gauge, and is retried with a
 // back-off. Call Start first.
-func (c *Controller) FrameworkClient(client kubernetes.Interface) kubernetes.Interface {
-	return reconcile.WithNodes(client, frameworkNodes{NodeInterface: client.CoreV1().Nodes(), controller: c})
+func (r *Routers) FrameworkClient(client kubernetes.Interface) kubernetes.Interface {
+	return reconcile.WithNodes(client, frameworkNodes{NodeInterface: client.CoreV1().Nodes(), routers: r})
 }
 
 type frameworkNodes struct {
 	corev1.NodeInterface
 
-	controller *Controller
+	routers *Routers
 }
 
-// PatchStatus is how the framework writes the NetworkUnavailable condition.
+// PatchStatus is how the framework writes the NetworkUnavailable condition. That of a Node
+// which is left alone rests on routes that ListRoutes has made up, so it is not sent.
 func (n frameworkNodes) PatchStatus(ctx context.Context, name string, body []byte) (*v1.Node, error) {
-	return n.controller.conditions.write(ctx, conditionPatch{nodeName: name, body: body})
+	if n.routers.isLeftAlone(name) {
+		return n.routers.cluster.Nodes.Get(name)
+	}
+	return n.routers.conditions.write(ctx, conditionPatch{nodeName: name, body: body})
 }

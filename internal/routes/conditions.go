@@ -35,8 +35,8 @@ type conditionWriter struct {
 	nodeLocks coalesce.Locks
 
 	mu sync.Mutex
-	// unrouted are the Nodes that lacked a route when the router was last read or written.
-	unrouted sets.Set[types.UID]
+	// unrouted are the Nodes that lacked a route when their router was last read or written.
+	unrouted map[Router]sets.Set[types.UID]
 	// refused has the latest patch of each Node whose write is to be repeated.
 	refused map[types.UID]conditionPatch
 }
@@ -53,12 +53,13 @@ func newConditionWriter(api corev1.NodeInterface, nodes corelisters.NodeLister, 
 		nodes:    nodes,
 		reporter: reporter,
 		retries:  reconcile.NewQueue[types.UID](""),
+		unrouted: map[Router]sets.Set[types.UID]{},
 		refused:  map[types.UID]conditionPatch{},
 	}
 }
 
-// noteRoutes records which Nodes lack a route.
-func (w *conditionWriter) noteRoutes(podRoutes []podRoute) {
+// noteRoutes records which Nodes lack a route on a router.
+func (w *conditionWriter) noteRoutes(router Router, podRoutes []podRoute) {
 	unrouted := sets.New[types.UID]()
 	for _, pr := range podRoutes {
 		if !pr.isPresent {
@@ -67,7 +68,7 @@ func (w *conditionWriter) noteRoutes(podRoutes []podRoute) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.unrouted = unrouted
+	w.unrouted[router] = unrouted
 }
 
 // write sends a patch of the framework's, unless the Node's writes are held back after a refusal.
@@ -94,7 +95,10 @@ func (w *conditionWriter) retry(ctx context.Context, uid types.UID) reconcile.Re
 
 	w.mu.Lock()
 	patch, isRefused := w.refused[uid]
-	lacksRoute := w.unrouted.Has(uid)
+	lacksRoute := false
+	for _, unrouted := range w.unrouted {
+		lacksRoute = lacksRoute || unrouted.Has(uid)
+	}
 	w.mu.Unlock()
 	if !isRefused {
 		return reconcile.Result{}

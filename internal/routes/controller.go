@@ -1,8 +1,8 @@
 // Package routes gives each Node's pod CIDRs a route on a Neutron router and an
 // allowed address pair on the Node's port. The two are one unit.
 //
-// The framework's route controller asks for one route at a time (framework.go).
-// Its calls are batched into one reconcile of the whole router (controller.go),
+// The framework's route controller asks for one route at a time. Each call goes to the
+// router of the Node's cloud (routers.go). There they are batched into one reconcile (controller.go),
 // which reads the cloud (observe.go), makes a plan (plan.go) and carries it out
 // (apply.go). The rules that permit a removal are all in removal.go. The framework
 // then sets each Node's NetworkUnavailable condition, through conditions.go.
@@ -10,7 +10,6 @@ package routes
 
 import (
 	"context"
-	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -18,44 +17,38 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/klog/v2"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
-	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // repairPeriod is how long the router may go unread, however seldom the framework lists its routes.
 const repairPeriod = 20 * time.Second
 
-// Cluster is what a Controller knows of the cluster.
-type Cluster struct {
-	RouterID string
-	CIDRs    []netip.Prefix
-	Nodes    corelisters.NodeLister
-	Services corelisters.ServiceLister
-}
+// Router is the one that the routes of a cloud's Nodes go on.
+type Router struct{ CloudName, ID string }
 
-// Controller keeps one router's routes, and the Nodes' address pairs, in line with the Nodes.
-// It has no queue: there is one router, and the framework's calls say when it is due.
+// Controller keeps one router's routes, and the Nodes' address pairs, in line with the Nodes of its cloud.
+// It has no queue: it has one router, and the framework's calls say when it is due.
 type Controller struct {
 	lifetime context.Context //nolint:containedctx // A batch serves many callers, so it runs under no caller's context.
 	clouds   *cloud.Set
+	router   Router
 	cluster  Cluster
 
-	// Start sets these.
-	reporter   *report.Reporter
-	conditions *conditionWriter
-	hasSynced  []cache.InformerSynced
+	// shared is set by start.
+	shared
 
 	// batches turns concurrent calls into one reconcile.
 	batches    *coalesce.Batcher[struct{}, Result]
 	refusals   refusals
 	observedAt atomic.Pointer[time.Time]
+	// latestRoutes are the Nodes' when the router was last read or written, and nil until then.
+	latestRoutes atomic.Pointer[[]*cloudprovider.Route]
 
 	// routerLock admits one reader or writer of the router, and guards the fields below.
 	routerLock coalesce.Locks
@@ -67,11 +60,20 @@ type Controller struct {
 	securityGroups securityGroupCache
 }
 
+// shared is what the Controllers of all the routers have in common.
+type shared struct {
+	reporter      *report.Reporter
+	conditions    *conditionWriter
+	foreignCounts *foreignCounts
+	hasSynced     []cache.InformerSynced
+}
+
 // New returns a Controller that works until ctx ends.
-func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Controller {
+func New(ctx context.Context, clouds *cloud.Set, router Router, cluster Cluster) *Controller {
 	c := &Controller{
 		lifetime:    ctx,
 		clouds:      clouds,
+		router:      router,
 		cluster:     cluster,
 		refusals:    newRefusals(),
 		knownRoutes: sets.New[route](),
@@ -82,15 +84,9 @@ func New(ctx context.Context, clouds *cloud.Set, cluster Cluster) *Controller {
 	return c
 }
 
-// Start begins the periodic repair, and the retries of refused writes.
-// Call it before the framework's route controller starts.
-func (c *Controller) Start(client kubernetes.Interface, hasSynced ...cache.InformerSynced) {
-	registerMetrics()
-	recorder := report.NewRecorder(c.lifetime, client, report.Component)
-	c.reporter = report.NewReporter(client, recorder, failingNodes)
-	c.conditions = newConditionWriter(client.CoreV1().Nodes(), c.cluster.Nodes, c.reporter)
-	c.hasSynced = hasSynced
-	go reconcile.Run(c.lifetime, c.conditions.retries, c.conditions.retry)
+// start begins the periodic repair.
+func (c *Controller) start(s shared) {
+	c.shared = s
 	go wait.Until(c.repairIfDue, repairPeriod/4, c.lifetime.Done())
 }
 
@@ -107,10 +103,9 @@ func (c *Controller) Reconcile(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	w := writer{client: c.reader.client, routerID: c.cluster.RouterID, hasAtomicRoutes: o.hasAtomicRoutes, refusals: c.refusals}
+	w := writer{client: c.reader.client, routerID: c.router.ID, hasAtomicRoutes: o.hasAtomicRoutes, refusals: c.refusals}
 	result := w.apply(ctx, p, len(o.routes))
 	c.rememberRoutes(result.podRoutes)
-	c.conditions.noteRoutes(result.podRoutes)
 	c.reportNodes(ctx, result.podRoutes)
 	c.reportForeign(p.foreign)
 	return result, nil
@@ -122,7 +117,8 @@ func (c *Controller) requestReconcile(ctx context.Context) (Result, error) {
 }
 
 func (c *Controller) repairIfDue() {
-	if time.Since(*c.observedAt.Load()) >= repairPeriod {
+	isCloudRemoved := c.clouds.Named(c.router.CloudName) == nil
+	if time.Since(*c.observedAt.Load()) >= repairPeriod && !isCloudRemoved {
 		c.repair()
 	}
 }
@@ -143,7 +139,7 @@ func (c *Controller) lockRouter(ctx context.Context) (unlock func(), err error) 
 			return nil, ctx.Err()
 		}
 	}
-	return c.routerLock.Lock(ctx, c.cluster.RouterID)
+	return c.routerLock.Lock(ctx, c.router.ID)
 }
 
 // observeAndPlan reads the cloud and plans. If a read fails, it warns the Nodes
@@ -161,13 +157,14 @@ func (c *Controller) observeAndPlan(ctx context.Context) (*observed, plan, error
 
 	c.knownRoutes = o.knownRoutes.Clone()
 	c.rememberRoutes(p.podRoutes)
-	c.conditions.noteRoutes(p.podRoutes)
 	return o, p, nil
 }
 
 // rememberRoutes notes the Nodes' present routes, so that they are still known
 // to be ours once their Nodes, servers and ports are gone.
 func (c *Controller) rememberRoutes(podRoutes []podRoute) {
+	c.conditions.noteRoutes(c.router, podRoutes)
+	c.latestRoutes.Store(new(presentRoutes(podRoutes)))
 	for _, pr := range podRoutes {
 		if pr.isPresent && pr.route.hop.IsValid() {
 			c.knownRoutes.Insert(pr.route)

@@ -28,6 +28,7 @@ type simulation struct {
 	*testing.T
 
 	cloud      *simcloud.Cloud
+	routers    *Routers
 	controller *Controller
 	nodes      cache.Indexer
 	node       *v1.Node
@@ -71,13 +72,13 @@ func newSimulation(t *testing.T) *simulation {
 		Transport:   s.cloud,
 		GuardWrites: func(http.RoundTripper) http.RoundTripper { return s },
 	})
-	s.controller = New(t.Context(), cloud.NewSet(t.Context(), cfg, client), Cluster{
-		RouterID: simcloud.RouterID,
+	s.routers = NewRouters(t.Context(), cloud.NewSet(t.Context(), cfg, client), list(Router{CloudName: cfg.Cloud.Name, ID: simcloud.RouterID}), Cluster{
 		CIDRs:    list(netip.MustParsePrefix("10.244.0.0/16")),
 		Nodes:    corelisters.NewNodeLister(s.nodes),
 		Services: corelisters.NewServiceLister(services),
 	})
-	s.controller.Start(fake.NewSimpleClientset(), func() bool { return !s.areCachesEmpty.Load() })
+	s.controller = s.routers.routers[0].Controller
+	s.routers.Start(t.Context(), fake.NewSimpleClientset(), func() bool { return !s.areCachesEmpty.Load() })
 	return s
 }
 

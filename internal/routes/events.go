@@ -114,6 +114,11 @@ func warningOf(err error) report.Warning {
 	return report.WarningOf("Cannot route to the Node's pods", Explain(err))
 }
 
+func cloudRemoved(router Router) error {
+	return report.Problemf(report.ReasonCloudRemoved, "the cloud %q is no longer in the cloud config, so its router is left as it is", router.CloudName).
+		WithRemedy("Put the cloud back, or remove its routes by hand")
+}
+
 func noExtraRoutes() error {
 	return report.Problemf(reasonRefused, "the router has no list of routes, as on a Neutron without the extension extraroute").
 		WithRemedy("Remove router-id from the cloud config, and use a pod network that needs no routes")

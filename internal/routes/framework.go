@@ -8,12 +8,10 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 )
 
-var _ cloudprovider.Routes = (*Controller)(nil)
-
-// ListRoutes returns the Nodes' routes and the stale ones. It leaves out the routes
+// listRoutes returns the Nodes' routes and the stale ones. It leaves out the routes
 // of others, which the framework would delete. A route that lacks its pair is
 // listed all the same, and the pair is repaired in the background.
-func (c *Controller) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Route, error) {
+func (c *Controller) listRoutes(ctx context.Context) ([]*cloudprovider.Route, error) {
 	unlock, err := c.lockRouter(ctx)
 	if err != nil {
 		return nil, err
@@ -37,12 +35,7 @@ func (c *Controller) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider
 }
 
 func frameworkRoutes(p plan) []*cloudprovider.Route {
-	var routes []*cloudprovider.Route
-	for _, pr := range p.podRoutes {
-		if pr.isPresent {
-			routes = append(routes, &cloudprovider.Route{Name: pr.cidr, DestinationCIDR: pr.cidr, TargetNode: types.NodeName(pr.node.Name)})
-		}
-	}
+	routes := presentRoutes(p.podRoutes)
 	for _, stale := range p.stale {
 		r := parseRoute(stale)
 		routes = append(routes, &cloudprovider.Route{Name: r.String(), DestinationCIDR: r.destination.String(), Blackhole: true})
@@ -50,12 +43,17 @@ func frameworkRoutes(p plan) []*cloudprovider.Route {
 	return routes
 }
 
-// CreateRoute succeeds once the route and its pair are there.
-func (c *Controller) CreateRoute(ctx context.Context, _, _ string, r *cloudprovider.Route) error {
-	result, err := c.requestReconcile(ctx)
-	if err != nil {
-		return err
+func presentRoutes(podRoutes []podRoute) (routes []*cloudprovider.Route) {
+	for _, pr := range podRoutes {
+		if pr.isPresent {
+			routes = append(routes, &cloudprovider.Route{Name: pr.cidr, DestinationCIDR: pr.cidr, TargetNode: types.NodeName(pr.node.Name)})
+		}
 	}
+	return routes
+}
+
+// errorOf returns nil if a route and its pair are there.
+func (result Result) errorOf(r *cloudprovider.Route) error {
 	for _, pr := range result.podRoutes {
 		if pr.node.Name != string(r.TargetNode) || pr.cidr != r.DestinationCIDR {
 			continue
@@ -67,15 +65,9 @@ func (c *Controller) CreateRoute(ctx context.Context, _, _ string, r *cloudprovi
 			return nil
 		}
 	}
-	return fmt.Errorf("the router has no route to %s for Node %s, which is gone or no longer has that pod CIDR", r.DestinationCIDR, r.TargetNode)
+	return noSuchRoute(r)
 }
 
-// DeleteRoute removes whatever a new plan finds stale. It ignores the route that
-// it is given, which a Node may have taken since it was listed.
-func (c *Controller) DeleteRoute(ctx context.Context, _ string, _ *cloudprovider.Route) error {
-	result, err := c.requestReconcile(ctx)
-	if err != nil {
-		return err
-	}
-	return result.cleanupErr
+func noSuchRoute(r *cloudprovider.Route) error {
+	return fmt.Errorf("the router has no route to %s for Node %s, which is gone or no longer has that pod CIDR", r.DestinationCIDR, r.TargetNode)
 }

@@ -18,3 +18,20 @@ var (
 	})
 	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(failingNodes, foreignRoutes) })
 )
+
+// foreignCounts sets the gauge of foreign routes to the sum over all the routers.
+type foreignCounts struct {
+	mu       sync.Mutex
+	byRouter map[Router]int
+}
+
+func (f *foreignCounts) set(router Router, count int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.byRouter[router] = count
+	total := 0
+	for _, count := range f.byRouter {
+		total += count
+	}
+	foreignRoutes.Set(float64(total))
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
@@ -19,7 +20,10 @@ import (
 // observe reads the cluster and the cloud. It fails on any failed read, because
 // half a picture would make good routes look stale.
 func (c *Controller) observe(ctx context.Context) (*observed, error) {
-	scope := c.clouds.Default()
+	scope := c.clouds.Named(c.router.CloudName)
+	if scope == nil {
+		return nil, cloudRemoved(c.router)
+	}
 	if c.reader == nil || c.reader.generation != scope.Generation {
 		c.reader = newReader(c.lifetime, scope)
 	}
@@ -27,7 +31,7 @@ func (c *Controller) observe(ctx context.Context) (*observed, error) {
 	if err != nil {
 		return nil, err
 	}
-	routes, err := readRoutes(ctx, scope.Client, c.cluster.RouterID)
+	routes, err := readRoutes(ctx, scope.Client, c.router.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -36,17 +40,11 @@ func (c *Controller) observe(ctx context.Context) (*observed, error) {
 	o := &observed{
 		clusterID:       ownership.ClusterID(c.cluster.Services),
 		clusterCIDRs:    c.cluster.CIDRs,
-		nodes:           reconcile.AllNodes(c.cluster.Nodes),
-		unmanagedNodes:  sets.New[string](),
 		hasAtomicRoutes: slices.Contains(extensions, "extraroute-atomic"),
 		routes:          routes,
 	}
-	for _, node := range o.nodes {
-		if scope.IsUnmanaged(node) {
-			o.unmanagedNodes.Insert(node.Name)
-		}
-	}
-	o.subnets, err = c.reader.readRouterSubnets(ctx, c.cluster.RouterID)
+	o.addNodes(c.clouds, scope, reconcile.AllNodes(c.cluster.Nodes))
+	o.subnets, err = c.reader.readRouterSubnets(ctx, c.router.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +65,30 @@ func (c *Controller) observe(ctx context.Context) (*observed, error) {
 		return nil, err
 	}
 	return o, nil
+}
+
+// addNodes takes all the Nodes of the cluster, and sorts out those of the router's cloud.
+func (o *observed) addNodes(clouds *cloud.Set, scope *cloud.Scope, nodes []*v1.Node) {
+	o.unmanagedNodes = sets.New[string]()
+	o.cidrsOfOtherClouds = sets.New[netip.Prefix]()
+	o.cidrsOfUnknownCloud = sets.New[netip.Prefix]()
+	for _, node := range nodes {
+		own := clouds.OfNode(node)
+		if scope.IsSameCloud(own) {
+			o.nodes = append(o.nodes, node)
+			if scope.IsUnmanaged(node) {
+				o.unmanagedNodes.Insert(node.Name)
+			}
+			continue
+		}
+		for _, cidr := range node.Spec.PodCIDRs {
+			if own == nil {
+				o.cidrsOfUnknownCloud.Insert(parsePrefix(cidr))
+			} else {
+				o.cidrsOfOtherClouds.Insert(parsePrefix(cidr))
+			}
+		}
+	}
 }
 
 func readRoutes(ctx context.Context, client *openstack.Client, routerID string) ([]routers.Route, error) {

@@ -16,10 +16,13 @@ import (
 // observed is the cluster and the cloud at one time. It is all that the planner is given.
 type observed struct {
 	// clusterID is empty while the Service default/kubernetes is missing.
-	clusterID      string
-	clusterCIDRs   []netip.Prefix
+	clusterID    string
+	clusterCIDRs []netip.Prefix
+	// nodes are those of the router's cloud.
 	nodes          []*v1.Node
 	unmanagedNodes sets.Set[string]
+	// These are the pod CIDRs of the rest. A Node whose cloud is not known may yet turn out to be of this one.
+	cidrsOfOtherClouds, cidrsOfUnknownCloud sets.Set[netip.Prefix]
 
 	// hasAtomicRoutes is set if Neutron has the extension extraroute-atomic.
 	hasAtomicRoutes bool

@@ -17,7 +17,7 @@ import (
 )
 
 func (s *simulation) createRoute(node types.NodeName, cidr string) error {
-	return s.controller.CreateRoute(s.Context(), "", "", &cloudprovider.Route{TargetNode: node, DestinationCIDR: cidr})
+	return s.routers.CreateRoute(s.Context(), "", "", &cloudprovider.Route{TargetNode: node, DestinationCIDR: cidr})
 }
 
 // problem returns why node-5 gets no route.

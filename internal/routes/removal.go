@@ -15,6 +15,8 @@ type routeReason string
 
 const (
 	routeInUse              routeReason = "a Node uses it"
+	routeMayBeInUse         routeReason = "a Node has its CIDR, and that Node's cloud is not known"
+	routeToOtherCloud       routeReason = "a Node of another cloud has its CIDR, so it may be the way there"
 	routeKnownAsOurs        routeReason = "this process has seen it to be a Node's"
 	routeTaggedAsOurs       routeReason = "its next hop's port has our tags for it"
 	routeOutsideClusterCIDR routeReason = "it is outside --cluster-cidr, and is no Node's pod CIDR"
@@ -30,6 +32,9 @@ func mayRemoveRoute(o *observed, usage routeUsage, present routers.Route) (bool,
 		return false, routeInUse
 	}
 	r := parseRoute(present)
+	if o.cidrsOfUnknownCloud.Has(r.destination) && !usage.podCIDRs.Has(r.destination) {
+		return false, routeMayBeInUse
+	}
 	if o.knownRoutes.Has(r) {
 		return true, routeKnownAsOurs
 	}
@@ -40,10 +45,14 @@ func mayRemoveRoute(o *observed, usage routeUsage, present routers.Route) (bool,
 	if !o.isInClusterCIDR(r.destination) && !usage.podCIDRs.Has(r.destination) {
 		return false, routeOutsideClusterCIDR
 	}
+	isGone, _ := isHopGone(o, r.hop)
+	if o.cidrsOfOtherClouds.Has(r.destination) && !usage.podCIDRs.Has(r.destination) && !isGone {
+		return false, routeToOtherCloud
+	}
 	if port != nil && usage.servers.Has(port.DeviceID) {
 		return true, routeToOurServer
 	}
-	if isGone, _ := isHopGone(o, r.hop); isGone {
+	if isGone {
 		return true, routeToGoneHop
 	}
 	return false, routeNotShownOurs
@@ -93,7 +102,7 @@ func mayRemovePair(o *observed, usage pairUsage, port *openstack.PortSettings, d
 	if slices.Contains(usage.wanted[port.ID], destination) {
 		return false, pairInUse
 	}
-	if usage.portless.Has(destination) {
+	if usage.portless.Has(destination) || o.cidrsOfUnknownCloud.Has(destination) {
 		return false, pairMayBeInUse
 	}
 	hasStaleRoute := slices.Contains(usage.stale[port.ID], destination)

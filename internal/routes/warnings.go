@@ -46,16 +46,17 @@ func (c *Controller) reportForeign(foreign []routers.Route) {
 		}
 	}
 	c.loggedForeign = sets.New(foreign...)
-	foreignRoutes.Set(float64(len(foreign)))
+	c.foreignCounts.set(c.router, len(foreign))
 }
 
 // reportOutage warns the Nodes that wait for a route that the cloud cannot be read.
 // Those that have their routes are not harmed. The caller holds routerLock.
 func (c *Controller) reportOutage(err error) {
-	if c.lifetime.Err() != nil {
+	scope := c.clouds.Named(c.router.CloudName)
+	if c.lifetime.Err() != nil || scope == nil {
 		return
 	}
-	for _, node := range reconcile.AllNodes(c.cluster.Nodes) {
+	for _, node := range c.clouds.NodesOf(scope, reconcile.AllNodes(c.cluster.Nodes)) {
 		if len(node.Spec.PodCIDRs) > 0 && !nodeinfo.IsUninitialized(node) && !isRouted(node) {
 			c.warnedNodes.Insert(node.UID)
 			c.reporter.Warn(node, warningOf(err))

@@ -9,13 +9,15 @@ import (
 const (
 	ownPrefix = model.AnnotationPrefix
 
-	addressAnnotation  = ownPrefix + "load-balancer-address"
-	dynamicAnnotation  = ownPrefix + "dynamic-members"
-	internalAnnotation = "service.beta.kubernetes.io/openstack-internal-load-balancer"
-	methodAnnotation   = ownPrefix + "lb-method"
-	monitorAnnotation  = model.MonitorAnnotation
-	proxyAnnotation    = ownPrefix + "proxy-protocol"
-	selectorAnnotation = ownPrefix + "node-selector"
+	addressAnnotation      = ownPrefix + "load-balancer-address"
+	cloudAnnotation        = ownPrefix + "cloud"
+	memberCloudsAnnotation = ownPrefix + "member-clouds"
+	dynamicAnnotation      = ownPrefix + "dynamic-members"
+	internalAnnotation     = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+	methodAnnotation       = ownPrefix + "lb-method"
+	monitorAnnotation      = model.MonitorAnnotation
+	proxyAnnotation        = ownPrefix + "proxy-protocol"
+	selectorAnnotation     = ownPrefix + "node-selector"
 )
 
 // When a change to an annotation takes effect.
@@ -38,6 +40,8 @@ func (s *settings) annotations() []annotation {
 	return []annotation{
 		{internalAnnotation, s.readInternal, "`false`", live, "No floating IP. `internal-lb` forces it on."},
 		{v1.AnnotationLoadBalancerSourceRangesKey, s.readRanges, "Everyone", live, "CIDRs, separated by commas or spaces. Used if `spec.loadBalancerSourceRanges` is empty."},
+		{cloudAnnotation, readElsewhere, "The default cloud", atCreate, "The [cloud or region](several-clouds.md#services) of the load balancer. OCCM does not have it."},
+		{memberCloudsAnnotation, s.readMemberClouds, "", live, "Further clouds whose Nodes are members, separated by commas, or `*` for all. OCCM does not have it."},
 		{ownPrefix + "class", s.readClass, "", atCreate, "The name of a `[LoadBalancerClass]`."},
 		{ownPrefix + "subnet-id", id(&s.annotated.SubnetID), "`subnet-id`", atCreate, "The subnet of the VIP. It is the member subnet too, if [nothing else says](load-balancers.md#networks)."},
 		{ownPrefix + "network-id", id(&s.annotated.NetworkID), "`network-id`", atCreate, "Its network."},

@@ -40,7 +40,7 @@ func newCluster(name string, clouds *cloud.Set, nodes corelisters.NodeLister, se
 		name:       name,
 		clouds:     clouds,
 		services:   services,
-		nodes:      &eligibleNodes{lister: nodes},
+		nodes:      &eligibleNodes{lister: nodes, clouds: clouds},
 		nodeHealth: &nodeHealth{clouds: clouds, nodes: nodes},
 	}
 }
@@ -63,8 +63,8 @@ func (c *cluster) HasService(uid string) bool {
 	return slices.ContainsFunc(c.allServices(), func(s *v1.Service) bool { return string(s.UID) == uid })
 }
 
-func (c *cluster) OtherServices(isWanted func(model.OtherService) bool) (found []model.OtherService) {
-	areAllInternal := c.clouds.Default().Config.LoadBalancer.Internal
+func (c *cluster) OtherServices(scope *cloud.Scope, isWanted func(model.OtherService) bool) (found []model.OtherService) {
+	areAllInternal := scope.Config.LoadBalancer.Internal
 	for _, service := range c.allServices() {
 		if !Wants(service) {
 			continue
@@ -86,11 +86,17 @@ func (c *cluster) OtherServices(isWanted func(model.OtherService) bool) (found [
 				other.PublishedIP = ip
 			}
 		}
-		if isWanted(other) {
+		// Two clouds can have the same addresses.
+		if isWanted(other) && !c.isInAnotherCloud(service, scope) {
 			found = append(found, other)
 		}
 	}
 	return found
+}
+
+func (c *cluster) isInAnotherCloud(service *v1.Service, scope *cloud.Scope) bool {
+	recorded := c.recordedCloud(service)
+	return recorded != nil && !scope.IsSameCloud(recorded)
 }
 
 func (c *cluster) NodeNamesAndAddresses() sets.Set[string] {

@@ -27,7 +27,7 @@ const staleCacheWait = time.Second
 // Options are what Start needs.
 type Options struct {
 	ClusterName string
-	// ConcurrentSyncs is how many Services may be set up or torn down at once.
+	// ConcurrentSyncs is how many Services may be set up or torn down at once, in each cloud.
 	ConcurrentSyncs int
 	Client          kubernetes.Interface
 	// WatchClient is that of the informers, which has the process's own permissions.
@@ -43,10 +43,14 @@ type Controller struct {
 	reporter *report.Reporter
 	events   events
 	queue    reconcile.Queue[key]
-	slots    slots
+	// concurrentSyncs is the number of slots that each cloud has.
+	concurrentSyncs int
+	firstReads      firstReads
 
 	mu     sync.Mutex
 	states map[types.UID]*state
+	// slots are by the name of the cloud.
+	slots map[string]slots
 }
 
 // Start runs a Controller until ctx ends. The caller starts the informers.
@@ -59,8 +63,10 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 		reporter: report.NewReporter(options.Client, report.NewRecorder(ctx, options.Client, providerComponent), failingServices),
 		events:   events{report.NewLoggingRecorder(ctx, options.Client, controllerComponent)},
 		queue:    reconcile.NewQueue[key]("service"),
-		slots:    newSlots(options.ConcurrentSyncs),
 		states:   map[types.UID]*state{},
+		slots:    map[string]slots{},
+
+		concurrentSyncs: options.ConcurrentSyncs,
 	}
 	context.AfterFunc(ctx, c.queue.ShutDown)
 	if err := c.watchServices(options.Services); err != nil {
@@ -70,6 +76,7 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 	if err := c.watchNodes(options.Nodes, nodeChanges, healthNews); err != nil {
 		return nil, err
 	}
+	clouds.OnReload(func(*cloud.Scope) { known.nodes.invalidate() })
 	clouds.OnServerChange(func(string) {
 		known.nodeHealth.invalidate()
 		signal(healthNews)
@@ -82,7 +89,7 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 		// Half a cache of Nodes would empty half of every pool.
 		if cache.WaitForCacheSync(ctx.Done(), options.Nodes.Informer().HasSynced, options.Services.Informer().HasSynced) {
 			// Without this, a restart would give traffic to a Node whose server is off, and that still says Ready.
-			known.readUnseenServers(ctx)
+			c.firstReads = known.startFirstReads(ctx)
 			go c.followNodeHealth(ctx, healthNews)
 			go c.wakeAllOnChange(ctx, nodeChanges)
 			reconcile.Run(ctx, c.queue, c.Reconcile)

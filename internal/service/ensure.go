@@ -14,13 +14,19 @@ import (
 
 // ensure serves a Service that wants a load balancer. It returns the error of its last write to Kubernetes.
 //
-//  1. Add the finalizer, without which nothing would clean up.
-//  2. Shift its traffic, if pods or Nodes have come or gone.
-//  3. Make a pass, if one is due.
-//  4. Write the outcome to the Service.
+//  1. Settle which cloud it is in.
+//  2. Add the finalizer, without which nothing would clean up.
+//  3. Shift its traffic, if pods or Nodes have come or gone.
+//  4. Make a pass, if one is due.
+//  5. Write the outcome to the Service.
 func (c *Controller) ensure(ctx context.Context, s *state) error {
 	s.release = nil
 	s.hasBeenPublished = s.hasBeenPublished || isPublished(s.service)
+	scope, err := c.settleCloud(ctx, s)
+	if scope == nil {
+		return err
+	}
+	c.firstReads.await(scope)
 	if servicehelper.HasLBFinalizer(s.service) {
 		if !s.isOutcomeUnwritten && !s.publishesLostIP(s.service) && !lacksLocation(s.service, s.location) {
 			// Someone else may have made the write that was refused.
@@ -40,7 +46,7 @@ func (c *Controller) ensure(ctx context.Context, s *state) error {
 	case <-s.hasUrgentWork:
 	default:
 	}
-	source := c.cluster.sourceOf(s.service)
+	source := c.cluster.sourceOf(s.service, scope)
 	c.shift(ctx, s, source)
 	why := s.triggerOf(source.currentInputs(), time.Now())
 	if why != notDue {
@@ -59,7 +65,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		// Members must not wait behind load balancers that take minutes to build.
 		areMembersDue := isPublished(service) && s.hasHadPass() && (source.nodes != s.inputs.nodes || s.needsPassForMembers)
 		if !areMembersDue {
-			free := c.slots.take(ctx, s.slotWaiver())
+			free := c.slotsOf(source.scope).take(ctx, s.slotWaiver())
 			defer free()
 		}
 		if ctx.Err() != nil || !source.IsCurrent() {
@@ -84,7 +90,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	}
 	s.interruptedChecks = 0
 	s.inputs = source.inputs()
-	s.location = result.Location
+	s.location = whereaboutsOf(result.Location, source.scope)
 	s.lostIPs.add(result.LostIPs)
 	c.wakeSharers(result)
 	c.reporter.Notify(service, result.Notices)

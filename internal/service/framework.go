@@ -38,7 +38,11 @@ func (a frameworkAdapter) EnsureLoadBalancer(ctx context.Context, _ string, serv
 		if latest == nil || !Wants(latest) {
 			return nil, framework.ImplementedElsewhere
 		}
-		source := a.cluster.sourceOf(latest)
+		scope, err := a.cluster.findCloud(ctx, a.engine, latest)
+		if err != nil {
+			return nil, loadbalancer.Explain(err)
+		}
+		source := a.cluster.sourceOf(latest, scope)
 		result, err := a.engine.Reconcile(ctx, source.scope, source)
 		if errors.Is(err, loadbalancer.ErrOutdated) {
 			continue
@@ -59,8 +63,11 @@ func (a frameworkAdapter) EnsureLoadBalancerDeleted(ctx context.Context, _ strin
 	if latest := a.cluster.service(keyOf(service)); latest != nil {
 		service = latest
 	}
-	source := a.cluster.sourceOf(service)
-	if _, err := a.engine.Release(ctx, source.scope, source.request); err != nil {
+	scope, err := a.cluster.findCloud(ctx, a.engine, service)
+	if err == nil {
+		_, err = a.engine.Release(ctx, scope, a.cluster.sourceOf(service, scope).request)
+	}
+	if err != nil {
 		return loadbalancer.Explain(err)
 	}
 	a.engine.Forget(string(service.UID))

@@ -9,14 +9,14 @@ import (
 )
 
 func TestTheLocationIsOnlyThatOfTheServiceThatItWasWrittenTo(t *testing.T) {
-	here := model.Location{ProjectID: "p", Region: `Region "1"`}
+	here := whereabouts{Location: model.Location{ProjectID: "p", Region: `Region "1"`}, cloudName: "edge"}
 	service := givenWith().service
-	recordLocation(service, model.Location{})
+	recordLocation(service, whereabouts{})
 	assert.Empty(t, service.Annotations)
 
 	recordLocation(service, here)
 	assert.JSONEq(t, `{"project": "p", "region": "Region \"1\"", "serviceUID": "uid-web"}`, service.Annotations["topology.openstack.org/load-balancer-location"])
-	assert.Equal(t, here, locationIn(service))
+	assert.Equal(t, here, whereaboutsIn(service))
 	service.UID = "a copy's"
-	assert.Zero(t, locationIn(service))
+	assert.Zero(t, whereaboutsIn(service))
 }

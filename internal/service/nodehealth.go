@@ -1,6 +1,8 @@
 package service
 
 import (
+	"cmp"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,12 +25,13 @@ type nodeHealth struct {
 	// isValid is cleared by news.
 	isValid atomic.Bool
 
-	mu      sync.Mutex
-	tracker health.Tracker
-	latest  healthSnapshot
+	mu sync.Mutex
+	// trackers are by the name of the cloud, so that an outage of one is not taken for a fault of all.
+	trackers map[string]*health.Tracker
+	latest   healthSnapshot
 }
 
-// healthSnapshot is never changed.
+// healthSnapshot is never changed once current has returned it.
 type healthSnapshot struct {
 	report health.Report
 	// offDraining are the draining Nodes whose server is off. They are meant to go, so they are no sign of an outage.
@@ -44,25 +47,48 @@ func (h *nodeHealth) current() healthSnapshot {
 	if h.isValid.Swap(true) {
 		return h.latest
 	}
-	scope := h.clouds.Default()
-	h.latest = healthSnapshot{offDraining: sets.New[string]()}
-	var nodes []health.Node
+	h.latest = healthSnapshot{report: health.Report{Verdicts: map[string]health.Verdict{}}, offDraining: sets.New[string]()}
+	nodesByCloud := map[string][]health.Node{}
 	for _, node := range reconcile.AllNodes(h.nodes) {
+		cloudName, server := h.serverOf(node)
 		switch {
 		case isEligible(node) && !nodeinfo.IsUninitialized(node):
-			nodes = append(nodes, health.Node{Name: node.Name, UID: node.UID, Ready: nodeinfo.ReadyCondition(node), Server: serverOf(scope, node)})
-		case isDraining(node) && serverOf(scope, node).IsOff:
+			nodesByCloud[cloudName] = append(nodesByCloud[cloudName], health.Node{Name: node.Name, UID: node.UID, Ready: nodeinfo.ReadyCondition(node), Server: server})
+		case isDraining(node) && server.IsOff:
 			h.latest.offDraining.Insert(node.Name)
 		}
 	}
-	h.latest.report, h.latest.next = h.tracker.Update(time.Now(), nodes)
+	trackers := map[string]*health.Tracker{}
+	for cloudName, nodes := range nodesByCloud {
+		trackers[cloudName] = cmp.Or(h.trackers[cloudName], &health.Tracker{})
+		h.latest.add(trackers[cloudName].Update(time.Now(), nodes))
+	}
+	h.trackers = trackers
 	return h.latest
+}
+
+// add takes in the Report on one cloud's Nodes.
+func (s *healthSnapshot) add(report health.Report, next time.Time) {
+	maps.Copy(s.report.Verdicts, report.Verdicts)
+	s.report.AreTooManyDown = s.report.AreTooManyDown || report.AreTooManyDown
+	if s.next.IsZero() || !next.IsZero() && next.Before(s.next) {
+		s.next = next
+	}
+}
+
+// serverOf returns nothing for a Node whose cloud is not known.
+func (h *nodeHealth) serverOf(node *v1.Node) (cloudName string, _ health.Server) {
+	scope := h.clouds.OfNode(node)
+	if scope == nil {
+		return "", health.Server{}
+	}
+	return scope.Name, serverIn(scope, node)
 }
 
 func (h *nodeHealth) invalidate() { h.isValid.Store(false) }
 
-// serverOf returns what the inventory knows of a Node's server. A server that Nova does not show is not known to be off.
-func serverOf(scope *cloud.Scope, node *v1.Node) health.Server {
+// serverIn returns what the inventory knows of a Node's server. A server that Nova does not show is not known to be off.
+func serverIn(scope *cloud.Scope, node *v1.Node) health.Server {
 	id := nodeinfo.ServerID(node)
 	if id == "" || scope.IsUnmanaged(node) {
 		return health.Server{}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
@@ -40,7 +41,9 @@ func (c *Controller) followNodeHealth(ctx context.Context, news <-chan struct{})
 		case <-news:
 		case <-due:
 		case <-period.C:
-			go c.cluster.readUnseenServers(ctx)
+			for _, scope := range c.cluster.clouds.All() {
+				go c.cluster.readUnseenServers(ctx, scope)
+			}
 		}
 		// Each update looks at all the Nodes, and thousands can join in a minute.
 		time.Sleep(healthPace)
@@ -57,19 +60,48 @@ func (c *Controller) followNodeHealth(ctx context.Context, news <-chan struct{})
 	}
 }
 
-// readUnseenServers has the inventory read, and from then on follow, the servers that it knows nothing of.
+// firstReads has a channel for each cloud that the controller starts with. It is closed once the Nodes' servers there have been read.
+type firstReads map[string]chan struct{}
+
+func (f firstReads) await(scope *cloud.Scope) {
+	if done := f[scope.Name]; done != nil {
+		<-done
+	}
+}
+
+// startFirstReads returns when the fastest cloud has been read.
+func (c *cluster) startFirstReads(ctx context.Context) firstReads {
+	scopes := c.clouds.All()
+	reads := firstReads{}
+	anyDone := make(chan struct{}, len(scopes))
+	for _, scope := range scopes {
+		done := make(chan struct{})
+		reads[scope.Name] = done
+		go func() {
+			c.readUnseenServers(ctx, scope)
+			c.nodes.invalidate()
+			c.nodeHealth.invalidate()
+			close(done)
+			anyDone <- struct{}{}
+		}()
+	}
+	<-anyDone
+	return reads
+}
+
+// readUnseenServers has a cloud's inventory read, and from then on follow, the servers that it knows nothing of.
 // It returns once they have been read, or after serverWait. A failure is tried again next healthPeriod.
-func (c *cluster) readUnseenServers(ctx context.Context) {
+func (c *cluster) readUnseenServers(ctx context.Context, scope *cloud.Scope) {
 	if !slices.ContainsFunc(c.allServices(), Wants) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, serverWait)
 	defer cancel()
-	scope := c.clouds.Default()
 	var reads sync.WaitGroup
 	for _, node := range reconcile.AllNodes(c.nodes.lister) {
 		id := nodeinfo.ServerID(node)
-		if id != "" && isEligible(node) && !scope.IsUnmanaged(node) && scope.Inventory.LastSighting(id).At.IsZero() {
+		mayBeHere := id != "" && !scope.IsUnmanaged(node) && slices.Contains(c.clouds.ForNode(node), scope)
+		if mayBeHere && isEligible(node) && scope.Inventory.LastSighting(id).At.IsZero() {
 			reads.Go(func() { _, _ = scope.Inventory.Server(ctx, id, node.Name, inventory.Current()) })
 		}
 	}

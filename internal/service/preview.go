@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -9,6 +10,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/service/endpoints"
 )
 
@@ -38,20 +40,56 @@ func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, sn
 
 // Preview returns the changes and the notices of a pass over a Service. The error is why the pass would fail.
 func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalancer.Result, error) {
-	source := p.cluster.sourceOf(service)
-	if Wants(service) {
-		return p.engine.Reconcile(ctx, source.scope, source)
+	scope, err := p.cluster.findCloud(ctx, p.engine, service)
+	if err != nil {
+		return loadbalancer.Result{}, err
 	}
-	return p.engine.Release(ctx, source.scope, source.request)
+	if asked := p.cluster.askedCloud(service); isToMove(service, scope, asked) {
+		return p.previewMove(ctx, service, scope, asked)
+	}
+	if isLeftToOthers(service, scope) {
+		return loadbalancer.Result{}, nil
+	}
+	if problem := p.cluster.checkServed(service, scope); problem != nil {
+		return loadbalancer.Result{}, problem
+	}
+	source := p.cluster.sourceOf(service, scope)
+	if Wants(service) {
+		return p.engine.Reconcile(ctx, scope, source)
+	}
+	return p.engine.Release(ctx, scope, source.request)
 }
 
-// Orphans lists what looks like a Service's, and that no Service of the cluster accounts for.
-func (p *Previewer) Orphans(ctx context.Context) ([]loadbalancer.Orphan, error) {
+func (p *Previewer) previewMove(ctx context.Context, service *v1.Service, from, to *cloud.Scope) (loadbalancer.Result, error) {
+	result, err := p.engine.Release(ctx, from, p.cluster.sourceOf(service, from).request)
+	result.Changes = append(result.Changes, report.Change{What: fmt.Sprintf("start anew in the cloud %q", to.Name)})
+	return result, err
+}
+
+// IsLeftToOthers reports whether a Service gets no load balancer and no Event, since its cloud has them turned off.
+func (p *Previewer) IsLeftToOthers(service *v1.Service) bool {
+	return isLeftToOthers(service, p.cluster.clouds.Default())
+}
+
+// CloudProblem says why a Service that has a load balancer is not served in the cloud that it asks for, or returns nil. It calls nothing.
+func (p *Previewer) CloudProblem(service *v1.Service) *report.Problem {
+	scope := p.cluster.recordedCloud(service)
+	if name := whereaboutsIn(service).cloudName; scope == nil && name != "" {
+		return cloudRemoved(name)
+	}
+	if scope != nil && !scope.IsSameCloud(p.cluster.askedCloud(service)) {
+		return cloudNotChanged(service, scope)
+	}
+	return nil
+}
+
+// Orphans lists what looks like a Service's in one cloud, and that no Service of the cluster accounts for.
+func (p *Previewer) Orphans(ctx context.Context, scope *cloud.Scope) ([]loadbalancer.Orphan, error) {
 	users := loadbalancer.Users{ClusterName: p.cluster.name, ClusterID: ownership.ClusterID(p.cluster.services)}
 	for _, service := range p.cluster.allServices() {
-		if GetsPass(service) {
-			users.Requests = append(users.Requests, p.cluster.sourceOf(service).request)
+		if GetsPass(service) && !p.cluster.isInAnotherCloud(service, scope) {
+			users.Requests = append(users.Requests, p.cluster.sourceOf(service, scope).request)
 		}
 	}
-	return loadbalancer.Orphans(ctx, p.cluster.clouds.Default(), users)
+	return loadbalancer.Orphans(ctx, scope, users)
 }

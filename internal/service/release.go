@@ -70,13 +70,17 @@ func (c *Controller) releasePass(ctx context.Context, s *state) *report.Problem 
 	if s.release.result != nil {
 		return nil
 	}
-	source := c.cluster.sourceOf(service)
+	scope, _ := c.settleCloud(ctx, s) // It writes only to a Service that wants a load balancer.
+	if scope == nil {
+		return nil
+	}
+	source := c.cluster.sourceOf(service, scope)
 	why := s.triggerOf(source.inputs(), time.Now())
 	if why == notDue {
 		return nil
 	}
 
-	free := c.slots.take(ctx, nil)
+	free := c.slotsOf(scope).take(ctx, nil)
 	defer free()
 	// While it waited for the slot, the Service may have come to want its load balancer again, or to keep its floating IP.
 	if latest := c.cluster.service(keyOf(service)); ctx.Err() != nil || latest != nil && latest != service {

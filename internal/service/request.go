@@ -46,7 +46,7 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		LoadBalancerID:   set.loadBalancerID,
 		TakeOverFrom:     set.takeOverFrom,
 		RecordedAddress:  model.ParseIP(set.recordedAddress),
-		RecordedLocation: locationIn(service),
+		RecordedLocation: whereaboutsIn(service).Location,
 		OnlyTagsAreProof: hasClass(service),
 
 		Ports:           portsOf(service),

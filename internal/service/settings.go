@@ -35,6 +35,8 @@ type settings struct {
 	// sourceRanges is empty if everyone may connect.
 	sourceRanges []netip.Prefix
 	selector     labels.Selector
+	// memberClouds are the names of those beside the load balancer's own, or everyCloud.
+	memberClouds []string
 	// proxy is empty without the PROXY protocol.
 	proxy           pools.Protocol
 	forwardsFor     bool
@@ -101,7 +103,7 @@ func (s *settings) readAnnotation(a annotation, value string) {
 		return
 	}
 	switch strings.TrimPrefix(a.name, ownPrefix) {
-	case "node-selector":
+	case "node-selector", "member-clouds":
 		s.areMembersInDoubt = true
 	case "class", "subnet-id", "member-subnet-id":
 		s.isMemberSubnetInDoubt = true
@@ -185,6 +187,17 @@ func (s *settings) readRanges(value string) error {
 	}
 	slices.SortFunc(s.sourceRanges, netip.Prefix.Compare)
 	s.sourceRanges = slices.Compact(s.sourceRanges)
+	return nil
+}
+
+const everyCloud = "*"
+
+func (s *settings) readMemberClouds(value string) error {
+	for name := range strings.SplitSeq(value, ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			s.memberClouds = append(s.memberClouds, name)
+		}
+	}
 	return nil
 }
 

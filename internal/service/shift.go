@@ -3,12 +3,14 @@ package service
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -35,7 +37,7 @@ func (c *Controller) shiftAll(isAffected func(*v1.Service) bool) {
 
 func (c *Controller) requestShift(service *v1.Service) {
 	s := c.knownState(service.UID)
-	if s == nil || !Wants(service) || !wantsDynamicMembers(service, c.cluster.clouds.Default().Config) {
+	if s == nil || !Wants(service) || !c.cluster.mayWantDynamicMembers(service) {
 		return
 	}
 	s.needsShift.Store(true)
@@ -44,9 +46,14 @@ func (c *Controller) requestShift(service *v1.Service) {
 	signal(s.hasUrgentWork)
 }
 
+// mayWantDynamicMembers does not ask which cloud the Service is in, since that would parse its annotations.
+func (c *cluster) mayWantDynamicMembers(service *v1.Service) bool {
+	return slices.ContainsFunc(c.clouds.All(), func(scope *cloud.Scope) bool { return wantsDynamicMembers(service, scope.Config) })
+}
+
 // shift writes to the pools as the engine remembers them. If it cannot, the shift stays due, and takes a pass.
 func (c *Controller) shift(ctx context.Context, s *state, source *source) {
-	if !s.needsShift.Swap(false) {
+	if !s.needsShift.Swap(false) || !wantsDynamicMembers(s.service, source.scope.Config) {
 		return
 	}
 	started := time.Now()

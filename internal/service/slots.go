@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 )
 
 // maxSlotTime is how long a Service may keep a slot. It then carries on without, so
@@ -14,6 +16,16 @@ const maxSlotTime = 5 * time.Minute
 type slots chan struct{}
 
 func newSlots(count int) slots { return make(slots, max(count, 1)) }
+
+// slotsOf returns a cloud's own, so that one which does not answer cannot take them all.
+func (c *Controller) slotsOf(scope *cloud.Scope) slots {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.slots[scope.Name] == nil {
+		c.slots[scope.Name] = newSlots(c.concurrentSyncs)
+	}
+	return c.slots[scope.Name]
+}
 
 // take waits for a slot, for a value from waiver, or until ctx ends. It returns the function that frees the slot.
 func (s slots) take(ctx context.Context, waiver <-chan struct{}) (free func()) {

@@ -28,8 +28,7 @@ type source struct {
 	nodes digest
 }
 
-func (c *cluster) sourceOf(service *v1.Service) *source {
-	scope := c.clouds.Default()
+func (c *cluster) sourceOf(service *v1.Service, scope *cloud.Scope) *source {
 	set := readSettings(service, scope.Config)
 	owner := ownerOf(service, c.name, ownership.ClusterID(c.services))
 	request := buildRequest(service, set, owner)
@@ -42,9 +41,19 @@ func (s *source) Request() model.Request { return s.request }
 func (s *source) Origins() model.Origins { return originsOf(s.service, s.set, s.request) }
 
 func (s *source) Nodes() []model.Node {
-	nodes := s.cluster.nodes.matching(s.set.selector)
+	nodes := s.cluster.nodes.matching(s.nodeChoice())
 	s.nodes = digestOfNodes(nodes)
 	return nodes
+}
+
+func (s *source) nodeChoice() nodeChoice {
+	choice := nodeChoice{selector: s.set.selector, own: s.scope, takesEveryCloud: slices.Contains(s.set.memberClouds, everyCloud)}
+	for _, name := range s.set.memberClouds {
+		if scope := s.cluster.clouds.Chosen(name); scope != nil && !slices.Contains(choice.further, scope) {
+			choice.further = append(choice.further, scope)
+		}
+	}
+	return choice
 }
 
 // currentInputs is inputs, with the Nodes as they are now.
@@ -54,14 +63,16 @@ func (s *source) currentInputs() inputs {
 }
 
 func (s *source) Spec(site model.Site, nodes []model.Node) model.Spec {
-	return specBuilder{service: s.service, set: s.set, request: s.request, site: site, traffic: s.traffic()}.build(nodes)
+	spec := specBuilder{service: s.service, set: s.set, request: s.request, site: site, traffic: s.traffic()}.build(nodes)
+	spec.Notices = append(spec.Notices, s.cloudNotices()...)
+	return spec
 }
 
 func (s *source) traffic() traffic {
 	if !s.set.hasDynamicMembers() {
 		return traffic{}
 	}
-	t := traffic{draining: s.cluster.nodes.draining(s.set.selector)}
+	t := traffic{draining: s.cluster.nodes.draining(s.nodeChoice())}
 	if s.request.FollowsEndpoints {
 		t.endpoints = s.cluster.endpoints.Of(s.service)
 		t.arePodsOffMembers = s.arePodsOffMembers(t)
@@ -74,7 +85,7 @@ func (s *source) traffic() traffic {
 
 // arePodsOffMembers goes by the Nodes as they are now, since a shift leaves out those that have just joined.
 func (s *source) arePodsOffMembers(t traffic) bool {
-	members := slices.Concat(s.cluster.nodes.matching(s.set.selector), t.draining)
+	members := slices.Concat(s.cluster.nodes.matching(s.nodeChoice()), t.draining)
 	return slices.ContainsFunc(s.service.Spec.Ports, func(port v1.ServicePort) bool {
 		ready := t.endpoints.OnPort(port.Name).Ready
 		return len(ready) > 0 && !slices.ContainsFunc(members, func(node model.Node) bool { return ready.Has(node.Name) })
@@ -83,7 +94,7 @@ func (s *source) arePodsOffMembers(t traffic) bool {
 
 func (s *source) IsCurrent() bool {
 	latest := s.cluster.service(keyOf(s.service))
-	if latest == nil || !Wants(latest) || s.cluster.clouds.Default().Generation != s.scope.Generation {
+	if latest == nil || !Wants(latest) || !s.cluster.clouds.IsCurrent(s.scope) {
 		return false
 	}
 	// Others' annotations do not count: one that changes often would keep a long pass from ever ending.

@@ -62,6 +62,11 @@ type state struct {
 	// hasBeenPublished stays set if the status loses its address: the VIP may still carry traffic.
 	hasBeenPublished bool
 
+	// cloudName is that of the cloud that the Service has been settled in, or empty.
+	cloudName string
+	// failedChoice is set while no cloud can be settled on, and backOff is then for that.
+	failedChoice cloudChoice
+
 	// inputs are those of the last pass.
 	inputs  inputs
 	backOff backOff
@@ -73,8 +78,8 @@ type state struct {
 	isEnsured bool
 	// outcome is that of the last pass that worked.
 	outcome *outcome
-	// location is the zero Location unless the last pass found a load balancer.
-	location model.Location
+	// location is zero unless the last pass found a load balancer.
+	location whereabouts
 	// isOutcomeUnwritten and isEnsuredUnannounced last until the outcome is in the Service.
 	isOutcomeUnwritten, isEnsuredUnannounced bool
 
@@ -154,7 +159,7 @@ const (
 // triggerOf says why a Service needs a pass now, if it does.
 func (s *state) triggerOf(current inputs, now time.Time) trigger {
 	haveNodesChanged := current.nodes != s.inputs.nodes || s.needsPassForMembers
-	isOurRecord := s.location != model.Location{} && current.location == s.location
+	isOurRecord := s.location != whereabouts{} && current.location == s.location.Location
 	switch {
 	case current.service != s.inputs.service || s.isRepointed(current.loadBalancerID):
 		return edited
@@ -210,9 +215,13 @@ func (s *state) begin(why trigger) {
 // startRelease drops all that was for serving the Service, which makes a pass due at once.
 func (s *state) startRelease() {
 	s.release = &releaseState{}
+	s.forgetLoadBalancer()
+}
+
+func (s *state) forgetLoadBalancer() {
 	s.inputs = inputs{}
 	s.outcome = nil
-	s.location = model.Location{}
+	s.location = whereabouts{}
 	s.patched = nil
 	s.hasBeenPublished = false
 	s.isOutcomeUnwritten = false

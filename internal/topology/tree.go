@@ -22,6 +22,8 @@ var ControlPlaneLabels = []string{"node-role.kubernetes.io/control-plane", "node
 type Node struct {
 	Name           string `json:"name"`
 	IsControlPlane bool   `json:"controlPlane"`
+	// Cloud is empty unless the controller serves several.
+	Cloud string `json:"cloud,omitempty"`
 	// IsDown is a control-plane Node that is lost already. NodesOf leaves it unset, since no label shows it.
 	IsDown bool `json:"-"`
 
@@ -43,6 +45,7 @@ func NodesOf(nodes []*v1.Node) []Node {
 		labels := node.Labels
 		isControlPlane := slices.ContainsFunc(ControlPlaneLabels, func(key string) bool { return metav1.HasLabel(node.ObjectMeta, key) })
 		n := Node{Name: node.Name, IsControlPlane: isControlPlane, region: labels[v1.LabelTopologyRegion], zone: labels[v1.LabelTopologyZone], hostKey: nodeinfo.HostIDLabel}
+		n.Cloud = labels[nodeinfo.CloudLabel]
 		if labels[n.hostKey] == "" {
 			n.hostKey = SCSHostLabel
 		}
@@ -130,9 +133,30 @@ func distinct(nodes []Node, key func(Node) string) []string {
 	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
 }
 
-// Projects returns the projects that the Nodes are in. Host IDs can be compared only within one.
+// Projects returns the projects that share a region with another. Host IDs can be compared only within
+// a project, but no machine is in two regions.
 func Projects(nodes []Node) []string {
-	return distinct(nodes, func(n Node) string { return n.host.project })
+	return sharingARegion(nodes, func(n Node) string { return n.host.region }, func(n Node) string { return n.host.project })
+}
+
+// CloudsOfOneRegion returns the clouds whose Nodes have the same region label as another's.
+func CloudsOfOneRegion(nodes []Node) []string {
+	return sharingARegion(nodes, func(n Node) string { return n.region }, func(n Node) string { return n.Cloud })
+}
+
+// sharingARegion returns the sorted values of a key in the regions that have more than one.
+func sharingARegion(nodes []Node, regionOf, key func(Node) string) []string {
+	byRegion := map[string][]Node{}
+	for _, n := range nodes {
+		byRegion[regionOf(n)] = append(byRegion[regionOf(n)], n)
+	}
+	var shared []Node
+	for _, inRegion := range byRegion {
+		if len(distinct(inRegion, key)) > 1 {
+			shared = append(shared, inRegion...)
+		}
+	}
+	return distinct(shared, key)
 }
 
 // Unplaced returns the Nodes that have no host label.

@@ -35,6 +35,11 @@ cloudConfig:
   blockStorage: {}
   metadata: {}
   route: {}
+  # Further clouds and regions, by name. Each takes global, networking, loadBalancer and route.
+  # One that has global is a login of its own, and is served without being in cloudNames.
+  clouds: {}
+# The [Global "name"] sections, or clouds.yaml entries, of your own file to serve beside the default cloud.
+cloudNames: []
 
 # Where the API server is, if its Service address does not work before the
 # Node is initialized, as in a cluster without kube-proxy.

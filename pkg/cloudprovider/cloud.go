@@ -29,9 +29,11 @@ type Options struct {
 	ConfigPath string
 	// UserAgents are put before our own in requests, the last one first.
 	UserAgents []string
+	// CloudNames are the [Global "name"] sections, or clouds.yaml entries, to serve beside the default cloud.
+	CloudNames []string
 }
 
-// Cloud is one OpenStack region.
+// Cloud is the OpenStack regions and projects that one cluster runs in.
 type Cloud struct {
 	options Options
 	source  *config.Source
@@ -45,7 +47,7 @@ type Cloud struct {
 
 	// Their controllers set these, if the configuration turns them on.
 	loadBalancers framework.LoadBalancer
-	routes        *routes.Controller
+	routes        *routes.Routers
 
 	// transport replaces the network in tests.
 	transport http.RoundTripper
@@ -61,7 +63,7 @@ func New(options Options) (*Cloud, error) {
 			return nil, fmt.Errorf("the user agent %q holds characters that an HTTP header cannot", agent)
 		}
 	}
-	source := config.NewSource(options.ConfigPath)
+	source := config.NewSource(options.ConfigPath, options.CloudNames...)
 	cfg, err := source.Load()
 	if err != nil {
 		return nil, err

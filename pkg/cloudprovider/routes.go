@@ -13,8 +13,8 @@ import (
 // startRoutes starts our part of the route controller, if the flags and the configuration turn it on.
 func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
 	flags := cfg.ComponentConfig.KubeCloudShared
-	routerID := c.initial.Route.RouterID
-	if !flags.ConfigureCloudRoutes || routerID == "" {
+	routers := routes.RoutersIn(c.initial)
+	if !flags.ConfigureCloudRoutes || len(routers) == 0 {
 		return errTurnedOff
 	}
 	// Without --cluster-cidr the framework's controller exits the process, and no Node would be initialized.
@@ -28,8 +28,8 @@ func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, 
 	}
 	nodes := cfg.SharedInformers.Core().V1().Nodes()
 	services := cfg.SharedInformers.Core().V1().Services()
-	c.routes = routes.New(ctx, c.clouds, routes.Cluster{RouterID: routerID, CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
-	c.routes.Start(client, nodes.Informer().HasSynced, services.Informer().HasSynced)
+	c.routes = routes.NewRouters(ctx, c.clouds, routers, routes.Cluster{CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
+	c.routes.Start(ctx, client, nodes.Informer().HasSynced, services.Informer().HasSynced)
 	return nil
 }
 

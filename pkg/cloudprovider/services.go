@@ -16,7 +16,7 @@ import (
 
 // startServices starts our Service controller, which runs in place of the framework's and under its name.
 func startServices(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, client kubernetes.Interface) error {
-	if !c.initial.LoadBalancer.Enabled {
+	if !c.initial.HasLoadBalancers() {
 		return errTurnedOff
 	}
 	services, err := service.Start(ctx, c.clouds, service.Options{

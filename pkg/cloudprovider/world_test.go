@@ -62,6 +62,7 @@ type world struct {
 	guardWrites transport.WrapperFunc
 	// These are flags.
 	clusterName, clusterCIDR string
+	cloudNames               []string
 	concurrentServiceSyncs   int32
 }
 
@@ -156,7 +157,7 @@ func (w *world) start() *Cloud {
 	ctx, stop := context.WithCancel(w.ctx)
 	w.stop = stop
 
-	cloud, err := New(Options{ConfigPath: w.configPath})
+	cloud, err := New(Options{ConfigPath: w.configPath, CloudNames: w.cloudNames})
 	require.NoError(w, err)
 	cloud.transport = w.trace.Wrap(w.cloud)
 	cfg := &appconfig.Config{ClientBuilder: clients{api: w.api}, SharedInformers: informers.NewSharedInformerFactory(w.api, 0)}

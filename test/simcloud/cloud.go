@@ -96,6 +96,8 @@ func (s Server) IP() string { return s.Ports[0].IPs[0] }
 type Settings struct {
 	// An answer takes Latency, plus PerRecord for each server or port in it.
 	Latency, PerRecord time.Duration
+	// Region is the name in the catalog.
+	Region string
 	// ClockSkew is how far the cloud's clock is ahead of ours.
 	ClockSkew time.Duration
 	// PageSize caps Nova's lists. NeutronPageSize does the same if it is not 0.
@@ -159,6 +161,11 @@ type Cloud struct {
 	// portSettings hold what has been written to servers' ports.
 	portSettings map[string]object
 	pending      []pendingWork
+
+	// regions are those of AddRegion. Each of them has this cloud as its parent, and is served below a prefix.
+	regions map[string]*Cloud
+	parent  *Cloud
+	prefix  string
 }
 
 // New returns a cloud with no servers and no latency. Like the lab, it has a
@@ -166,7 +173,7 @@ type Cloud struct {
 func New() *Cloud {
 	c := &Cloud{
 		settings: Settings{
-			PageSize: 1000, MaxMicroversion: 93, Password: Password, Services: []string{"compute", "network", "load-balancer", "key-manager"},
+			Region: Region, PageSize: 1000, MaxMicroversion: 93, Password: Password, Services: []string{"compute", "network", "load-balancer", "key-manager"},
 			OctaviaVersion: 26, MaxRoutes: 30, MaxPairs: 10,
 		},
 		byID:         map[string]*Server{},
@@ -174,6 +181,7 @@ func New() *Cloud {
 		tokens:       map[string]string{},
 		tables:       map[string][]object{},
 		portSettings: map[string]object{},
+		regions:      map[string]*Cloud{},
 	}
 	c.addNetworks()
 	return c
@@ -191,7 +199,7 @@ func (c *Cloud) now() time.Time { return time.Now().Add(c.settings.ClockSkew) }
 // newID returns UUIDs that are the same in every run, and in no useful order.
 func (c *Cloud) newID() string {
 	c.serial++
-	sum := sha256.Sum256(fmt.Append(nil, c.serial))
+	sum := sha256.Sum256(fmt.Append([]byte(c.prefix), c.serial))
 	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
 }
 

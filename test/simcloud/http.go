@@ -98,9 +98,13 @@ var (
 )
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
-	r := &request{Request: httpRequest, base: "http://" + httpRequest.Host}
+	if region := c.regionAt(httpRequest.URL.Path); region != nil {
+		http.StripPrefix(region.prefix, region).ServeHTTP(w, httpRequest)
+		return
+	}
+	r := &request{Request: httpRequest, base: "http://" + httpRequest.Host + c.prefix}
 	if r.TLS != nil {
-		r.base = "https://" + r.Host
+		r.base = "https://" + r.Host + c.prefix
 	}
 	if r.Body != nil {
 		r.body, _ = io.ReadAll(r.Body)
@@ -176,7 +180,7 @@ func (c *Cloud) route(r *request) answer {
 	if document, isDiscovery := c.versions(service, r); isDiscovery {
 		return ok(document, 0)
 	}
-	r.projectID = c.tokens[r.Header.Get("X-Auth-Token")]
+	r.projectID = c.projectOf(r.Header.Get("X-Auth-Token"))
 	if r.projectID == "" {
 		return unauthorized
 	}

@@ -80,11 +80,12 @@ func (c *Cloud) keystone(r *request) answer {
 		token["project"] = object{"id": projectID, "name": projectNames[projectID]}
 		token["roles"] = []object{{"name": "member"}, {"name": "load-balancer_member"}}
 		token["catalog"] = c.catalog(r, func(url string) []object {
-			return []object{
-				{"interface": "public", "region": Region, "region_id": Region, "url": url},
-				{"interface": "internal", "region": Region, "region_id": Region, "url": url},
+			region := c.settings.Region
+			return append([]object{
+				{"interface": "public", "region": region, "region_id": region, "url": url},
+				{"interface": "internal", "region": region, "region_id": region, "url": url},
 				{"interface": "public", "region": EmptyRegion, "region_id": EmptyRegion, "url": strings.Replace(url, r.base, r.base+emptyRegionPrefix, 1)},
-			}
+			}, c.regionEndpoints(r.base, url)...)
 		})
 	}
 	return answer{status: http.StatusCreated, header: http.Header{"X-Subject-Token": {id}}, body: object{"token": token}}

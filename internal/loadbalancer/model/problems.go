@@ -38,6 +38,7 @@ const (
 	ReasonNotAllowed        report.Reason = "LoadBalancerNotAllowed"
 	ReasonTakenOver         report.Reason = "LoadBalancerTakenOver"
 	ReasonElsewhere         report.Reason = "LoadBalancerElsewhere"
+	ReasonCloudNotChanged   report.Reason = "LoadBalancerCloudNotChanged"
 	ReasonNodeLeftOut       report.Reason = "LoadBalancerNodeLeftOut"
 	ReasonSwitchedOff       report.Reason = "LoadBalancerSwitchedOff"
 )

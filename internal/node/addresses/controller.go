@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
@@ -62,14 +64,19 @@ func Start(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, nodes
 		refresh:  refresh{lifetime: ctx, period: refreshPeriod},
 	}
 	// A change to [Networking] applies without waiting for a refresh.
-	networking := clouds.Default().Config.Networking
+	networking := map[string]config.Networking{}
+	for _, scope := range clouds.All() {
+		networking[scope.Name] = scope.Config.Networking
+	}
 	clouds.OnReload(func(scope *cloud.Scope) {
-		if reflect.DeepEqual(networking, scope.Config.Networking) {
+		if reflect.DeepEqual(networking[scope.Name], scope.Config.Networking) {
 			return
 		}
-		networking = scope.Config.Networking
+		networking[scope.Name] = scope.Config.Networking
 		for _, node := range reconcile.AllNodes(nodes) {
-			c.queue.Add(keyOf(node))
+			if slices.Contains(clouds.ForNode(node), scope) {
+				c.queue.Add(keyOf(node))
+			}
 		}
 	})
 	go reconcile.Run(ctx, c.queue, c.Reconcile)
@@ -105,7 +112,7 @@ func (c *Controller) Reconcile(ctx context.Context, key Key) reconcile.Result {
 func (c *Controller) sync(ctx context.Context, node *v1.Node) (Plan, error) {
 	lookupCtx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
-	plan, err := NewPlan(lookupCtx, c.clouds.Default(), c.matcher, node, inventory.Freshness{MustReread: true})
+	plan, err := NewPlan(lookupCtx, c.clouds.ForNode(node), c.matcher, node, inventory.Freshness{MustReread: true})
 	if err != nil || plan.Wanted == nil {
 		return plan, err
 	}

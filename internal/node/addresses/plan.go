@@ -28,8 +28,8 @@ func (p Plan) leavesNoIP(node *v1.Node) bool {
 }
 
 // NewPlan returns the Plan for an initialized Node.
-func NewPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node, freshness inventory.Freshness) (Plan, error) {
-	serverAddresses, err := matcher.CurrentAddresses(ctx, scope, node, freshness)
+func NewPlan(ctx context.Context, scopes []*cloud.Scope, matcher *match.Matcher, node *v1.Node, freshness inventory.Freshness) (Plan, error) {
+	serverAddresses, err := matcher.CurrentAddresses(ctx, scopes, node, freshness)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
@@ -29,17 +30,33 @@ type refresh struct {
 
 // lookup has a server's addresses or an error once done is closed.
 type lookup struct {
+	startedAt time.Time
 	done      chan struct{}
 	addresses match.Addresses
 	err       error
+}
+
+func (l *lookup) isDone() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // Refresh gives the framework the addresses of a Node's server, or nil if the Node has
 // them already. The framework's own comparison sees a change in every dual-stack Node.
 func (c *Controller) Refresh(ctx context.Context, node *v1.Node) ([]v1.NodeAddress, error) {
 	result := c.takeLookup(node)
+	// The framework asks about one Node after another, so a slow cloud would hold up the Nodes of the others.
+	var overdue <-chan time.Time
+	if c.clouds.HasSeveral() {
+		overdue = time.After(time.Until(result.startedAt.Add(coalesce.Patience)))
+	}
 	select {
 	case <-result.done:
+	case <-overdue:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -47,6 +64,10 @@ func (c *Controller) Refresh(ctx context.Context, node *v1.Node) ([]v1.NodeAddre
 	c.refresh.lastAnswered = time.Now()
 	c.refresh.mu.Unlock()
 
+	if !result.isDone() {
+		go c.checkWhenDone(node, result)
+		return nil, nil
+	}
 	if result.err != nil {
 		if !hasIP(node.Status.Addresses) {
 			c.CheckSoon(node) // It cannot wait for the next refresh.
@@ -61,6 +82,14 @@ func (c *Controller) Refresh(ctx context.Context, node *v1.Node) ([]v1.NodeAddre
 		return nil, err
 	}
 	return result.addresses.Kept, nil
+}
+
+// checkWhenDone leaves it to Reconcile to write the addresses that a lookup brings too late for the framework.
+func (c *Controller) checkWhenDone(node *v1.Node, result *lookup) {
+	<-result.done
+	if result.err == nil || !hasIP(node.Status.Addresses) {
+		c.CheckSoon(node)
+	}
 }
 
 func hasIP(addresses []v1.NodeAddress) bool {
@@ -93,11 +122,11 @@ func (c *Controller) takeLookup(node *v1.Node) *lookup {
 }
 
 func (c *Controller) startLookup(node *v1.Node, since time.Time) *lookup {
-	result := &lookup{done: make(chan struct{})}
+	result := &lookup{startedAt: since, done: make(chan struct{})}
 	go func() {
 		defer close(result.done)
 		freshness := inventory.Freshness{Since: since, MustReread: true}
-		result.addresses, result.err = c.matcher.CurrentAddresses(c.refresh.lifetime, c.clouds.Default(), node, freshness)
+		result.addresses, result.err = c.matcher.CurrentAddresses(c.refresh.lifetime, c.clouds.ForNode(node), node, freshness)
 	}()
 	return result
 }

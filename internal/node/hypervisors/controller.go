@@ -66,15 +66,14 @@ func Start(ctx context.Context, clouds *cloud.Set, nodes coreinformers.NodeInfor
 }
 
 func (c *controller) scan() {
-	scope := c.clouds.Default()
 	nodes := reconcile.AllNodes(c.nodes)
-	c.followSilences(scope, nodes)
-	diagnosis := newSnapshot(scope, nodes).diagnose(func(node *v1.Node) bool { return c.silences[node.UID].isExplained })
+	c.followSilences(nodes)
+	diagnosis := newSnapshot(c.clouds, nodes).diagnose(func(node *v1.Node) bool { return c.silences[node.UID].isExplained })
 	c.quorum.set(diagnosis.QuorumRisks)
 	c.suspects.set(c.settled(diagnosis.Suspects))
 }
 
-func (c *controller) followSilences(scope *cloud.Scope, nodes []*v1.Node) {
+func (c *controller) followSilences(nodes []*v1.Node) {
 	silences := map[types.UID]silence{}
 	for _, node := range nodes {
 		if !nodeinfo.IsSilent(node) {
@@ -83,7 +82,7 @@ func (c *controller) followSilences(scope *cloud.Scope, nodes []*v1.Node) {
 		hostID := node.Labels[nodeinfo.HostIDLabel]
 		before := c.silences[node.UID]
 		hasMoved := before.hostID != "" && before.hostID != hostID
-		silences[node.UID] = silence{hostID: hostID, isExplained: before.isExplained || hasMoved || isExplained(scope, node)}
+		silences[node.UID] = silence{hostID: hostID, isExplained: before.isExplained || hasMoved || isExplained(c.clouds, node)}
 	}
 	c.silences = silences
 }

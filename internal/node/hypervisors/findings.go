@@ -32,20 +32,20 @@ type Diagnosis struct {
 }
 
 // Examine calls nothing. Unlike the controller, it does not wait to see that a fault is no
-// wider. The Scope is nil if the cloud cannot be asked.
-func Examine(scope *cloud.Scope, nodes []*v1.Node) Diagnosis {
-	return newSnapshot(scope, nodes).diagnose(func(node *v1.Node) bool { return isExplained(scope, node) })
+// wider. clouds is nil if they cannot be asked.
+func Examine(clouds *cloud.Set, nodes []*v1.Node) Diagnosis {
+	return newSnapshot(clouds, nodes).diagnose(func(node *v1.Node) bool { return isExplained(clouds, node) })
 }
 
 // snapshot is all the Nodes of a cluster at one time.
 type snapshot struct {
-	scope  *cloud.Scope
+	clouds *cloud.Set
 	placed []topology.Node
 	byName map[string]*v1.Node
 }
 
-func newSnapshot(scope *cloud.Scope, nodes []*v1.Node) snapshot {
-	s := snapshot{scope: scope, placed: topology.NodesOf(nodes), byName: make(map[string]*v1.Node, len(nodes))}
+func newSnapshot(clouds *cloud.Set, nodes []*v1.Node) snapshot {
+	s := snapshot{clouds: clouds, placed: topology.NodesOf(nodes), byName: make(map[string]*v1.Node, len(nodes))}
 	for _, node := range nodes {
 		s.byName[node.Name] = node
 	}
@@ -75,7 +75,7 @@ func (s snapshot) diagnose(hasOtherCause func(*v1.Node) bool) Diagnosis {
 		case h.Alibi != "":
 			d.Alibis[h.Alibi]++
 		case len(nodes) > 0:
-			d.Suspects = append(d.Suspects, Finding{HostID: h.Hypervisor, Nodes: nodes, Problem: suspectProblem(h, nodes, currentStatuses(s.scope, nodes))})
+			d.Suspects = append(d.Suspects, Finding{HostID: h.Hypervisor, Nodes: nodes, Problem: suspectProblem(h, nodes, currentStatuses(s.clouds, nodes))})
 		}
 	}
 	return d
@@ -88,7 +88,7 @@ func silentSince(node *v1.Node) time.Time {
 // managed returns those of some Nodes that are ours to speak of. The others only count.
 func (s snapshot) managed(names []string) (nodes []*v1.Node) {
 	for _, name := range names {
-		if node := s.byName[name]; s.scope == nil || !s.scope.IsUnmanaged(node) {
+		if node := s.byName[name]; s.clouds == nil || !s.clouds.Default().IsUnmanaged(node) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -97,10 +97,11 @@ func (s snapshot) managed(names []string) (nodes []*v1.Node) {
 
 // isExplained reports whether something was done to a silent Node's server that accounts for the silence.
 // A reboot or a live migration does not: those are what people try first, and on a dead hypervisor they fail.
-func isExplained(scope *cloud.Scope, node *v1.Node) bool {
+func isExplained(clouds *cloud.Set, node *v1.Node) bool {
 	if nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
 		return true
 	}
+	scope := cloudOf(clouds, node)
 	if scope == nil {
 		return false
 	}
@@ -116,11 +117,12 @@ func isExplained(scope *cloud.Scope, node *v1.Node) bool {
 }
 
 // currentStatuses returns the distinct statuses of some Nodes' servers, or none unless all are known and up to date.
-func currentStatuses(scope *cloud.Scope, nodes []*v1.Node) (statuses []string) {
-	if scope == nil || scope.Inventory.Lag() != nil {
-		return nil
-	}
+func currentStatuses(clouds *cloud.Set, nodes []*v1.Node) (statuses []string) {
 	for _, node := range nodes {
+		scope := cloudOf(clouds, node)
+		if scope == nil || scope.Inventory.Lag() != nil {
+			return nil
+		}
 		status := scope.Inventory.LastSighting(nodeinfo.ServerID(node)).Status
 		if status == "" {
 			return nil
@@ -129,4 +131,12 @@ func currentStatuses(scope *cloud.Scope, nodes []*v1.Node) (statuses []string) {
 	}
 	slices.Sort(statuses)
 	return slices.Compact(statuses)
+}
+
+// cloudOf returns nil if a Node's cloud is not known, or clouds is nil.
+func cloudOf(clouds *cloud.Set, node *v1.Node) *cloud.Scope {
+	if clouds == nil {
+		return nil
+	}
+	return clouds.OfNode(node)
 }

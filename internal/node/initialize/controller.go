@@ -32,7 +32,13 @@ import (
 // change to a Node. Its value means nothing else.
 const resolvedAtAnnotation = "node.openstack.org/resolved-at"
 
-var errNodeChanged = errors.New("the Node changed while it was being looked up")
+// maxUntakenTime is how long a Node with a result may wait for a worker of the framework's that waits for another cloud.
+const maxUntakenTime = 250 * time.Millisecond
+
+var (
+	errNodeChanged = errors.New("the Node changed while it was being looked up")
+	errCloudIsSlow = errors.New("the Node is still being looked up, and those of other clouds go first")
+)
 
 // Controller follows each Node from the moment it is seen until it loses its taint.
 type Controller struct {
@@ -92,10 +98,8 @@ func (c *Controller) Description(ctx context.Context, node *v1.Node) (*match.Des
 	if w == nil || w.fingerprint != match.Fingerprint(c.clouds.Default(), node) {
 		return nil, errNodeChanged
 	}
-	select {
-	case <-w.hasResult:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := c.awaitResult(ctx, w); err != nil {
+		return nil, err
 	}
 
 	c.mu.Lock()
@@ -105,10 +109,46 @@ func (c *Controller) Description(ctx context.Context, node *v1.Node) (*match.Des
 	if w.err != nil {
 		return nil, w.err
 	}
+	if w.description == nil {
+		return nil, errCloudIsSlow
+	}
 	c.queue.AddAfter(node.Name, reconcile.RetryInterval) // In case the taint is still there by then.
 	description := *w.description
 	description.Addresses = slices.Clone(description.Addresses)
 	return &description, nil
+}
+
+// awaitResult waits for a Node's first lookup. With several clouds it ends early if that keeps other Nodes
+// waiting: the framework has only so many workers, and the Nodes of a slow cloud would take them all.
+func (c *Controller) awaitResult(ctx context.Context, w *waitingNode) error {
+	for !w.isResolved() && !c.areResultsUntaken() {
+		var lookAgain <-chan time.Time
+		if c.clouds.HasSeveral() {
+			lookAgain = time.After(maxUntakenTime / 5)
+		}
+		select {
+		case <-w.hasResult:
+		case <-lookAgain:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// areResultsUntaken reports whether, with several clouds, a Node could have been initialized a while ago and the framework has not asked.
+func (c *Controller) areResultsUntaken() bool {
+	if !c.clouds.HasSeveral() {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range c.waiting {
+		if w.description != nil && w.askedAt.Before(w.describedAt) && time.Since(w.describedAt) > maxUntakenTime {
+			return true
+		}
+	}
+	return false
 }
 
 // WriteForFramework sends the framework's update that initializes a Node. If that
@@ -169,7 +209,7 @@ func (c *Controller) lookUpIfDue(ctx context.Context, w *waitingNode) {
 	defer cancel()
 
 	c.mu.Lock()
-	isDue := c.isTrackedLocked(w) && w.isLookupDue(c.clouds.Default())
+	isDue := c.isTrackedLocked(w) && w.isLookupDue(c.clouds.Generation())
 	freshness := w.freshness()
 	w.cancelLookup = cancel
 	c.mu.Unlock()
@@ -193,9 +233,9 @@ func (c *Controller) lookUp(ctx context.Context, w *waitingNode, freshness inven
 	node := w.node
 	c.mu.Unlock()
 
-	scope := c.clouds.Default()
+	generation := c.clouds.Generation()
 	started := time.Now()
-	description, err := c.matcher.Describe(ctx, scope, node, freshness)
+	description, err := c.matcher.Describe(ctx, c.clouds.ForNode(node), node, freshness)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -203,7 +243,7 @@ func (c *Controller) lookUp(ctx context.Context, w *waitingNode, freshness inven
 		c.matcher.Holders.Release(node.UID)
 		return errNodeChanged
 	}
-	w.generation = scope.Generation
+	w.generation = generation
 	w.retryAt = reconcile.NextRetry(w.firstSeen, started)
 	switch {
 	case err == nil:

@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
@@ -24,10 +23,12 @@ type waitingNode struct {
 	node        *v1.Node
 	description *match.Description
 	err         error
-	// generation is that of the Scope of the last lookup, and zero before the first.
+	// describedAt is when a description came where there was none.
+	describedAt time.Time
+	// generation is that of the clouds at the last lookup, and zero before the first.
 	generation   int64
 	cancelLookup context.CancelFunc
-	// retryAt is the earliest time for another lookup in the same Scope.
+	// retryAt is the earliest time for another lookup in the same generation.
 	retryAt time.Time
 	// askedAt is when the framework last took a result. It is zero while the
 	// Node is still on its first way through the framework's queue.
@@ -39,7 +40,7 @@ type waitingNode struct {
 // newWaitingNode takes the place of previous, which may be nil.
 func newWaitingNode(node *v1.Node, fingerprint string, previous *waitingNode) *waitingNode {
 	w := &waitingNode{fingerprint: fingerprint, firstSeen: time.Now(), hasResult: make(chan struct{}), node: node, cancelLookup: func() {}}
-	if previous != nil && (previous.err != nil || !previous.wakeAt.IsZero()) {
+	if previous != nil && (previous.description == nil || !previous.wakeAt.IsZero()) {
 		w.askedAt = previous.askedAt // The framework may still be backing off.
 	}
 	return w
@@ -51,6 +52,9 @@ func (w *waitingNode) setResult(description *match.Description, err error) {
 	if w.description == nil && w.err == nil {
 		close(w.hasResult)
 	}
+	if w.description == nil {
+		w.describedAt = time.Now()
+	}
 	w.description = description
 	w.err = err
 	switch {
@@ -58,6 +62,15 @@ func (w *waitingNode) setResult(description *match.Description, err error) {
 		w.wakeAt = time.Time{}
 	case !w.askedAt.IsZero() && w.wakeAt.IsZero():
 		w.wakeAt = time.Now()
+	}
+}
+
+func (w *waitingNode) isResolved() bool {
+	select {
+	case <-w.hasResult:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -69,9 +82,9 @@ func (w *waitingNode) freshness() inventory.Freshness {
 	return inventory.Freshness{Since: time.Now(), MustReread: true}
 }
 
-// isLookupDue reports whether the Node has had no lookup in this Scope, or is due another.
-func (w *waitingNode) isLookupDue(scope *cloud.Scope) bool {
-	if w.generation != scope.Generation {
+// isLookupDue reports whether the Node has had no lookup in this generation of the clouds, or is due another.
+func (w *waitingNode) isLookupDue(generation int64) bool {
+	if w.generation != generation {
 		return true
 	}
 	at, isNeeded := w.nextLookup()

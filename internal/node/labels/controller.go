@@ -150,7 +150,7 @@ func (c *controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 
 // sync plans a Node's changes and makes them in one write, or in none if there are none.
 func (c *controller) sync(ctx context.Context, node *v1.Node, state *nodeState) error {
-	plan, err := newPlan(ctx, c.clouds.Default(), c.matcher, node, &state.search)
+	plan, err := newPlan(ctx, c.clouds, c.matcher, node, &state.search)
 	if err != nil {
 		return err
 	}

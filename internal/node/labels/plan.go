@@ -38,25 +38,27 @@ func (p Plan) Apply(node *v1.Node) {
 }
 
 // NewPlan returns what the controller would write to an initialized Node.
-func NewPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node) (Plan, error) {
-	return newPlan(ctx, scope, matcher, node, &serverSearch{})
+func NewPlan(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, node *v1.Node) (Plan, error) {
+	return newPlan(ctx, clouds, matcher, node, &serverSearch{})
 }
 
-func newPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node, search *serverSearch) (Plan, error) {
+func newPlan(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, node *v1.Node, search *serverSearch) (Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, coalesce.Patience)
 	defer cancel()
 
-	server, err := findServer(ctx, scope, matcher, node, search)
-	isDeleted := err == nil && server.Status == openstack.Deleted
+	if clouds.Default().IsUnmanaged(node) {
+		return Plan{}, nil
+	}
+	found, err := findServer(ctx, clouds, matcher, node, search)
+	isDeleted := err == nil && found.Server.Status == openstack.Deleted
 	if isDeleted || openstack.Is(err, openstack.NotFound) {
-		if replaced := match.CheckNotReplaced(ctx, scope, node, inventory.Current()); replaced != nil {
-			return Plan{}, replaced
-		}
-		return Plan{}, err
+		return Plan{}, whyGone(ctx, clouds, node, err)
 	}
 	if err != nil {
 		return Plan{}, err
 	}
+	scope := found.Scope
+	server := found.Server
 
 	// Go on without a flavor that cannot be read, so that it does not hold back the host label.
 	topology, topologyErr := match.TopologyOf(ctx, scope, node, server)
@@ -69,6 +71,21 @@ func newPlan(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, no
 		plan.Unresolved = zoneMismatch(node, topology.Zone)
 	}
 	return plan, nil
+}
+
+// whyGone returns what to say of a Node whose server is deleted or, with notFound set, is not shown.
+func whyGone(ctx context.Context, clouds *cloud.Set, node *v1.Node, notFound error) error {
+	scopes := clouds.ForNode(node)
+	if len(scopes) == 0 {
+		// The login has only now shown that the cloud which was asked is not the Node's own under another name.
+		return match.CloudRemoved(node)
+	}
+	for _, scope := range scopes {
+		if replaced := match.CheckNotReplaced(ctx, scope, node, inventory.Current()); replaced != nil {
+			return replaced
+		}
+	}
+	return notFound
 }
 
 // serverSearch is the search for the server of a Node that has no provider ID.
@@ -88,26 +105,26 @@ func (s *serverSearch) isOutdated() bool {
 	return !s.isUnanswered && time.Since(s.startedAt) > resyncPeriod/2
 }
 
-func findServer(ctx context.Context, scope *cloud.Scope, matcher *match.Matcher, node *v1.Node, search *serverSearch) (openstack.Server, error) {
+func findServer(ctx context.Context, clouds *cloud.Set, matcher *match.Matcher, node *v1.Node, search *serverSearch) (match.Result, error) {
 	if node.Spec.ProviderID != "" {
-		found, err := matcher.Find(ctx, scope, node, inventory.Current())
-		return found.Server, err
+		return matcher.Find(ctx, clouds.ForNode(node), node, inventory.Current())
 	}
 
-	fingerprint := match.Fingerprint(scope, node)
-	if search.generation != scope.Generation || search.fingerprint != fingerprint || search.isOutdated() {
-		*search = serverSearch{generation: scope.Generation, fingerprint: fingerprint, startedAt: time.Now()}
+	generation := clouds.Generation()
+	fingerprint := match.Fingerprint(clouds.Default(), node)
+	if search.generation != generation || search.fingerprint != fingerprint || search.isOutdated() {
+		*search = serverSearch{generation: generation, fingerprint: fingerprint, startedAt: time.Now()}
 	}
 	if search.failure != nil {
-		return openstack.Server{}, search.failure
+		return match.Result{}, search.failure
 	}
-	found, err := matcher.Find(ctx, scope, node, inventory.Freshness{Since: search.startedAt, MustReread: true})
+	found, err := matcher.Find(ctx, clouds.ForNode(node), node, inventory.Freshness{Since: search.startedAt, MustReread: true})
 	search.isUnanswered = errors.Is(err, context.DeadlineExceeded)
 	if !report.IsTransient(err) {
 		search.failure = err
 	}
 	if err != nil {
-		return openstack.Server{}, err
+		return match.Result{}, err
 	}
-	return found.Server, matcher.Holders.Reserve(scope, node, found)
+	return found, matcher.Holders.Reserve(found.Scope, node, found)
 }

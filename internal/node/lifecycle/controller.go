@@ -8,6 +8,7 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,16 +44,16 @@ type Controller struct {
 
 	mu       sync.Mutex
 	notReady map[types.UID]*notReadyNode
-	// breaker is shared by the Nodes of one scan.
-	breaker *Breaker
+	// breakers are shared by the Nodes of one scan.
+	breakers Breakers
 	// refusedTaints has the names of the Nodes that taintReporter holds a refusal for.
 	refusedTaints map[types.UID]string
 }
 
-// notReadyNode lasts while a Node is not ready and the Scope stays the same.
+// notReadyNode lasts while a Node is not ready and the clouds to ask about it stay the same.
 type notReadyNode struct {
-	// The queue gives evidence one user at a time.
-	evidence *Evidence
+	// The queue gives inquiry one user at a time.
+	inquiry *Inquiry
 
 	// Controller.mu guards these.
 	action    Action
@@ -60,8 +61,8 @@ type notReadyNode struct {
 	retryAt   time.Time
 }
 
-func (n *notReadyNode) isFrom(scope *cloud.Scope) bool {
-	return n != nil && n.evidence.scope.Generation == scope.Generation
+func (n *notReadyNode) isFrom(scopes []*cloud.Scope) bool {
+	return n != nil && slices.Equal(n.inquiry.scopes, scopes)
 }
 
 // Start runs the controller until ctx ends.
@@ -93,20 +94,20 @@ func (c *Controller) scan() {
 
 // followNodes returns the Nodes that are due a decision, and forgets those that no longer need one.
 func (c *Controller) followNodes() (due []string) {
-	scope := c.clouds.Default()
 	nodes := reconcile.AllNodes(c.nodes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.breaker = NewBreaker(scope, nodes)
+	c.breakers = NewBreakers(c.clouds, nodes)
 
 	notReady := map[types.UID]*notReadyNode{}
 	for _, node := range nodes {
-		if !NeedsDecision(scope, node) {
+		scopes := CloudsToAsk(c.clouds, node)
+		if len(scopes) == 0 {
 			continue
 		}
 		state := c.notReady[node.UID]
-		if !state.isFrom(scope) {
-			state = &notReadyNode{evidence: NewEvidence(scope, time.Now())}
+		if !state.isFrom(scopes) {
+			state = &notReadyNode{inquiry: NewInquiry(scopes, time.Now())}
 		}
 		notReady[node.UID] = state
 		if !time.Now().Before(state.retryAt) {
@@ -131,14 +132,14 @@ func (c *Controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 	}
 	c.mu.Lock()
 	state := c.notReady[node.UID]
-	breaker := c.breaker
+	breakers := c.breakers
 	c.mu.Unlock()
 	if state == nil {
 		return reconcile.Result{}
 	}
 
 	started := time.Now()
-	decision := state.evidence.Decide(ctx, node, breaker)
+	decision := state.inquiry.Decide(ctx, node, breakers)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -148,7 +149,7 @@ func (c *Controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 	state.action = decision.Action
 	state.decidedAt = time.Now()
 	if decision.needsBackoff {
-		state.retryAt = reconcile.NextRetry(state.evidence.notReadySince, started)
+		state.retryAt = reconcile.NextRetry(state.inquiry.notReadySince, started)
 	}
 	c.report(node, decision)
 	return reconcile.Result{}
@@ -167,21 +168,22 @@ func (c *Controller) MayDelete(ctx context.Context, node *v1.Node) (bool, error)
 	if err != nil {
 		return false, err
 	}
-	return confirmDeletion(c.clouds.Default(), node.UID, latest).Action == Delete, nil
+	scopes := c.clouds.ForNode(latest)
+	return len(scopes) > 0 && confirmDeletion(scopes[0], node.UID, latest).Action == Delete, nil
 }
 
 // actionFor returns the last decision on a Node, if that still holds for the cached Node
 // with its name. The framework acts by name, and from a list that may be seconds old.
 func (c *Controller) actionFor(node *v1.Node) Action {
-	scope := c.clouds.Default()
 	cached, err := c.nodes.Get(node.Name)
-	if err != nil || cached.UID != node.UID || !NeedsDecision(scope, cached) {
+	if err != nil || cached.UID != node.UID {
 		return Keep
 	}
+	scopes := CloudsToAsk(c.clouds, cached)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	state := c.notReady[node.UID]
-	if !state.isFrom(scope) || time.Since(state.decidedAt) > maxDecisionAge {
+	if !state.isFrom(scopes) || time.Since(state.decidedAt) > maxDecisionAge {
 		return Keep
 	}
 	if state.action == Delete && IsProtected(cached) {

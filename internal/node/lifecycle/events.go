@@ -26,6 +26,7 @@ const (
 
 	messageNoProviderID   = "it has no provider ID, and a name proves nothing about a server. " + deleteByHand
 	messageTooManyMissing = noRecord + ", and the same goes for a large share of the cluster. Check the cloud. " + deleteByHand
+	messageInNoCloud      = "none of the clouds shows its server or has a record of deleting it. Check their credentials and regions. " + deleteByHand
 	messageProtected      = "its server is deleted, but it has the annotation " + protectionAnnotation + ". Remove that to let it go."
 )
 

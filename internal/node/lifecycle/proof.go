@@ -151,7 +151,7 @@ func (e *Evidence) decideForMissingServer(ctx context.Context, node *v1.Node, id
 	if err != nil {
 		return cloudError(err)
 	}
-	if !match.WasSeenIn(node, location) {
+	if !nodeinfo.WasSeenIn(node, location.ProjectID, location.Region) {
 		return withhold(CauseOtherProjectOrRegion, messageNeverSeenIn(location))
 	}
 	if breaker.isTripped(location.Region) {

@@ -40,15 +40,15 @@ func addressesOf(ctx context.Context, scope *cloud.Scope, node *v1.Node, server 
 
 // CurrentAddresses returns the addresses of an initialized Node's server. It returns
 // none if the server is deleted or the Node is not ours: the Node then keeps those it has.
-func (m *Matcher) CurrentAddresses(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (Addresses, error) {
-	found, err := m.Find(ctx, scope, node, freshness)
-	if IsForeign(err) {
+func (m *Matcher) CurrentAddresses(ctx context.Context, scopes []*cloud.Scope, node *v1.Node, freshness inventory.Freshness) (Addresses, error) {
+	found, err := m.Find(ctx, scopes, node, freshness)
+	if IsForeign(err) || len(scopes) == 0 {
 		return Addresses{}, nil
 	}
 	if err != nil || found.Server.Status == openstack.Deleted {
 		return Addresses{}, err
 	}
-	return addressesOf(ctx, scope, node, found.Server, freshness)
+	return addressesOf(ctx, found.Scope, node, found.Server, freshness)
 }
 
 // StatusAddresses returns what the framework would write to a Node's status, given its

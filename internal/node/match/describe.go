@@ -22,17 +22,33 @@ type Description struct {
 
 // Describe matches an uninitialized Node and describes it in full, or says why it
 // cannot be initialized. The server is reserved for the Node until Holders.Release.
-func (m *Matcher) Describe(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (*Description, error) {
-	// Ask Neutron while Nova is being asked. On a first try, a guess at the server is most likely right.
-	if isFirstTry := !freshness.MustReread; isFirstTry && !scope.IsUnmanaged(node) {
-		if id := guessServer(scope, node); id != "" {
-			scope.Inventory.ReadPortsAhead(id, freshness)
-		}
+func (m *Matcher) Describe(ctx context.Context, scopes []*cloud.Scope, node *v1.Node, freshness inventory.Freshness) (*Description, error) {
+	if isFirstTry := !freshness.MustReread; isFirstTry {
+		readPortsAhead(scopes, node, freshness)
 	}
-	found, err := m.Find(ctx, scope, node, freshness)
+	found, err := m.Find(ctx, scopes, node, freshness)
 	if err != nil {
 		return nil, err
 	}
+	description, err := m.describeFound(ctx, node, found, freshness)
+	return description, inCloud(found.Scope, err)
+}
+
+// readPortsAhead asks Neutron while Nova is being asked, by a guess at the server. Of
+// several clouds, all but one would be asked in vain, so there the server must be known.
+func readPortsAhead(scopes []*cloud.Scope, node *v1.Node, freshness inventory.Freshness) {
+	for _, scope := range scopes {
+		if scope.IsUnmanaged(node) {
+			continue
+		}
+		if id := guessServer(scope, node); id != "" && (len(scopes) == 1 || scope.Inventory.HasShown(id)) {
+			scope.Inventory.ReadPortsAhead(id, freshness)
+		}
+	}
+}
+
+func (m *Matcher) describeFound(ctx context.Context, node *v1.Node, found Result, freshness inventory.Freshness) (*Description, error) {
+	scope := found.Scope
 	server := found.Server
 	if err := checkHasHost(server); err != nil {
 		return nil, err

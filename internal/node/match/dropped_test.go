@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
@@ -37,7 +38,7 @@ func TestFiltersThatLeaveNoInternalIPAreNamed(t *testing.T) {
 		run(t, name, "[Networking]\n"+c.config, func(f *fixture) {
 			s := f.cloud.Boot(simcloud.Server{Name: "a", Ports: c.ports})
 			node := cluster.NewNode("a", cluster.Untainted, cluster.ProviderID("openstack:///"+s.ID))
-			addresses, err := f.CurrentAddresses(f.Context(), f.scope, node, inventory.Current())
+			addresses, err := f.CurrentAddresses(f.Context(), []*cloud.Scope{f.scope}, node, inventory.Current())
 			require.NoError(f, err)
 			problem := addresses.NoInternalIP()
 			if c.want == "" {

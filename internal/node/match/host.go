@@ -24,7 +24,7 @@ func hostIDOf(node *v1.Node, server openstack.Server, flavor openstack.Flavor, c
 	case flavor.Kind == openstack.UnknownFlavorKind && node.Labels[nodeinfo.HostIDLabel] == perMachine:
 		return perMachine // A flavor that cannot be read now does not undo what it showed before.
 	default:
-		return labelValue(server.HostID)
+		return nodeinfo.LabelValue(server.HostID)
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 // Matcher matches the Nodes of one cluster to servers. It knows which Nodes already
-// hold which servers, and is given the cloud to look in with each call.
+// hold which servers, and is given the clouds to look in with each call.
 type Matcher struct {
 	Holders *Holders
 	// IsRegional puts the configured region into new provider IDs.
@@ -36,13 +36,14 @@ func NewMatcher(nodes cache.Indexer) (*Matcher, error) {
 	return &Matcher{Holders: holders, IsRegional: os.Getenv("OS_CCM_REGIONAL") == "true"}, nil
 }
 
-// Result is a Node's server. One that was found by provider ID may be deleted.
+// Result is a Node's server, and its cloud. One that was found by provider ID may be deleted.
 type Result struct {
+	Scope    *cloud.Scope
 	Server   openstack.Server
 	IsByName bool
 }
 
-// Find returns a Node's server, going by the first of these that applies:
+// Find returns a Node's server in the clouds that cloud.Set.ForNode gives, going by the first of these that applies:
 //
 //  1. spec.providerID
 //  2. status.nodeInfo.systemUUID, which is the firmware's UUID
@@ -50,8 +51,11 @@ type Result struct {
 //
 // A wrong match is permanent, so any doubt is an error. For a match by name,
 // freshness.Since must not be before the Node was first seen.
-func (m *Matcher) Find(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (Result, error) {
-	if scope.IsUnmanaged(node) {
+func (m *Matcher) Find(ctx context.Context, scopes []*cloud.Scope, node *v1.Node, freshness inventory.Freshness) (Result, error) {
+	if len(scopes) == 0 {
+		return Result{}, CloudRemoved(node)
+	}
+	if scopes[0].IsUnmanaged(node) {
 		return Result{}, &report.Problem{
 			Reason: ReasonUnmanaged,
 			Cause:  "the Node matches unmanaged-selector in the cloud config",
@@ -59,50 +63,53 @@ func (m *Matcher) Find(ctx context.Context, scope *cloud.Scope, node *v1.Node, f
 		}
 	}
 	if node.Spec.ProviderID != "" {
-		id, err := ServerID(ctx, scope, node)
-		if err != nil {
-			return Result{}, err
-		}
-		server, err := scope.Inventory.Server(ctx, id, node.Name, freshness)
-		return Result{Server: server}, err
+		return byProviderID(ctx, scopes, node, freshness)
 	}
 
-	server, isUsable, err := bySystemUUID(ctx, scope, node, freshness)
+	found, isUsable, err := bySystemUUID(ctx, scopes, node, freshness)
 	if isUsable || err != nil {
-		return Result{Server: server}, err
+		return found, err
 	}
 	// The Node is known to run on that server, so a server with its name is another machine.
-	if server.ID != "" {
+	if found.Server.ID != "" {
 		return Result{}, &report.Problem{
 			Reason: ReasonServerNotFound,
-			Cause:  fmt.Sprintf("the Node's firmware UUID is that of server %s, which is deleted or in another project", display(server)),
+			Cause:  fmt.Sprintf("the Node's firmware UUID is that of server %s, which is deleted or in another project", found.display()),
 			Remedy: "Delete the Node if its server is gone; otherwise check the project of the credentials",
 		}
 	}
+	return m.byName(ctx, scopes, node, freshness)
+}
 
-	server, err = m.byName(ctx, scope, node, freshness)
-	return Result{Server: server, IsByName: true}, err
+func byProviderID(ctx context.Context, scopes []*cloud.Scope, node *v1.Node, freshness inventory.Freshness) (Result, error) {
+	// With several clouds to ask, the provider ID is valid, and none of them is known to be in another region.
+	if len(scopes) == 1 {
+		if _, err := ServerID(ctx, scopes[0], node); err != nil {
+			return Result{}, err
+		}
+	}
+	seen := byID(ctx, scopes, nodeinfo.ServerID(node), node, freshness)
+	if seen.err != nil {
+		return Result{}, seen.err
+	}
+	if _, err := ServerID(ctx, seen.Scope, node); err != nil {
+		return Result{}, err
+	}
+	return seen.Result, nil
 }
 
 // bySystemUUID returns the server, if any, whose ID is the Node's firmware UUID.
-// It is usable if it is in this project and not deleted.
-func bySystemUUID(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (_ openstack.Server, isUsable bool, _ error) {
+// It is usable if it is in its cloud's project and not deleted.
+func bySystemUUID(ctx context.Context, scopes []*cloud.Scope, node *v1.Node, freshness inventory.Freshness) (_ Result, isUsable bool, _ error) {
 	id := nodeinfo.SystemUUID(node)
 	if id == "" {
-		return openstack.Server{}, false, nil
+		return Result{}, false, nil
 	}
-	server, err := scope.Inventory.Server(ctx, id, node.Name, freshness)
-	if openstack.Is(err, openstack.NotFound) {
-		return openstack.Server{}, false, nil
+	seen := byID(ctx, scopes, id, node, freshness)
+	if openstack.Is(seen.err, openstack.NotFound) {
+		return Result{}, false, nil
 	}
-	if err != nil {
-		return openstack.Server{}, false, err
-	}
-	location, err := scope.Inventory.Location(ctx)
-	if err != nil {
-		return server, false, err
-	}
-	return server, server.ProjectID == location.ProjectID && server.Status != openstack.Deleted, nil
+	return seen.Result, seen.isInProject && seen.Server.Status != openstack.Deleted, seen.err
 }
 
 // CheckNotReplaced returns a Problem if a Node whose provider ID names a server that
@@ -112,21 +119,22 @@ func CheckNotReplaced(ctx context.Context, scope *cloud.Scope, node *v1.Node, fr
 	if uuid == "" || uuid == nodeinfo.ServerID(node) {
 		return nil
 	}
-	server, isReplaced, err := bySystemUUID(ctx, scope, node, freshness)
+	scopes := []*cloud.Scope{scope}
+	found, isReplaced, err := bySystemUUID(ctx, scopes, node, freshness)
 	// Read the server by its ID if only a list has shown it to be absent. A list leaves
 	// out the servers of a down cell, and the Node may be deleted on this answer.
 	if err == nil && scope.Inventory.LastSighting(uuid).IsInferred {
 		if _, err := scope.Inventory.Show(ctx, uuid); report.IsTransient(err) {
 			return err
 		}
-		server, isReplaced, err = bySystemUUID(ctx, scope, node, freshness)
+		found, isReplaced, err = bySystemUUID(ctx, scopes, node, freshness)
 	}
 	if !isReplaced {
 		return err
 	}
 	return &report.Problem{
 		Reason: ReasonProviderIDStale,
-		Cause:  fmt.Sprintf("the server in the Node's provider ID is gone, and its kubelet now runs on server %s", display(server)),
+		Cause:  fmt.Sprintf("the server in the Node's provider ID is gone, and its kubelet now runs on server %s", found.display()),
 		Remedy: "A provider ID cannot be changed: when it is safe to, delete the Node and restart its kubelet",
 	}
 }

@@ -50,7 +50,7 @@ func (f *fixture) boot(name string) simcloud.Server { return f.cloud.Boot(simclo
 
 func (f *fixture) try(node *v1.Node) (*match.Description, error) {
 	time.Sleep(time.Millisecond)
-	return f.Describe(f.Context(), f.scope, node, inventory.Freshness{Since: time.Now()})
+	return f.Describe(f.Context(), []*cloud.Scope{f.scope}, node, inventory.Freshness{Since: time.Now()})
 }
 
 func (f *fixture) describe(node *v1.Node) *match.Description {

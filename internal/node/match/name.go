@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -17,78 +18,109 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// byName returns the one server that has the Node's name, that no other Node holds,
-// and whose addresses do not contradict the Node's.
-func (m *Matcher) byName(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (openstack.Server, error) {
+// byName returns the one server that has the Node's name, that no other Node holds, and whose
+// addresses do not contradict the Node's. Every cloud must answer, since any could hold a twin.
+func (m *Matcher) byName(ctx context.Context, scopes []*cloud.Scope, node *v1.Node, freshness inventory.Freshness) (Result, error) {
 	if err := checkNodeIPLength(node); err != nil {
-		return openstack.Server{}, err
+		return Result{}, err
 	}
-	nodeIPs := reportedIPs(node)
-	// A Node without the taint may be anyone's machine, so its name alone is not enough.
-	needsIP := !nodeinfo.IsUninitialized(node)
-	if needsIP && len(nodeIPs) == 0 {
-		return openstack.Server{}, &report.Problem{
+	if needsIP(node) && len(reportedIPs(node)) == 0 {
+		return Result{}, &report.Problem{
 			Reason: ReasonServerNotFound,
 			Cause:  "the Node has no provider ID, no firmware UUID of a server in this project, and no IP address to confirm its name by",
 			Remedy: "Start its kubelet with --cloud-provider=external and register it again, or set spec.providerID",
 		}
 	}
+	answers := cloud.AskAll(ctx, scopes, func(ctx context.Context, scope *cloud.Scope) namesakes {
+		found, err := m.namesakesIn(ctx, scope, node, freshness)
+		found.err = inCloud(scope, err)
+		return found
+	}, func(namesakes) bool { return false })
+
+	all := namesakes{whyNone: &report.Problem{
+		Reason: ReasonServerNotFound,
+		Cause:  fmt.Sprintf("no server in %s is named %q or has the Node's firmware UUID", describeClouds(scopes), node.Name),
+		Remedy: remedyForName,
+	}}
+	for _, answer := range answers {
+		if answer.err != nil {
+			return Result{}, answer.err
+		}
+		all.confirmed = append(all.confirmed, answer.confirmed...)
+		all.possible = append(all.possible, answer.possible...)
+		all.whyNone = cmp.Or(answer.whyNone, all.whyNone)
+	}
+	switch {
+	case len(all.confirmed) > 0:
+		return chooseOne(node, all.confirmed)
+	case len(all.possible) > 0:
+		return chooseOne(node, all.possible)
+	}
+	return Result{}, all.whyNone
+}
+
+// needsIP is true for a Node without the taint. It may be anyone's machine, so its name alone is not enough.
+func needsIP(node *v1.Node) bool { return !nodeinfo.IsUninitialized(node) }
+
+// namesakes are the servers that a Node may be named after.
+type namesakes struct {
+	// A confirmed one has an address of the Node's. Of a possible one, the addresses say nothing.
+	confirmed, possible []Result
+	// whyNone is why another has been ruled out, or nil.
+	whyNone *report.Problem
+	err     error
+}
+
+func (m *Matcher) namesakesIn(ctx context.Context, scope *cloud.Scope, node *v1.Node, freshness inventory.Freshness) (found namesakes, _ error) {
 	candidates, err := scope.Inventory.Namesakes(ctx, node.Name, freshness)
 	if err != nil {
-		return openstack.Server{}, err
+		return namesakes{}, err
 	}
-
-	var confirmed, possible []openstack.Server
-	whyNone := &report.Problem{
-		Reason: ReasonServerNotFound,
-		Cause:  fmt.Sprintf("no server in this project is named %q or has the Node's firmware UUID", node.Name),
-		Remedy: remedyForName,
-	}
+	nodeIPs := reportedIPs(node)
 	for _, server := range candidates {
 		if !isNamedAfter(node.Name, server.Name) {
 			continue
 		}
 		if holder := m.Holders.otherHolder(node, server.ID); holder != "" {
-			whyNone = heldProblem(server, holder)
+			found.whyNone = heldProblem(server, holder)
 			continue
 		}
+		result := Result{Scope: scope, Server: server, IsByName: true}
 		serverIPs, err := ipsToCompare(ctx, scope, server, nodeIPs, freshness)
 		switch {
 		case err != nil:
-			return openstack.Server{}, err
+			return namesakes{}, err
 		case overlaps(serverIPs, nodeIPs):
-			confirmed = append(confirmed, server)
-		case needsIP, len(nodeIPs) > 0 && len(serverIPs) > 0:
-			whyNone = addressProblem(node, nodeIPs, server, serverIPs)
+			found.confirmed = append(found.confirmed, result)
+		case needsIP(node), len(nodeIPs) > 0 && len(serverIPs) > 0:
+			found.whyNone = addressProblem(node, nodeIPs, server, serverIPs)
 		default:
-			possible = append(possible, server)
+			found.possible = append(found.possible, result)
 		}
 	}
-	switch {
-	case len(confirmed) > 0:
-		return chooseOne(node, confirmed)
-	case len(possible) > 0:
-		return chooseOne(node, possible)
-	}
-	return openstack.Server{}, whyNone
+	return found, nil
 }
 
 // chooseOne returns the only candidate, or the only one with the Node's exact name.
-func chooseOne(node *v1.Node, candidates []openstack.Server) (openstack.Server, error) {
-	isInexact := func(s openstack.Server) bool { return !strings.EqualFold(s.Name, node.Name) }
+func chooseOne(node *v1.Node, candidates []Result) (Result, error) {
+	isInexact := func(r Result) bool { return !strings.EqualFold(r.Server.Name, node.Name) }
 	if exact := slices.DeleteFunc(slices.Clone(candidates), isInexact); len(exact) > 0 {
 		candidates = exact
 	}
-	if len(candidates) == 1 {
+	var names []string
+	for i, candidate := range candidates {
+		// One cloud can be configured under two names.
+		isRepeat := slices.ContainsFunc(candidates[:i], func(r Result) bool { return r.Server.ID == candidate.Server.ID && r.Scope.IsSameCloud(candidate.Scope) })
+		if !isRepeat {
+			names = append(names, candidate.display())
+		}
+	}
+	if len(names) == 1 {
 		return candidates[0], nil
 	}
-	var names []string
-	for _, s := range candidates {
-		names = append(names, display(s))
-	}
-	return openstack.Server{}, &report.Problem{
+	return Result{}, &report.Problem{
 		Reason: ReasonServerAmbiguous,
-		Cause:  fmt.Sprintf("%d servers could be this Node: %s", len(candidates), report.JoinAtMost(names, 5)),
+		Cause:  fmt.Sprintf("%d servers could be this Node: %s", len(names), report.JoinAtMost(names, 5)),
 		Remedy: "Rename or delete the others, or start the kubelet with --node-ip or --provider-id=openstack:///<server ID>",
 	}
 }

@@ -51,6 +51,14 @@ func Explain(err error) *report.Problem {
 
 func display(s openstack.Server) string { return fmt.Sprintf("%s (%.64q)", s.ID, s.Name) }
 
+// display names the cloud too, if there are several.
+func (r Result) display() string {
+	if r.Scope.Config.Cloud.IsOneOfSeveral {
+		return fmt.Sprintf("%s in cloud %q", display(r.Server), r.Scope.Name)
+	}
+	return display(r.Server)
+}
+
 func joinIPs(ips []netip.Addr) string {
 	texts := make([]string, len(ips))
 	for i, ip := range ips {

@@ -23,7 +23,12 @@ func ServerID(ctx context.Context, scope *cloud.Scope, node *v1.Node) (string, e
 		}
 		region = location.Region
 	}
-	return ServerIDIn(region, node)
+	id, err := ServerIDIn(region, node)
+	if parsed, isValid := nodeinfo.ParseProviderID(node.Spec.ProviderID); err != nil && isValid && scope.Config.Cloud.IsOneOfSeveral {
+		return "", report.Problemf(ReasonInvalidProviderID, "the provider ID is in region %.100q, which is that of none of this controller's clouds", parsed.Region).
+			WithRemedy("Add it to regions in the cloud config, or name its cloud with --cloud-name")
+	}
+	return id, err
 }
 
 // ServerIDIn is ServerID for a caller that knows the region.

@@ -3,11 +3,7 @@ package match
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"maps"
-	"regexp"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -21,6 +17,8 @@ import (
 // Topology is where a server runs, as valid label values. One that the cloud
 // does not tell is empty.
 type Topology struct {
+	// Cloud is empty where there has only ever been one.
+	Cloud     string
 	ProjectID string
 	Region    string
 	Zone      string
@@ -37,6 +35,7 @@ type Topology struct {
 // has no value for, as for a shelved server, so that they keep the value they have.
 func (t Topology) OwnLabels(cfg config.Labels) map[string]string {
 	own := map[string]string{
+		nodeinfo.CloudLabel:   t.Cloud,
 		nodeinfo.HostIDLabel:  t.HostID,
 		nodeinfo.ProjectLabel: t.ProjectID,
 		nodeinfo.RegionLabel:  t.Region,
@@ -57,13 +56,6 @@ func (t Topology) InitialZone(node *v1.Node, cfg config.Labels) string {
 	return t.Zone
 }
 
-// WasSeenIn reports whether a Node's labels say that its server was seen at a location.
-func WasSeenIn(node *v1.Node, location openstack.Location) bool {
-	return location.Region != "" &&
-		node.Labels[nodeinfo.ProjectLabel] == labelValue(location.ProjectID) &&
-		node.Labels[nodeinfo.RegionLabel] == labelValue(location.Region)
-}
-
 // TopologyOf derives the labels of a Node's server. If only the flavor cannot be read, it
 // returns the rest with the error.
 func TopologyOf(ctx context.Context, scope *cloud.Scope, node *v1.Node, server openstack.Server) (Topology, error) {
@@ -73,15 +65,18 @@ func TopologyOf(ctx context.Context, scope *cloud.Scope, node *v1.Node, server o
 	}
 	flavor, flavorErr := readFlavor(ctx, scope, node, server)
 	t := Topology{
-		ProjectID: labelValue(server.ProjectID),
-		Region:    labelValue(location.Region),
-		Zone:      labelValue(server.Zone),
+		ProjectID: nodeinfo.LabelValue(server.ProjectID),
+		Region:    nodeinfo.LabelValue(location.Region),
+		Zone:      nodeinfo.LabelValue(server.Zone),
 		HostID:    hostIDOf(node, server, flavor, scope.Config.Labels),
+	}
+	if scope.Config.Cloud.IsOneOfSeveral || node.Labels[nodeinfo.CloudLabel] != "" {
+		t.Cloud = nodeinfo.LabelValue(scope.Name)
 	}
 	if flavorErr != nil {
 		return t, flavorErr
 	}
-	t.FlavorID = labelValue(server.FlavorID)
+	t.FlavorID = nodeinfo.LabelValue(server.FlavorID)
 	return t.WithFlavorName(flavor.Name), nil
 }
 
@@ -94,7 +89,7 @@ func readFlavor(ctx context.Context, scope *cloud.Scope, node *v1.Node, server o
 		return flavor, err
 	}
 	current := cmp.Or(node.Labels[v1.LabelInstanceType], node.Labels[v1.LabelInstanceTypeStable])
-	if current == "" || current == flavor.Name || current == labelValue(server.FlavorID) {
+	if current == "" || current == flavor.Name || current == nodeinfo.LabelValue(server.FlavorID) {
 		return flavor, nil
 	}
 	own, err := scope.Inventory.OwnFlavor(ctx, server)
@@ -113,20 +108,4 @@ func (t Topology) WithFlavorName(name string) Topology {
 		t.InstanceType = t.FlavorID
 	}
 	return t
-}
-
-var notInLabels = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
-
-// labelValue cleans a name as OCCM and the Cinder CSI driver do, wherever that
-// gives a valid label. A name with nothing left, such as one in Chinese, becomes
-// a digest, so that different zones stay different.
-func labelValue(name string) string {
-	const edges = "-_."
-	value := strings.Trim(notInLabels.ReplaceAllString(name, "-"), edges)
-	value = strings.TrimRight(value[:min(len(value), validation.LabelValueMaxLength)], edges)
-	if value == "" && name != "" {
-		digest := sha256.Sum256([]byte(name))
-		return fmt.Sprintf("x-%x", digest[:6])
-	}
-	return value
 }

@@ -18,7 +18,7 @@ import (
 // pool that has been shelved for weeks does not hold back the taint of the next Node.
 const atOnceWithin = 10 * time.Minute
 
-// breaker holds back the taint while a large part of the cluster is down at once. That is a
+// breaker holds back the taint while a large part of one cloud's Nodes is down at once. That is a
 // shutdown on purpose or a fault of the cloud, and the pods would have nowhere to go.
 type breaker struct {
 	generation int64
@@ -39,13 +39,15 @@ func (c downCount) isTooMany() bool { return c.down > 1 && c.down >= c.up }
 func (d *Decider) countDown(scope *cloud.Scope, region string, node *v1.Node, after time.Time) downCount {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.breaker.generation != scope.Generation || !d.breaker.countedAt.After(after) {
-		d.breaker = newBreaker(scope, region, reconcile.AllNodes(d.nodes))
+	b := d.breakers[scope.Name]
+	if b.generation != scope.Generation || !b.countedAt.After(after) {
+		b = newBreaker(scope, region, d.clouds.NodesOf(scope, reconcile.AllNodes(d.nodes)))
+		d.breakers[scope.Name] = b
 	}
 	at := notReadySince(node)
-	first, _ := slices.BinarySearchFunc(d.breaker.notReadySince, at.Add(-atOnceWithin), time.Time.Compare)
-	end, _ := slices.BinarySearchFunc(d.breaker.notReadySince, at.Add(atOnceWithin), time.Time.Compare)
-	return downCount{down: end - first, up: d.breaker.up}
+	first, _ := slices.BinarySearchFunc(b.notReadySince, at.Add(-atOnceWithin), time.Time.Compare)
+	end, _ := slices.BinarySearchFunc(b.notReadySince, at.Add(atOnceWithin), time.Time.Compare)
+	return downCount{down: end - first, up: b.up}
 }
 
 func newBreaker(scope *cloud.Scope, region string, nodes []*v1.Node) breaker {

@@ -80,7 +80,7 @@ func Start(ctx context.Context, clouds *cloud.Set, nodes coreinformers.NodeInfor
 	c := &controller{
 		clouds:   clouds,
 		nodes:    nodes.Lister(),
-		decider:  NewDecider(nodes.Lister(), listClient),
+		decider:  NewDecider(clouds, nodes.Lister(), listClient),
 		reporter: report.NewReporter(client, report.NewRecorder(ctx, client, report.Component), heldNodes),
 		queue:    reconcile.NewQueue[string](""),
 	}
@@ -102,7 +102,6 @@ func (c *controller) scan() {
 
 // followNodes returns the Nodes that are due a decision, and forgets those that no longer need one.
 func (c *controller) followNodes() (due []string) {
-	scope := c.clouds.Default()
 	nodes := reconcile.AllNodes(c.nodes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -110,7 +109,7 @@ func (c *controller) followNodes() (due []string) {
 	states := map[types.UID]*nodeState{}
 	tainted := 0
 	for _, node := range nodes {
-		if !NeedsDecision(scope, node) {
+		if CloudFor(c.clouds, node) == nil {
 			continue
 		}
 		current := phaseOf(node)
@@ -149,11 +148,14 @@ func (c *controller) Reconcile(ctx context.Context, name string) reconcile.Resul
 		return reconcile.Result{} // The next scan catches up with the Node.
 	}
 
+	scope := CloudFor(c.clouds, node)
+	if scope == nil {
+		return reconcile.Result{}
+	}
 	started := time.Now()
-	scope := c.clouds.Default()
 	decision := c.decider.Decide(ctx, scope, node, state.history)
 	// A reload may have turned the setting off while Nova was being asked.
-	if c.clouds.Default().Generation != scope.Generation || ctx.Err() != nil {
+	if !c.clouds.IsCurrent(scope) || ctx.Err() != nil {
 		return reconcile.Result{}
 	}
 	err = c.apply(ctx, node, decision)

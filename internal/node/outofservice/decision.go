@@ -85,6 +85,22 @@ func (d Decision) withBackoff() Decision {
 	return d
 }
 
+// CloudFor returns the cloud to decide on a Node in, or nil if it needs no decision.
+func CloudFor(clouds *cloud.Set, node *v1.Node) *cloud.Scope {
+	if nodeinfo.IsReady(node) && !HasOurTaint(node) {
+		return nil
+	}
+	scope := clouds.OfNode(node)
+	if scope == nil && HasOurTaint(node) {
+		// Its cloud may have been removed, which must strand no taint. Lifting one needs no word from the cloud.
+		return clouds.Default()
+	}
+	if scope == nil || !NeedsDecision(scope, node) {
+		return nil
+	}
+	return scope
+}
+
 // NeedsDecision reports whether a Node has our taint, or could be given it.
 func NeedsDecision(scope *cloud.Scope, node *v1.Node) bool {
 	if HasOurTaint(node) {
@@ -98,19 +114,30 @@ func NeedsDecision(scope *cloud.Scope, node *v1.Node) bool {
 
 // Decider makes the Decisions for one cluster. It writes nothing, and is safe for concurrent use.
 type Decider struct {
+	clouds    *cloud.Set
 	nodes     corelisters.NodeLister
 	leftovers *leftoverReader
-	// readSlots bounds the reads by ID, so that none grows old as it waits for the rate limit.
-	readSlots chan struct{}
 
-	mu      sync.Mutex
-	breaker breaker
+	// mu guards the maps, which are by the name of the cloud.
+	mu       sync.Mutex
+	breakers map[string]breaker
+	// readSlots bound the reads by ID, so that none grows old as it waits for the rate limit.
+	readSlots map[string]chan struct{}
 }
 
 // NewDecider returns a Decider that lists pods and VolumeAttachments with a client, if that is allowed.
-func NewDecider(nodes corelisters.NodeLister, client kubernetes.Interface) *Decider {
+func NewDecider(clouds *cloud.Set, nodes corelisters.NodeLister, client kubernetes.Interface) *Decider {
+	return &Decider{clouds: clouds, nodes: nodes, leftovers: &leftoverReader{client: client}, breakers: map[string]breaker{}, readSlots: map[string]chan struct{}{}}
+}
+
+func (d *Decider) readSlotsOf(scope *cloud.Scope) chan struct{} {
 	const maxConcurrentReads = 16
-	return &Decider{nodes: nodes, leftovers: &leftoverReader{client: client}, readSlots: make(chan struct{}, maxConcurrentReads)}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.readSlots[scope.Name] == nil {
+		d.readSlots[scope.Name] = make(chan struct{}, maxConcurrentReads)
+	}
+	return d.readSlots[scope.Name]
 }
 
 // Decide returns a Decision that holds only for this version of the Node, and only if it is acted on at once.

@@ -29,6 +29,7 @@ type fixture struct {
 	scope   *cloud.Scope
 	api     *fake.Clientset
 	decider *Decider
+	clouds  *cloud.Set
 	servers []simcloud.Server
 	nodes   []*v1.Node
 	// node is the first Node, which is silent, and server is its server.
@@ -66,7 +67,7 @@ func newFixture(ctx context.Context, t *testing.T) *fixture {
 		f.servers = append(f.servers, server)
 		f.nodes = append(f.nodes, node)
 	}
-	f.decider = NewDecider(corelisters.NewNodeLister(indexer), f.api)
+	f.decider = NewDecider(f.clouds, corelisters.NewNodeLister(indexer), f.api)
 	f.node = f.nodes[0]
 	f.server = f.servers[0]
 	cluster.NotReady(f.node)
@@ -76,7 +77,8 @@ func newFixture(ctx context.Context, t *testing.T) *fixture {
 // configure starts a new Scope, with some more lines in its cloud.conf.
 func (f *fixture) configure(lines string) {
 	cfg := simcloud.LoadConfig(f.T, simcloud.CloudConf(simcloud.InProcessURL)+"[Nodes]\nout-of-service=true\nunmanaged-selector=metal\n"+lines)
-	f.scope = cloud.NewSet(f.ctx, cfg, openstack.NewClient(cfg.Cloud, openstack.Options{Transport: f.cloud})).Default()
+	f.clouds = cloud.NewSet(f.ctx, cfg, openstack.NewClient(cfg.Cloud, openstack.Options{Transport: f.cloud}))
+	f.scope = f.clouds.Default()
 }
 
 // readServers brings every server into the inventory, as the label controller does.

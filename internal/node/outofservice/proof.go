@@ -124,8 +124,9 @@ func (d *Decider) confirm(ctx context.Context, scope *cloud.Scope, node *v1.Node
 		return unread(err)
 	}
 
-	d.readSlots <- struct{}{}
-	defer func() { <-d.readSlots }()
+	slots := d.readSlotsOf(scope)
+	slots <- struct{}{}
+	defer func() { <-slots }()
 	if count := d.countDown(scope, location.Region, node, time.Now()); count.isTooMany() {
 		return hold(CauseTooManyOff, tooManyOff(node, count))
 	}

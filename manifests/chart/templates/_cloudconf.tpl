@@ -38,5 +38,12 @@
 {{- include "ccm.section" (list "BlockStorage" .blockStorage) }}
 {{- include "ccm.section" (list "Metadata" .metadata) }}
 {{- include "ccm.section" (list "Route" .route) }}
+{{- range $name, $cloud := .clouds }}
+{{- $quoted := include "ccm.quoted" $name }}
+{{- include "ccm.section" (list (print "Global " $quoted) $cloud.global) }}
+{{- include "ccm.section" (list (print "Networking " $quoted) $cloud.networking) }}
+{{- include "ccm.section" (list (print "LoadBalancer " $quoted) $cloud.loadBalancer) }}
+{{- include "ccm.section" (list (print "Route " $quoted) $cloud.route) }}
+{{- end }}
 {{- end }}
 {{ end }}

@@ -15,6 +15,9 @@ args:
   {{- with .Values.cluster.cidr }}
   - {{ include "ccm.literal" (print "--cluster-cidr=" .) }}
   {{- end }}
+  {{- range include "ccm.cloudNames" . | fromJsonArray }}
+  - {{ include "ccm.literal" (print "--cloud-name=" .) }}
+  {{- end }}
   {{- with .Values.enabledControllers }}
   - {{ include "ccm.literal" (print "--controllers=" (join "," .)) }}
   {{- end }}

@@ -26,3 +26,16 @@ subjects:
 {{- $setting := get (.Values.cloudConfig.nodes | default dict) "out-of-service" | toString | lower }}
 {{- if or .Values.outOfServicePermissions (has $setting (list "true" "yes" "on" "1")) }}true{{ end }}
 {{- end }}
+
+{{/* A JSON list of cloudNames, and of the logins in cloudConfig.clouds if the chart writes the file from that. */}}
+{{- define "ccm.cloudNames" -}}
+{{- $names := .Values.cloudNames | default list }}
+{{- if and .Values.secret.enabled .Values.secret.create (not .Values.cloudConfigContents) }}
+{{- range $name, $cloud := .Values.cloudConfig.clouds }}
+{{- if $cloud.global }}
+{{- $names = append $names $name }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- uniq $names | toJson }}
+{{- end }}

@@ -1,4 +1,4 @@
-package match
+package nodeinfo
 
 import (
 	"math/rand/v2"
@@ -20,9 +20,9 @@ func TestLabelValue(t *testing.T) {
 		strings.Repeat("a", 70):        strings.Repeat("a", 63),
 		strings.Repeat("a", 62) + " b": strings.Repeat("a", 62),
 	} {
-		assert.Equal(t, want, labelValue(name))
+		assert.Equal(t, want, LabelValue(name))
 	}
-	assert.NotEqual(t, labelValue("北京"), labelValue("上海"))
+	assert.NotEqual(t, LabelValue("北京"), LabelValue("上海"))
 }
 
 func TestAnyNameGivesAValidLabel(t *testing.T) {
@@ -33,7 +33,7 @@ func TestAnyNameGivesAValidLabel(t *testing.T) {
 		for i := range name {
 			name[i] = alphabet[random.IntN(len(alphabet))]
 		}
-		value := labelValue(string(name))
+		value := LabelValue(string(name))
 		require.NotEmpty(t, value, "%q", name)
 		require.Empty(t, validation.IsValidLabelValue(value), "%q", name)
 	}

@@ -1,0 +1,98 @@
+package cloud
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
+)
+
+// ForNode returns the clouds to ask about a Node. That is its own once that is known,
+// and none if that has been removed from the configuration. It calls nothing.
+func (s *Set) ForNode(node *v1.Node) []*Scope {
+	own, candidates := s.place(node)
+	if own != nil {
+		return []*Scope{own}
+	}
+	return candidates
+}
+
+// OfNode returns a Node's own cloud, or nil if that is not known yet or has been removed.
+// A Node that is in none of them, such as an unmanaged one, counts as the default cloud's.
+func (s *Set) OfNode(node *v1.Node) *Scope {
+	own, _ := s.place(node)
+	return own
+}
+
+// NodesOf returns those of some Nodes that are known to be a cloud's.
+func (s *Set) NodesOf(scope *Scope, nodes []*v1.Node) []*v1.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *v1.Node) bool { return !scope.IsSameCloud(s.OfNode(node)) })
+}
+
+// place returns a Node's own cloud, or else those that it may be in. It goes by the first of these that applies:
+//
+//  1. The cloud that has shown its server. Labels can have come from the kubelet, and are corrected from this.
+//  2. The cloud with the project and the region in its labels, which outlast a change of the cloud's name.
+//  3. The cloud that its label names. This one needs no login.
+//  4. The only cloud in the region that its provider ID names.
+func (s *Set) place(node *v1.Node) (own *Scope, candidates []*Scope) {
+	all := s.All()
+	// Until then, no label is one that we have written.
+	hasOurLabels := node.Spec.ProviderID != "" && !nodeinfo.IsUninitialized(node)
+	hasCloudLabel := hasOurLabels && node.Labels[nodeinfo.CloudLabel] != ""
+	if len(all) == 1 && !hasCloudLabel {
+		return all[0], nil
+	}
+	id, isValid := nodeinfo.ParseProviderID(node.Spec.ProviderID)
+	if node.Spec.ProviderID != "" && !isValid {
+		return all[0], nil
+	}
+	candidates = where(all, func(scope *Scope) bool { return id.Region == "" || scope.region() == "" || scope.region() == id.Region })
+	isNamed := func(scope *Scope) bool {
+		return hasCloudLabel && nodeinfo.LabelValue(scope.Name) == node.Labels[nodeinfo.CloudLabel]
+	}
+	named := first(candidates, isNamed)
+
+	if own := prefer(named, candidates, func(scope *Scope) bool { return scope.Inventory.HasShown(id.ServerID) }); own != nil {
+		return own, nil
+	}
+	if own := prefer(named, candidates, func(scope *Scope) bool { return hasOurLabels && scope.isWhereSeen(node) }); own != nil {
+		return own, nil
+	}
+	if named != nil {
+		return named, nil
+	}
+	unvisited := where(candidates, func(scope *Scope) bool { return hasOurLabels && scope.mayBeWhereSeen(node) })
+	switch {
+	case hasCloudLabel:
+		return nil, unvisited // Its cloud has been removed, unless one of these turns out to be that under another name.
+	case len(candidates) == 1:
+		return candidates[0], nil
+	case len(candidates) == 0, all[0].IsUnmanaged(node):
+		return all[0], nil
+	case len(unvisited) > 0:
+		return nil, unvisited
+	}
+	return nil, candidates
+}
+
+// prefer returns the favourite, which may be nil, if that is wanted, and otherwise the first Scope that is.
+func prefer(favourite *Scope, scopes []*Scope, isWanted func(*Scope) bool) *Scope {
+	if favourite != nil && isWanted(favourite) {
+		return favourite
+	}
+	return first(scopes, isWanted)
+}
+
+// isWhereSeen reports whether a Node's labels name this cloud's project and region.
+func (s *Scope) isWhereSeen(node *v1.Node) bool {
+	location, isKnown := s.Client.KnownLocation()
+	return isKnown && nodeinfo.WasSeenIn(node, location.ProjectID, location.Region)
+}
+
+// mayBeWhereSeen reports whether the first login could yet show that a Node's labels name this cloud's project and region.
+func (s *Scope) mayBeWhereSeen(node *v1.Node) bool {
+	seenIn := node.Labels[nodeinfo.RegionLabel]
+	return seenIn != "" && !s.Client.HasLoggedIn() && (s.region() == "" || nodeinfo.LabelValue(s.region()) == seenIn)
+}

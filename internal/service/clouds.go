@@ -1,0 +1,187 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	servicehelper "k8s.io/cloud-provider/service/helpers"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// This file says which cloud a Service is in. Its annotation chooses only where a new load balancer
+// goes. One that exists is served where it is, since to follow the annotation would change its address.
+
+// askedCloud returns nil if the annotation names no cloud.
+func (c *cluster) askedCloud(service *v1.Service) *cloud.Scope {
+	return c.clouds.Chosen(service.Annotations[cloudAnnotation])
+}
+
+// isNew reports whether no controller can have made anything for a Service.
+func isNew(service *v1.Service) bool {
+	return !servicehelper.HasLBFinalizer(service) && !isPublished(service)
+}
+
+// hasHadAddress reports whether anyone can have been told the address of a Service's load balancer.
+func hasHadAddress(service *v1.Service) bool {
+	return isPublished(service) || service.Annotations[addressAnnotation] != ""
+}
+
+// isToMove reports whether a Service asks for another cloud than it is in, and has no address that a move would change.
+func isToMove(service *v1.Service, current, asked *cloud.Scope) bool {
+	return Wants(service) && asked != nil && !current.IsSameCloud(asked) && !hasHadAddress(service)
+}
+
+// recordedCloud returns the cloud in which a Service's load balancer was last seen, or nil if that is not known. It calls nothing.
+func (c *cluster) recordedCloud(service *v1.Service) *cloud.Scope {
+	recorded := whereaboutsIn(service)
+	if recorded == (whereabouts{}) {
+		return nil
+	}
+	named := c.clouds.Named(recorded.cloudName)
+	// The project and the region outlast a change of the cloud's name.
+	for _, scope := range slices.Concat([]*cloud.Scope{named, c.askedCloud(service)}, c.clouds.All()) {
+		if scope == nil {
+			continue
+		}
+		if location, isKnown := scope.Client.KnownLocation(); isKnown && location == recorded.Location {
+			return scope
+		}
+	}
+	return named
+}
+
+// findCloud returns the cloud that has a Service's load balancer or, if it has none, the one that it asks for.
+//
+// It calls the clouds only for a Service that may have one, and has no record of where: that is how another
+// provider leaves it. To go by the annotation alone would make a second load balancer, and leak the first.
+func (c *cluster) findCloud(ctx context.Context, engine *loadbalancer.Engine, service *v1.Service) (*cloud.Scope, error) {
+	if scope := c.recordedCloud(service); scope != nil {
+		return scope, nil
+	}
+	asked := c.askedCloud(service)
+	recordedName := whereaboutsIn(service).cloudName
+	hasNowhereElse := !c.clouds.HasSeveral() && recordedName == ""
+	if asked != nil && (isNew(service) || hasNowhereElse) {
+		return asked, nil
+	}
+	if isNew(service) {
+		return nil, c.unknownCloud(service)
+	}
+
+	found, err := c.searchClouds(ctx, engine, service, asked)
+	if found != nil {
+		return found, nil
+	}
+	// The search has logged in, which may be all that the record was waiting for.
+	if scope := c.recordedCloud(service); scope != nil {
+		return scope, nil
+	}
+	switch {
+	case recordedName != "":
+		return nil, cloudRemoved(recordedName)
+	case err != nil:
+		return nil, err
+	case asked == nil:
+		return nil, c.unknownCloud(service)
+	}
+	return asked, nil
+}
+
+// searchClouds returns the cloud that has a load balancer of a Service's, or nil if all say that they have none. The
+// one that it asks for, which may be nil, goes first: the controllers of two regions can each have made it one.
+func (c *cluster) searchClouds(ctx context.Context, engine *loadbalancer.Engine, service *v1.Service, asked *cloud.Scope) (*cloud.Scope, error) {
+	type answer struct {
+		found *cloud.Scope
+		err   error
+	}
+	ask := func(ctx context.Context, scope *cloud.Scope) answer {
+		if !servesServices(scope) {
+			return answer{}
+		}
+		isFound, err := engine.Finds(ctx, scope, c.sourceOf(service, scope).request)
+		if isFound {
+			return answer{found: scope}
+		}
+		return answer{err: err}
+	}
+	if asked != nil {
+		if a := ask(ctx, asked); a != (answer{}) {
+			return a.found, a.err
+		}
+	}
+	others := slices.DeleteFunc(slices.Clone(c.clouds.All()), func(scope *cloud.Scope) bool { return scope == asked })
+	for _, a := range cloud.AskAll(ctx, others, ask, func(a answer) bool { return a.found != nil }) {
+		if a.err != nil {
+			problem := *loadbalancer.Explain(a.err)
+			problem.Cause = "the Service may have a load balancer in another cloud, which cannot be asked: " + problem.Cause
+			return nil, &problem
+		}
+		if a.found != nil {
+			return a.found, nil
+		}
+	}
+	return nil, nil
+}
+
+// servesServices is false for one of several clouds that has load balancers turned off.
+// With only one, the setting has decided whether the controller runs at all.
+func servesServices(scope *cloud.Scope) bool {
+	return scope.Config.LoadBalancer.Enabled || !scope.Config.Cloud.IsOneOfSeveral
+}
+
+// checkServed returns why a Service that is in a cloud gets no pass there, or nil.
+func (c *cluster) checkServed(service *v1.Service, scope *cloud.Scope) *report.Problem {
+	if Wants(service) && c.askedCloud(service) == nil && !hasHadAddress(service) {
+		return c.unknownCloud(service)
+	}
+	if !servesServices(scope) {
+		return report.Problemf(model.ReasonInvalidSetting, "load balancers are turned off in the Service's cloud %q", scope.Name).
+			WithRemedy("Set enabled = true for that cloud in the cloud config, or name another in the annotation " + cloudAnnotation)
+	}
+	return nil
+}
+
+// isLeftToOthers reports whether a Service is in a default cloud that has load balancers turned off. Something else may serve it.
+func isLeftToOthers(service *v1.Service, scope *cloud.Scope) bool {
+	return !servesServices(scope) && service.Annotations[cloudAnnotation] == "" && whereaboutsIn(service) == whereabouts{}
+}
+
+func (c *cluster) unknownCloud(service *v1.Service) *report.Problem {
+	return report.Problemf(model.ReasonInvalidSetting, "the annotation %s is %.80q, and the clouds are %q", cloudAnnotation, service.Annotations[cloudAnnotation], c.clouds.Names()).
+		WithRemedy("Correct the annotation, or add that cloud to the cloud config")
+}
+
+func cloudRemoved(name string) *report.Problem {
+	return report.Problemf(report.ReasonCloudRemoved, "the Service's load balancer is in the cloud %.80q, which is no longer in the cloud config, so both are left as they are", name).
+		WithRemedy("Put the cloud back. Or delete the load balancer and its floating IP by hand, and remove the annotations " +
+			model.LocationAnnotation + ", " + model.IDAnnotation + " and " + cloudAnnotation)
+}
+
+func cloudNotChanged(service *v1.Service, scope *cloud.Scope) *report.Problem {
+	return report.Problemf(model.ReasonCloudNotChanged, "the load balancer stays in the cloud %q, though the Service asks for %.80q, since a move would change its address",
+		scope.Name, cmp.Or(service.Annotations[cloudAnnotation], config.DefaultName)).
+		WithRemedy(fmt.Sprintf("Set the annotation %s to %q. To move, make a second Service in the new cloud and then delete this one, or change the type to ClusterIP and back", cloudAnnotation, scope.Name))
+}
+
+// cloudNotices says which of a Service's annotations about clouds have no effect.
+func (s *source) cloudNotices() (notices []*report.Problem) {
+	if !s.scope.IsSameCloud(s.cluster.askedCloud(s.service)) {
+		notices = append(notices, cloudNotChanged(s.service, s.scope))
+	}
+	for _, name := range s.set.memberClouds {
+		if name != everyCloud && s.cluster.clouds.Chosen(name) == nil {
+			notices = append(notices, report.Problemf(model.ReasonInvalidSetting, "the annotation %s has %.80q, and the clouds are %q", memberCloudsAnnotation, name, s.cluster.clouds.Names()).
+				WithRemedy("Correct the annotation, or add that cloud to the cloud config"))
+			break
+		}
+	}
+	return notices
+}
