@@ -37,7 +37,9 @@ type fixture struct {
 	// routes and known are "CIDR via address".
 	routes, known         []string
 	unmanaged, untaggable []string
-	lacksClusterID        bool
+	// ofOtherClouds and ofUnknownCloud are the pod CIDRs of Nodes that are not this router's.
+	ofOtherClouds, ofUnknownCloud []string
+	lacksClusterID                bool
 }
 
 var routerSubnets = []openstack.Subnet{
@@ -56,6 +58,9 @@ func (f fixture) observed() *observed {
 		privateNetworks: sets.New("private"),
 		knownRoutes:     sets.New[route](),
 		untaggablePorts: sets.New(f.untaggable...),
+
+		cidrsOfOtherClouds:  prefixSet(f.ofOtherClouds),
+		cidrsOfUnknownCloud: prefixSet(f.ofUnknownCloud),
 	}
 	if f.lacksClusterID {
 		o.clusterID = ""
@@ -75,6 +80,14 @@ func (f fixture) observed() *observed {
 		o.knownRoutes.Insert(parseRoute(neutronRoute(text)))
 	}
 	return o
+}
+
+func prefixSet(cidrs []string) sets.Set[netip.Prefix] {
+	prefixes := sets.New[netip.Prefix]()
+	for _, cidr := range cidrs {
+		prefixes.Insert(parsePrefix(cidr))
+	}
+	return prefixes
 }
 
 func neutronRoute(text string) routers.Route {

@@ -48,6 +48,14 @@ func TestARouteIsRemovedOnlyIfItIsOursOrLeadsNowhere(t *testing.T) {
 			fixture{routes: list(route5)}, true, routeToGoneHop},
 		"a pod CIDR outside the cluster's counts as inside": {
 			fixture{routes: list(outside + " via 10.0.0.99"), nodes: list(newNode(5, podCIDRs(outside))), ports: list(newPort(5))}, true, routeToGoneHop},
+		"a tagged route stays while the cloud of its CIDR's Node is unknown": {
+			fixture{routes: list(route5), ports: list(finishedPort5()), ofUnknownCloud: list(cidr5)}, false, routeMayBeInUse},
+		"the way to another cloud's Node stays, though it leads through one of ours": {
+			fixture{routes: list(cidr6 + " via 10.0.0.5"), nodes: list(newNode(5)), ports: list(newPort(5)), ofOtherClouds: list(cidr6)}, false, routeToOtherCloud},
+		"it goes once its next hop is gone": {
+			fixture{routes: list(route5), ofOtherClouds: list(cidr5)}, true, routeToGoneHop},
+		"our own route goes when its CIDR passes to another cloud's Node": {
+			fixture{routes: list(route5), ports: list(finishedPort5()), ofOtherClouds: list(cidr5)}, true, routeTaggedAsOurs},
 		"a next hop that we might not see stays": {
 			fixture{routes: list(cidr5 + " via 10.9.0.5")}, false, routeNotShownOurs},
 	} {
@@ -120,4 +128,11 @@ func TestAPairIsRemovedOnlyIfItIsOursAndUnused(t *testing.T) {
 			assert.Equal(t, c.why, why)
 		})
 	}
+}
+
+func TestAPairStaysWhileTheCloudOfItsNodeIsUnknown(t *testing.T) {
+	port := finishedPort5()
+	mayRemove, why := mayRemovePair(fixture{ofUnknownCloud: list(cidr5)}.observed(), pairUsage{}, &port, parsePrefix(cidr5))
+	assert.False(t, mayRemove)
+	assert.Equal(t, pairMayBeInUse, why)
 }

@@ -51,7 +51,9 @@ func (c *clouds) assertNothingLeftAnywhere() {
 	}
 }
 
-func (c *clouds) writes() int { return len(c.cloud.Writes()) + len(c.east.Writes()) + len(c.edge.Writes()) }
+func (c *clouds) writes() int {
+	return len(c.cloud.Writes()) + len(c.east.Writes()) + len(c.edge.Writes())
+}
 
 func TestAServiceIsInOneCloudWithThatCloudsNodes(t *testing.T) {
 	serveAcrossClouds(t, func(c *clouds) {

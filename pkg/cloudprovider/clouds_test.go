@@ -98,9 +98,11 @@ func (w *world) updatesOf(name string) (count int) {
 
 func TestANodeIsMatchedInAnyCloudInOneWrite(t *testing.T) {
 	for how, identify := range map[string]func(s simcloud.Server, region string) cluster.NodeOption{
-		"by name":        func(simcloud.Server, string) cluster.NodeOption { return cluster.Ready },
-		"by UUID":        func(s simcloud.Server, _ string) cluster.NodeOption { return cluster.SystemUUID(s.ID) },
-		"by provider ID": func(s simcloud.Server, _ string) cluster.NodeOption { return cluster.ProviderID("openstack:///" + s.ID) },
+		"by name": func(simcloud.Server, string) cluster.NodeOption { return cluster.Ready },
+		"by UUID": func(s simcloud.Server, _ string) cluster.NodeOption { return cluster.SystemUUID(s.ID) },
+		"by provider ID": func(s simcloud.Server, _ string) cluster.NodeOption {
+			return cluster.ProviderID("openstack:///" + s.ID)
+		},
 		"by regional provider ID": func(s simcloud.Server, region string) cluster.NodeOption {
 			return cluster.ProviderID("openstack://" + region + "/" + s.ID)
 		},

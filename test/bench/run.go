@@ -78,6 +78,10 @@ func measure(ctx context.Context, s scenario, binary string) (_ []figure, err er
 // boot adds servers named as Cluster API names them. They last changed a minute
 // ago, since a kubelet takes about that long to come up.
 func (r *run) boot(prefix string, count int) []simcloud.Server {
+	return r.bootIn(r.cloud, prefix, count)
+}
+
+func (r *run) bootIn(cloud *simcloud.Cloud, prefix string, count int) []simcloud.Server {
 	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
 	servers := make([]simcloud.Server, 0, count)
 	taken := sets.New[string]()
@@ -90,7 +94,7 @@ func (r *run) boot(prefix string, count int) []simcloud.Server {
 		if !taken.Has(name) {
 			taken.Insert(name)
 			i := len(servers)
-			servers = append(servers, r.cloud.Boot(simcloud.Server{
+			servers = append(servers, cloud.Boot(simcloud.Server{
 				Name: name, Host: fmt.Sprint("compute", i%50), Zone: fmt.Sprint("az", i%50%3), Updated: time.Now().Add(-time.Minute),
 			}))
 		}

@@ -17,6 +17,8 @@ var scenarios = []scenario{
 	{"500 Nodes join, matched by name", massJoin(500, 5, byName, joinLimits{ratio: 1.4, calls: 25})},
 	{"500 Nodes join, with UUIDs of no server", massJoin(500, 5, bareMetal, joinLimits{calls: 25})},
 	{"500 small Nodes join, matched by UUID", withSmallNodes(massJoin(500, 5, byUUID, joinLimits{ratio: 1.4, calls: 25}))},
+	{"500 Nodes join over five clouds, matched by UUID", joinOverClouds(byUUID)},
+	{"500 Nodes join over five clouds, matched by name", joinOverClouds(byName)},
 	{"5,000 Nodes join, matched by UUID", massJoin(5000, 1, byUUID, joinLimits{ratio: 1.5, calls: 150, mebibytes: 160})},
 	{"A Node every 2 s, by UUID", steadyJoin(2*time.Second, 15, byUUID)},
 	{"A Node every 2 s, by name", steadyJoin(2*time.Second, 15, byName)},

@@ -4,6 +4,7 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,6 +35,8 @@ type Lab struct {
 	// The clients are logged in as the tenant "demo".
 	Nova, Neutron, Octavia *gophercloud.ServiceClient
 	AuthURL                string
+	// variables override the environment's, for a lab other than the one that is up.
+	variables map[string]string
 }
 
 // Setting returns one of the lab's LAB_* variables.
@@ -48,13 +51,24 @@ func Setting(t *testing.T, name string) string {
 func Connect(t *testing.T) *Lab {
 	t.Helper()
 	l := &Lab{t: t}
+	l.connect()
+	return l
+}
+
+// Setting returns one of this lab's LAB_* variables.
+func (l *Lab) Setting(name string) string {
+	l.t.Helper()
+	return cmp.Or(l.variables["LAB_"+name], Setting(l.t, name))
+}
+
+func (l *Lab) connect() {
+	l.t.Helper()
 	_, rest, _ := strings.Cut(l.CloudConf(), "auth-url=")
 	l.AuthURL, _, _ = strings.Cut(rest, "\n")
 	l.Nova, l.Neutron = l.login("demo")
 	var err error
 	l.Octavia, err = sdk.NewLoadBalancerV2(l.Neutron.ProviderClient, gophercloud.EndpointOpts{})
-	require.NoError(t, err)
-	return l
+	require.NoError(l.t, err)
 }
 
 // In returns the same login for a subtest.
@@ -78,7 +92,7 @@ func (l *Lab) login(user string) (nova, neutron *gophercloud.ServiceClient) {
 
 // CloudConf returns the text of the lab's cloud.conf.
 func (l *Lab) CloudConf() string {
-	content, err := os.ReadFile(Setting(l.t, "CLOUD_CONF"))
+	content, err := os.ReadFile(l.Setting("CLOUD_CONF"))
 	require.NoError(l.t, err)
 	return string(content)
 }
@@ -88,6 +102,10 @@ func (l *Lab) Run(args ...string) string {
 	l.t.Helper()
 	var stderr bytes.Buffer
 	command := exec.CommandContext(context.Background(), filepath.Join(cluster.Root(), "hack", "openstack-lab", "openstack-lab"), args...) //nolint:gosec // Our own script.
+	command.Env = os.Environ()
+	for name, value := range l.variables {
+		command.Env = append(command.Env, name+"="+value)
+	}
 	command.Stderr = &stderr
 	output, err := command.Output()
 	require.NoError(l.t, err, "%v: %s", args, &stderr)
@@ -101,13 +119,13 @@ func Name(prefix string) string { return prefix + "-" + rand.String(5) }
 // returns it once it is active. With opts.Max set, it starts that many.
 func (l *Lab) Boot(opts servers.CreateOpts) []servers.Server {
 	l.t.Helper()
-	opts.ImageRef = Setting(l.t, "IMAGE_ID")
+	opts.ImageRef = l.Setting("IMAGE_ID")
 	opts.Min = opts.Max
 	if opts.FlavorRef == "" {
 		opts.FlavorRef = "1"
 	}
 	if opts.Networks == nil {
-		opts.Networks = []servers.Network{{UUID: Setting(l.t, "NETWORK_ID")}}
+		opts.Networks = []servers.Network{{UUID: l.Setting("NETWORK_ID")}}
 	}
 	first, err := servers.Create(l.t.Context(), l.Nova, opts, nil).Extract()
 	require.NoError(l.t, err)
@@ -242,7 +260,7 @@ func (l *Lab) BootWired(name string) Wired {
 		l.create("subnet", `"network_id": %q, "ip_version": 4, "cidr": %q`, id, strings.TrimSuffix(ip, "7")+"0/24")
 		return l.create("port", `"network_id": %q, "fixed_ips": [{"ip_address": %q}]`, id, ip)
 	}
-	parent := l.create("port", `"network_id": %q`, Setting(l.t, "NETWORK_ID"))
+	parent := l.create("port", `"network_id": %q`, l.Setting("NETWORK_ID"))
 	l.create("trunk", `"port_id": %q, "sub_ports": [{"port_id": %q, "segmentation_type": "vlan", "segmentation_id": 5}]`, parent, port("vlan", SubportIP))
 	networks := []servers.Network{{Port: parent}, {Port: port("a-net", SecondIP)}}
 	return Wired{l.Boot(servers.CreateOpts{Name: name, Networks: networks})[0], parent}
@@ -251,7 +269,7 @@ func (l *Lab) BootWired(name string) Wired {
 // AddFloatingIP gives a Wired server a floating IP, and waits until Nova shows it.
 func (l *Lab) AddFloatingIP(server Wired) {
 	l.t.Helper()
-	l.create("floatingip", `"floating_network_id": %q, "port_id": %q`, Setting(l.t, "PUBLIC_NETWORK_ID"), server.ParentPortID)
+	l.create("floatingip", `"floating_network_id": %q, "port_id": %q`, l.Setting("PUBLIC_NETWORK_ID"), server.ParentPortID)
 	l.Poll(func(context.Context) (bool, error) {
 		return strings.Contains(fmt.Sprint(l.Await(server.ID, "ACTIVE").Addresses), "floating"), nil
 	})

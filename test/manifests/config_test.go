@@ -69,6 +69,40 @@ cloudConfig:
 	assert.Equal(t, "r", cfg.Route.RouterID)
 }
 
+func TestSeveralCloudsAsValues(t *testing.T) {
+	t.Parallel()
+	manifest := render(t, `
+cloudConfig:
+  global: {auth-url: "https://a.example.com/v3", user-id: u, password: p, tenant-id: t, region: GRA5, regions: [GRA3, GRA7]}
+  route: {router-id: r5}
+  clouds:
+    GRA3:
+      route: {router-id: r3}
+    edge:
+      global: {auth-url: "https://b.example.com/v3", user-id: u, password: "a#b", tenant-id: t}
+      loadBalancer: {lb-provider: ovn}
+`)
+	assert.Equal(t, []string{"edge"}, cloudNamesIn(podOf(t, manifest)), "a region needs no flag")
+	cfg := simcloud.LoadConfig(t, string(only[*v1.Secret](t, manifest).Data["cloud.conf"]), "edge")
+	assert.Empty(t, cfg.Warnings)
+	require.Len(t, cfg.All(), 4)
+	assert.Equal(t, "r3", cfg.Named("GRA3").Route.RouterID)
+	assert.Equal(t, "ovn", cfg.Named("edge").LoadBalancer.Provider)
+	assert.Equal(t, "a#b", string(cfg.Named("edge").Cloud.Credentials.Secret))
+
+	assert.Equal(t, []string{"a", "b"}, cloudNamesIn(podOf(t, render(t, "secret: {create: false}\ncloudNames: [a, b]"))))
+	assert.Empty(t, cloudNamesIn(podOf(t, render(t, login))))
+}
+
+func cloudNamesIn(pod v1.PodSpec) (names []string) {
+	for _, arg := range pod.Containers[0].Args {
+		if name, isName := strings.CutPrefix(arg, "--cloud-name="); isName {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func TestWholeFilesAreStoredAsTheyAre(t *testing.T) {
 	t.Parallel()
 	const content = "[Global]\r\npassword=\"{{ x }}\\\\\"\n  "
@@ -85,6 +119,8 @@ func TestBadValuesAreNamed(t *testing.T) {
 		login + "imgae: {}": "imgae",
 		login + "kubeconfigSecret: {name: k}\nserviceMonitor: {enabled: true}": "tokenSecret",
 		login + "kind: StatefulSet":                      "kind",
+		login + "cloudNames: ['a,b']":                    "cloudNames",
+		"cloudConfig: {clouds: {a: {globl: {}}}}":        "globl",
 		"cloudConfig: {globl: {}}":                       "globl",
 		"cloudConfig: {global: {'a = b': c}}":            "a = b",
 		"cloudConfig: {global: {password: 0712345}}":     "password",

@@ -20,13 +20,13 @@ func CloudConf(base string) string {
 }
 
 // LoadConfig loads the text of a configuration file.
-func LoadConfig(tb testing.TB, content string) *config.Config {
+func LoadConfig(tb testing.TB, content string, cloudNames ...string) *config.Config {
 	tb.Helper()
 	path := filepath.Join(tb.TempDir(), "cloud.conf")
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		tb.Fatal(err)
 	}
-	cfg, err := config.Load(path)
+	cfg, err := config.Load(path, cloudNames...)
 	if err != nil {
 		tb.Fatal(err)
 	}
