@@ -136,6 +136,7 @@ func (r *reloader) startTrials(ctx context.Context, file *config.Config, trials 
 		running.Go(func() {
 			if t.run(trialCtx) {
 				r.accept(ctx, file, t)
+				r.updateMetrics()
 			}
 		})
 	}

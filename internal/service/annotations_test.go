@@ -37,5 +37,5 @@ func TestTheReferenceIsTheTable(t *testing.T) {
 	have, err := os.ReadFile(page)
 	require.NoError(t, err)
 	assert.Equal(t, want, string(have), "run: make generate")
-	assert.Len(t, all, 32+3, "OCCM's, take-over-from, dynamic-members and the location")
+	assert.Len(t, all, 32+5, "OCCM's, cloud, member-clouds, take-over-from, dynamic-members and the location")
 }

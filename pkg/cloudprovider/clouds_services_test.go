@@ -13,8 +13,6 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
 
-const locationAnnotation = "topology.openstack.org/load-balancer-location"
-
 // serveAcrossClouds starts a controller with a Node at 10.0.0.10 in the default cloud, .20 in east and .30 in edge.
 func serveAcrossClouds(t *testing.T, test func(c *clouds)) {
 	t.Helper()

@@ -60,8 +60,8 @@ func (c *clouds) joinIn(cloud *simcloud.Cloud, addresses ...int) (servers []simc
 	return servers
 }
 
-// outages are the ways in which a cloud with a login of its own can fail. Each returns its cure.
-var outages = map[string]func(*simcloud.Cloud) (cure func()){
+// cloudOutages are the ways in which a cloud with a login of its own can fail. Each returns its cure.
+var cloudOutages = map[string]func(*simcloud.Cloud) (cure func()){
 	"it hangs": func(cloud *simcloud.Cloud) func() { return cloud.Inject(simcloud.Fault{Hangs: true}) },
 	"a proxy answers 404": func(cloud *simcloud.Cloud) func() {
 		return cloud.Inject(simcloud.Fault{Status: http.StatusNotFound, Body: simcloud.ProxyPage})
@@ -79,7 +79,7 @@ var outages = map[string]func(*simcloud.Cloud) (cure func()){
 // duringEachOutage runs a scenario for each way in which edge can fail.
 func duringEachOutage(t *testing.T, test func(c *clouds, breakEdge func() (cure func()))) {
 	t.Helper()
-	for name, begin := range outages {
+	for name, begin := range cloudOutages {
 		t.Run(name, func(t *testing.T) {
 			acrossClouds(t, func(c *clouds) { test(c, func() func() { return begin(c.edge) }) })
 		})
@@ -344,7 +344,7 @@ func TestEachCloudReloadsByItself(t *testing.T) {
 
 func TestMetricsTellTheCloudsApart(t *testing.T) {
 	acrossClouds(t, func(c *clouds) {
-		outages["it refuses the password"](c.edge)
+		cloudOutages["it refuses the password"](c.edge)
 		c.start()
 		c.joinIn(c.east, 10)
 		time.Sleep(time.Minute)
