@@ -19,8 +19,11 @@ func (s *Set) ForNode(node *v1.Node) []*Scope {
 }
 
 // OfNode returns a Node's own cloud, or nil if that is not known yet or has been removed.
-// A Node that is in none of them, such as an unmanaged one, counts as the default cloud's.
+// A Node that may be in none of them, such as an unmanaged one, counts as the default cloud's.
 func (s *Set) OfNode(node *v1.Node) *Scope {
+	if node.Spec.ProviderID == "" && !nodeinfo.IsUninitialized(node) {
+		return s.Default() // It can be anyone's machine, so no search may ever place it.
+	}
 	own, _ := s.place(node)
 	return own
 }
@@ -32,10 +35,14 @@ func (s *Set) NodesOf(scope *Scope, nodes []*v1.Node) []*v1.Node {
 
 // place returns a Node's own cloud, or else those that it may be in. It goes by the first of these that applies:
 //
-//  1. The cloud that has shown its server. Labels can have come from the kubelet, and are corrected from this.
-//  2. The cloud with the project and the region in its labels, which outlast a change of the cloud's name.
-//  3. The cloud that its label names. This one needs no login.
-//  4. The only cloud in the region that its provider ID names.
+//  1. The default cloud, if that is the only one, or the provider ID is not OpenStack's.
+//  2. The cloud that has shown its server. Labels can have come from the kubelet, and are corrected from this.
+//  3. The cloud with the project and the region in its labels, which outlast a change of the cloud's name.
+//  4. The cloud that its label names. This one needs no login.
+//  5. None, if its label names a cloud that has been removed.
+//  6. The only cloud in the region that its provider ID names.
+//  7. The default cloud, if that region is not served or the Node is unmanaged. It is left alone there.
+//  8. Not known yet. It may be in any cloud that its labels and its provider ID do not rule out.
 func (s *Set) place(node *v1.Node) (own *Scope, candidates []*Scope) {
 	all := s.All()
 	// Until then, no label is one that we have written.
@@ -57,22 +64,22 @@ func (s *Set) place(node *v1.Node) (own *Scope, candidates []*Scope) {
 	if own := prefer(named, candidates, func(scope *Scope) bool { return scope.Inventory.HasShown(id.ServerID) }); own != nil {
 		return own, nil
 	}
-	if own := prefer(named, candidates, func(scope *Scope) bool { return hasOurLabels && scope.isWhereSeen(node) }); own != nil {
+	if own := prefer(named, candidates, func(scope *Scope) bool { return hasOurLabels && scope.matchesLabelsOf(node) }); own != nil {
 		return own, nil
 	}
 	if named != nil {
 		return named, nil
 	}
-	unvisited := where(candidates, func(scope *Scope) bool { return hasOurLabels && scope.mayBeWhereSeen(node) })
+	notLoggedIn := where(candidates, func(scope *Scope) bool { return hasOurLabels && scope.mayMatchLabelsOf(node) })
 	switch {
 	case hasCloudLabel:
-		return nil, unvisited // Its cloud has been removed, unless one of these turns out to be that under another name.
+		return nil, notLoggedIn // Its cloud has been removed, unless one of these turns out to be that under another name.
 	case len(candidates) == 1:
 		return candidates[0], nil
 	case len(candidates) == 0, all[0].IsUnmanaged(node):
 		return all[0], nil
-	case len(unvisited) > 0:
-		return nil, unvisited
+	case len(notLoggedIn) > 0:
+		return nil, notLoggedIn
 	}
 	return nil, candidates
 }
@@ -85,14 +92,14 @@ func prefer(favourite *Scope, scopes []*Scope, isWanted func(*Scope) bool) *Scop
 	return first(scopes, isWanted)
 }
 
-// isWhereSeen reports whether a Node's labels name this cloud's project and region.
-func (s *Scope) isWhereSeen(node *v1.Node) bool {
+// matchesLabelsOf reports whether a Node's labels name this cloud's project and region.
+func (s *Scope) matchesLabelsOf(node *v1.Node) bool {
 	location, isKnown := s.Client.KnownLocation()
 	return isKnown && nodeinfo.WasSeenIn(node, location.ProjectID, location.Region)
 }
 
-// mayBeWhereSeen reports whether the first login could yet show that a Node's labels name this cloud's project and region.
-func (s *Scope) mayBeWhereSeen(node *v1.Node) bool {
+// mayMatchLabelsOf reports whether the first login could yet show that a Node's labels name this cloud's project and region.
+func (s *Scope) mayMatchLabelsOf(node *v1.Node) bool {
 	seenIn := node.Labels[nodeinfo.RegionLabel]
 	return seenIn != "" && !s.Client.HasLoggedIn() && (s.region() == "" || nodeinfo.LabelValue(s.region()) == seenIn)
 }

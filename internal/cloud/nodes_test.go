@@ -64,3 +64,12 @@ func TestWhichCloudsAreAskedAboutANode(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeThatMayBeNoServerCountsAsTheDefaultClouds(t *testing.T) {
+	watch(t, "regions=east", func(f *fixture) {
+		node := cluster.NewNode("a", cluster.Untainted)
+		assert.Equal(f, f.set.Default(), f.set.OfNode(node))
+		assert.Len(f, f.set.ForNode(node), 2, "it is still looked for in all")
+		assert.Nil(f, f.set.OfNode(cluster.NewNode("a")))
+	})
+}

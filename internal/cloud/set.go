@@ -11,6 +11,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/inventory"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
@@ -61,10 +62,13 @@ func (s *Set) Named(name string) *Scope {
 	return first(s.All(), func(scope *Scope) bool { return scope.Name == name })
 }
 
-// Chosen is Named for a name that a user has written. The default cloud also answers
-// to the empty name, to config.DefaultName, and to the region in its configuration.
-func (s *Set) Chosen(name string) *Scope {
+// Resolve is Named for a name that a user has written, who may have copied it from a Node's label. The
+// default cloud also answers to the empty name, to config.DefaultName, and to the region in its configuration.
+func (s *Set) Resolve(name string) *Scope {
 	if scope := s.Named(name); scope != nil {
+		return scope
+	}
+	if scope := first(s.All(), func(scope *Scope) bool { return nodeinfo.LabelValue(scope.Name) == name }); scope != nil {
 		return scope
 	}
 	if scope := s.Default(); name == "" || name == config.DefaultName || name == scope.Config.Cloud.Region {

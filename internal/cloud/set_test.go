@@ -148,3 +148,15 @@ func TestEveryListenerHearsOfAServerChangeAlsoAfterAReload(t *testing.T) {
 		assert.Equal(f, "second "+server.ID, <-heard)
 	})
 }
+
+func TestTheNamesThatACloudAnswersTo(t *testing.T) {
+	watch(t, "regions=Region Two", func(f *fixture) {
+		for _, name := range []string{"", "default", simcloud.Region} {
+			assert.Equal(f, f.set.Default(), f.set.Resolve(name))
+		}
+		for _, name := range []string{"Region Two", "Region-Two"} {
+			assert.Equal(f, f.set.All()[1], f.set.Resolve(name))
+		}
+		assert.Nil(f, f.set.Resolve("region two"))
+	})
+}

@@ -57,7 +57,7 @@ func FinishAll[Q, A any](calls []*Call[Q, A], err error) {
 }
 
 // Batcher groups calls into batches. A call after a quiet spell goes out at
-// once; while calls keep coming, the gap between batches doubles up to MaxGap.
+// once; while calls keep coming, the gap between batches doubles, or follows Gap, up to MaxGap.
 // Batches overlap, so a slow one holds up no other.
 type Batcher[Q, A any] struct {
 	// Serve must finish each call exactly once.

@@ -74,6 +74,9 @@ func (s *settings) logins(chosen selection, r *report) []namedLogin {
 	if s.hasDefault() || len(names) == 0 {
 		own := *s
 		own.readLogin(s.defaultEntry, r)
+		if defaultName != DefaultName {
+			own.override(defaultName, r)
+		}
 		logins = append(logins, namedLogin{name: defaultName, settings: &own, report: r})
 	}
 	for _, name := range names {
@@ -151,6 +154,9 @@ func (l namedLogin) resolveRegions() []*Config {
 	regions := s.global.furtherRegions(r)
 
 	first := *s
+	if l.name == DefaultName {
+		first.override(DefaultName, r)
+	}
 	if len(regions) > 0 {
 		first.override(l.nameOfRegion(cloud.Region), r)
 	}

@@ -68,6 +68,27 @@ lb-provider = amphora
 	}
 }
 
+func TestASectionNamedDefaultIsForTheDefaultCloudAlone(t *testing.T) {
+	isolate(t)
+	for _, regions := range []string{"", "regions=GRA3\n"} {
+		cfg := mustLoad(t, inGRA5+regions+"[LoadBalancer \"default\"]\ninternal-lb=true")
+		assert.Empty(t, cfg.Warnings)
+		assert.True(t, cfg.LoadBalancer.Internal)
+		for _, other := range cfg.Others {
+			assert.False(t, other.LoadBalancer.Internal)
+		}
+	}
+}
+
+func TestTheDefaultEntryOfACloudsYAMLHasSectionsByItsName(t *testing.T) {
+	isolate(t)
+	write(t, "entries.yaml", twoEntries)
+	cfg, err := Load(write(t, "cloud.conf", "[Global]\nuse-clouds=true\nclouds-file=entries.yaml\ncloud=main\n[Route \"main\"]\nrouter-id=r"), "main", "edge")
+	require.NoError(t, err)
+	assert.Equal(t, "r", cfg.Named("main").Route.RouterID)
+	assert.Empty(t, cfg.Named("edge").Route)
+}
+
 func TestASectionWithAMistypedNameHoldsAReloadBack(t *testing.T) {
 	isolate(t)
 	before := mustLoad(t, inGRA5+"regions=GRA3\n")

@@ -18,8 +18,8 @@ const (
 	comfortableSpare = 30
 	gapPerRequest    = 10 * time.Millisecond
 
-	// gapPerLookup is earned by each lookup of the last round. If they come faster than
-	// that, each round is larger than the last, until the gap is maxGap. If not, rounds shrink.
+	// Each lookup of the last round adds gapPerLookup to the gap. Above 40 lookups a second, each
+	// round is therefore larger than the last, until the gap is maxGap. Below that, rounds shrink.
 	gapPerLookup = 25 * time.Millisecond
 
 	// maxDirectLookups is the most lookups that get a request each.

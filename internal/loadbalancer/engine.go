@@ -15,7 +15,6 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -145,8 +144,12 @@ func (e *Engine) Finds(ctx context.Context, scope *cloud.Scope, request model.Re
 		return true, nil
 	}
 	problem, isProblem := errors.AsType[*report.Problem](err)
-	isInAnother := isProblem && (problem.Reason == model.ReasonElsewhere || problem.Reason == model.ReasonNotOurs)
-	if isInAnother || openstack.Is(err, openstack.NoEndpoint) {
+	switch {
+	case !isProblem:
+		return false, err
+	case problem.Reason == model.ReasonNotOurs && request.LoadBalancerID == "":
+		return true, nil // Two could be the Service's, and its pass will say so.
+	case problem.Reason == model.ReasonNotOurs, problem.Reason == model.ReasonElsewhere:
 		return false, nil
 	}
 	return false, err

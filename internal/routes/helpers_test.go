@@ -39,6 +39,7 @@ type fixture struct {
 	unmanaged, untaggable []string
 	// ofOtherClouds and ofUnknownCloud are the pod CIDRs of Nodes that are not this router's.
 	ofOtherClouds, ofUnknownCloud []string
+	serversOfOtherClouds          []string
 	lacksClusterID                bool
 }
 
@@ -59,8 +60,9 @@ func (f fixture) observed() *observed {
 		knownRoutes:     sets.New[route](),
 		untaggablePorts: sets.New(f.untaggable...),
 
-		cidrsOfOtherClouds:  prefixSet(f.ofOtherClouds),
-		cidrsOfUnknownCloud: prefixSet(f.ofUnknownCloud),
+		serversOfOtherClouds: sets.New(f.serversOfOtherClouds...),
+		cidrsOfOtherClouds:   prefixSet(f.ofOtherClouds),
+		cidrsOfUnknownCloud:  prefixSet(f.ofUnknownCloud),
 	}
 	if f.lacksClusterID {
 		o.clusterID = ""

@@ -12,6 +12,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/reconcile"
@@ -72,6 +73,7 @@ func (o *observed) addNodes(clouds *cloud.Set, scope *cloud.Scope, nodes []*v1.N
 	o.unmanagedNodes = sets.New[string]()
 	o.cidrsOfOtherClouds = sets.New[netip.Prefix]()
 	o.cidrsOfUnknownCloud = sets.New[netip.Prefix]()
+	o.serversOfOtherClouds = sets.New[string]()
 	for _, node := range nodes {
 		own := clouds.OfNode(node)
 		if scope.IsSameCloud(own) {
@@ -80,6 +82,9 @@ func (o *observed) addNodes(clouds *cloud.Set, scope *cloud.Scope, nodes []*v1.N
 				o.unmanagedNodes.Insert(node.Name)
 			}
 			continue
+		}
+		if id := nodeinfo.ServerID(node); id != "" {
+			o.serversOfOtherClouds.Insert(id)
 		}
 		for _, cidr := range node.Spec.PodCIDRs {
 			if own == nil {

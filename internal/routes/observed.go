@@ -23,6 +23,8 @@ type observed struct {
 	unmanagedNodes sets.Set[string]
 	// These are the pod CIDRs of the rest. A Node whose cloud is not known may yet turn out to be of this one.
 	cidrsOfOtherClouds, cidrsOfUnknownCloud sets.Set[netip.Prefix]
+	// serversOfOtherClouds are those of the Nodes of other clouds. An administrator, or the owner of a shared network, is shown their ports.
+	serversOfOtherClouds sets.Set[string]
 
 	// hasAtomicRoutes is set if Neutron has the extension extraroute-atomic.
 	hasAtomicRoutes bool

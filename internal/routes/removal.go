@@ -17,6 +17,7 @@ const (
 	routeInUse              routeReason = "a Node uses it"
 	routeMayBeInUse         routeReason = "a Node has its CIDR, and that Node's cloud is not known"
 	routeToOtherCloud       routeReason = "a Node of another cloud has its CIDR, so it may be the way there"
+	routeOfOtherCloud       routeReason = "it leads to the server of another cloud's Node, and the two clouds may share the router"
 	routeKnownAsOurs        routeReason = "this process has seen it to be a Node's"
 	routeTaggedAsOurs       routeReason = "its next hop's port has our tags for it"
 	routeOutsideClusterCIDR routeReason = "it is outside --cluster-cidr, and is no Node's pod CIDR"
@@ -35,10 +36,13 @@ func mayRemoveRoute(o *observed, usage routeUsage, present routers.Route) (bool,
 	if o.cidrsOfUnknownCloud.Has(r.destination) && !usage.podCIDRs.Has(r.destination) {
 		return false, routeMayBeInUse
 	}
+	port := o.portAt(r.hop)
+	if port != nil && o.serversOfOtherClouds.Has(port.DeviceID) && !usage.podCIDRs.Has(r.destination) {
+		return false, routeOfOtherCloud
+	}
 	if o.knownRoutes.Has(r) {
 		return true, routeKnownAsOurs
 	}
-	port := o.portAt(r.hop)
 	if port != nil && o.hasClusterTag(port) && slices.Contains(port.Tags, routeTag(r.destination)) {
 		return true, routeTaggedAsOurs
 	}
@@ -89,6 +93,7 @@ type pairReason string
 const (
 	pairInUse               pairReason = "a Node's route leads to it"
 	pairMayBeInUse          pairReason = "a Node has its CIDR, and that Node's port is not known"
+	pairOfOtherCloud        pairReason = "the port is on the server of another cloud's Node"
 	pairStaleOnOurServer    pairReason = "its route is stale, and the port is on a Node's server"
 	pairStaleOnUntaggedPort pairReason = "its route is stale, and no cluster has tagged the port"
 	pairNotTagged           pairReason = "the port has no route tag for it"
@@ -104,6 +109,9 @@ func mayRemovePair(o *observed, usage pairUsage, port *openstack.PortSettings, d
 	}
 	if usage.portless.Has(destination) || o.cidrsOfUnknownCloud.Has(destination) {
 		return false, pairMayBeInUse
+	}
+	if o.serversOfOtherClouds.Has(port.DeviceID) {
+		return false, pairOfOtherCloud
 	}
 	hasStaleRoute := slices.Contains(usage.stale[port.ID], destination)
 	if hasStaleRoute && usage.servers.Has(port.DeviceID) {

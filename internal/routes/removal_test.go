@@ -52,6 +52,8 @@ func TestARouteIsRemovedOnlyIfItIsOursOrLeadsNowhere(t *testing.T) {
 			fixture{routes: list(route5), ports: list(finishedPort5()), ofUnknownCloud: list(cidr5)}, false, routeMayBeInUse},
 		"the way to another cloud's Node stays, though it leads through one of ours": {
 			fixture{routes: list(cidr6 + " via 10.0.0.5"), nodes: list(newNode(5)), ports: list(newPort(5)), ofOtherClouds: list(cidr6)}, false, routeToOtherCloud},
+		"another cloud's route on a shared router stays, though it has our tags": {
+			fixture{routes: list(route5), ports: list(finishedPort5()), ofOtherClouds: list(cidr5), serversOfOtherClouds: list("server-5")}, false, routeOfOtherCloud},
 		"it goes once its next hop is gone": {
 			fixture{routes: list(route5), ofOtherClouds: list(cidr5)}, true, routeToGoneHop},
 		"our own route goes when its CIDR passes to another cloud's Node": {
@@ -130,9 +132,14 @@ func TestAPairIsRemovedOnlyIfItIsOursAndUnused(t *testing.T) {
 	}
 }
 
-func TestAPairStaysWhileTheCloudOfItsNodeIsUnknown(t *testing.T) {
-	port := finishedPort5()
-	mayRemove, why := mayRemovePair(fixture{ofUnknownCloud: list(cidr5)}.observed(), pairUsage{}, &port, parsePrefix(cidr5))
-	assert.False(t, mayRemove)
-	assert.Equal(t, pairMayBeInUse, why)
+func TestThePairOfANodeOutsideThisCloudStays(t *testing.T) {
+	for want, f := range map[pairReason]fixture{
+		pairMayBeInUse:   {ofUnknownCloud: list(cidr5)},
+		pairOfOtherCloud: {ofOtherClouds: list(cidr5), serversOfOtherClouds: list("server-5")},
+	} {
+		port := finishedPort5()
+		mayRemove, why := mayRemovePair(f.observed(), pairUsage{}, &port, parsePrefix(cidr5))
+		assert.False(t, mayRemove)
+		assert.Equal(t, want, why)
+	}
 }

@@ -43,7 +43,7 @@ type Cluster struct {
 type Routers struct {
 	clouds  *cloud.Set
 	cluster Cluster
-	routers []*member
+	routers []*cloudRouter
 	// conditions is set by Start.
 	conditions *conditionWriter
 
@@ -54,8 +54,8 @@ type Routers struct {
 
 var _ cloudprovider.Routes = (*Routers)(nil)
 
-// member is one of the Routers.
-type member struct {
+// cloudRouter is one of the Routers.
+type cloudRouter struct {
 	*Controller
 
 	// isBehind is set while the framework is not made to wait for this router.
@@ -68,7 +68,7 @@ type member struct {
 func NewRouters(ctx context.Context, clouds *cloud.Set, routers []Router, cluster Cluster) *Routers {
 	r := &Routers{clouds: clouds, cluster: cluster, leftAlone: sets.New[string]()}
 	for _, one := range routers {
-		r.routers = append(r.routers, &member{Controller: New(ctx, clouds, one, cluster)})
+		r.routers = append(r.routers, &cloudRouter{Controller: New(ctx, clouds, one, cluster)})
 	}
 	return r
 }
@@ -97,7 +97,7 @@ func (r *Routers) Start(ctx context.Context, client kubernetes.Interface, hasSyn
 }
 
 // routerOf returns nil for a Node whose cloud has no router, or is not known.
-func (r *Routers) routerOf(node *v1.Node) *member {
+func (r *Routers) routerOf(node *v1.Node) *cloudRouter {
 	scope := r.clouds.OfNode(node)
 	for _, one := range r.routers {
 		if scope != nil && scope.IsSameCloud(r.clouds.Named(one.router.CloudName)) {
@@ -107,8 +107,8 @@ func (r *Routers) routerOf(node *v1.Node) *member {
 	return nil
 }
 
-// isUnknown reports whether nothing is known of a Node's routes, so that its condition must stay as it is.
-func (r *Routers) isUnknown(node *v1.Node) bool {
+// mustLeaveAlone reports whether a Node's condition must stay as it is: its cloud has no router, or that has not been read yet.
+func (r *Routers) mustLeaveAlone(node *v1.Node) bool {
 	one := r.routerOf(node)
 	return one == nil || one.latestRoutes.Load() == nil && isRouted(node)
 }
@@ -147,7 +147,7 @@ func (r *Routers) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Ro
 	defer r.mu.Unlock()
 	r.leftAlone.Clear()
 	for _, node := range reconcile.AllNodes(r.cluster.Nodes) {
-		if !r.isUnknown(node) {
+		if !r.mustLeaveAlone(node) {
 			continue
 		}
 		r.leftAlone.Insert(node.Name)
@@ -159,7 +159,7 @@ func (r *Routers) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Ro
 }
 
 // list reads one router. It fails only if that is the only one.
-func (r *Routers) list(ctx context.Context, one *member) ([]*cloudprovider.Route, error) {
+func (r *Routers) list(ctx context.Context, one *cloudRouter) ([]*cloudprovider.Route, error) {
 	if r.clouds.Named(one.router.CloudName) == nil {
 		return nil, nil
 	}
@@ -184,7 +184,7 @@ func (r *Routers) list(ctx context.Context, one *member) ([]*cloudprovider.Route
 }
 
 // catchUp brings a router that is behind in line, however long that takes. One that is prompt again rejoins the rounds.
-func (one *member) catchUp(ctx context.Context) {
+func (one *cloudRouter) catchUp(ctx context.Context) {
 	if one.isCatchingUp.Swap(true) {
 		return
 	}
@@ -234,7 +234,7 @@ func (r *Routers) DeleteRoute(ctx context.Context, _ string, _ *cloudprovider.Ro
 }
 
 // reconcile has a router brought in line. That goes on in the background if it is one of several, and is slow.
-func (r *Routers) reconcile(ctx context.Context, one *member) (Result, error) {
+func (r *Routers) reconcile(ctx context.Context, one *cloudRouter) (Result, error) {
 	if len(r.routers) == 1 {
 		return one.requestReconcile(ctx)
 	}

@@ -13,30 +13,38 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// This file says which cloud a Service is in. Its annotation chooses only where a new load balancer
-// goes. One that exists is served where it is, since to follow the annotation would change its address.
+// This file says which cloud a Service is in. The first of these that applies decides:
+//
+//  1. The cloud in its location record (recordedCloud). If that has been removed, there is none.
+//  2. The cloud that this process has settled on before (Controller.cloudOf).
+//  3. The cloud in which a search finds its load balancer, unless it is new (findCloud).
+//  4. The cloud in its annotation, or else the default one (askedCloud).
+//
+// So the annotation chooses only where a new load balancer goes. One that exists is served where it
+// is, since to follow the annotation would change its address.
 
 // askedCloud returns nil if the annotation names no cloud.
 func (c *cluster) askedCloud(service *v1.Service) *cloud.Scope {
-	return c.clouds.Chosen(service.Annotations[cloudAnnotation])
+	return c.clouds.Resolve(service.Annotations[cloudAnnotation])
 }
 
-// isNew reports whether no controller can have made anything for a Service.
+// isNew reports whether nothing in any cloud can be a Service's yet.
 func isNew(service *v1.Service) bool {
-	return !servicehelper.HasLBFinalizer(service) && !isPublished(service)
+	return !servicehelper.HasLBFinalizer(service) && !hasAddressToKeep(service)
 }
 
-// hasHadAddress reports whether anyone can have been told the address of a Service's load balancer.
-func hasHadAddress(service *v1.Service) bool {
-	return isPublished(service) || service.Annotations[addressAnnotation] != ""
+// hasAddressToKeep reports whether a Service has been given an address, or names the load balancer whose address it wants.
+func hasAddressToKeep(service *v1.Service) bool {
+	return isPublished(service) || service.Annotations[addressAnnotation] != "" || service.Annotations[model.IDAnnotation] != ""
 }
 
 // isToMove reports whether a Service asks for another cloud than it is in, and has no address that a move would change.
 func isToMove(service *v1.Service, current, asked *cloud.Scope) bool {
-	return Wants(service) && asked != nil && !current.IsSameCloud(asked) && !hasHadAddress(service)
+	return Wants(service) && asked != nil && !current.IsSameCloud(asked) && !hasAddressToKeep(service)
 }
 
 // recordedCloud returns the cloud in which a Service's load balancer was last seen, or nil if that is not known. It calls nothing.
@@ -77,16 +85,15 @@ func (c *cluster) findCloud(ctx context.Context, engine *loadbalancer.Engine, se
 	}
 
 	found, err := c.searchClouds(ctx, engine, service, asked)
-	if found != nil {
-		return found, nil
-	}
 	// The search has logged in, which may be all that the record was waiting for.
 	if scope := c.recordedCloud(service); scope != nil {
 		return scope, nil
 	}
 	switch {
 	case recordedName != "":
-		return nil, cloudRemoved(recordedName)
+		return nil, cloudRemoved(recordedName) // Whatever has been found is a leftover, with another address.
+	case found != nil:
+		return found, nil
 	case err != nil:
 		return nil, err
 	case asked == nil:
@@ -103,12 +110,16 @@ func (c *cluster) searchClouds(ctx context.Context, engine *loadbalancer.Engine,
 		err   error
 	}
 	ask := func(ctx context.Context, scope *cloud.Scope) answer {
-		if !servesServices(scope) {
+		// Another controller may serve a cloud in which load balancers are turned off.
+		if !servesServices(scope) && !hasAddressToKeep(service) {
 			return answer{}
 		}
 		isFound, err := engine.Finds(ctx, scope, c.sourceOf(service, scope).request)
 		if isFound {
 			return answer{found: scope}
+		}
+		if !servesServices(scope) && isWithoutOctavia(scope, err) {
+			return answer{}
 		}
 		return answer{err: err}
 	}
@@ -131,6 +142,11 @@ func (c *cluster) searchClouds(ctx context.Context, engine *loadbalancer.Engine,
 	return nil, nil
 }
 
+// isWithoutOctavia reports whether an error shows that a cloud has no Octavia, or none that our login may use.
+func isWithoutOctavia(scope *cloud.Scope, err error) bool {
+	return scope.Client.LoginError() == nil && (openstack.Is(err, openstack.NoEndpoint) || openstack.Is(err, openstack.Refused))
+}
+
 // servesServices is false for one of several clouds that has load balancers turned off.
 // With only one, the setting has decided whether the controller runs at all.
 func servesServices(scope *cloud.Scope) bool {
@@ -139,7 +155,7 @@ func servesServices(scope *cloud.Scope) bool {
 
 // checkServed returns why a Service that is in a cloud gets no pass there, or nil.
 func (c *cluster) checkServed(service *v1.Service, scope *cloud.Scope) *report.Problem {
-	if Wants(service) && c.askedCloud(service) == nil && !hasHadAddress(service) {
+	if Wants(service) && c.askedCloud(service) == nil && !hasAddressToKeep(service) {
 		return c.unknownCloud(service)
 	}
 	if !servesServices(scope) {
@@ -177,7 +193,7 @@ func (s *source) cloudNotices() (notices []*report.Problem) {
 		notices = append(notices, cloudNotChanged(s.service, s.scope))
 	}
 	for _, name := range s.set.memberClouds {
-		if name != everyCloud && s.cluster.clouds.Chosen(name) == nil {
+		if name != everyCloud && s.cluster.clouds.Resolve(name) == nil {
 			notices = append(notices, report.Problemf(model.ReasonInvalidSetting, "the annotation %s has %.80q, and the clouds are %q", memberCloudsAnnotation, name, s.cluster.clouds.Names()).
 				WithRemedy("Correct the annotation, or add that cloud to the cloud config"))
 			break

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
@@ -33,7 +34,10 @@ func (c *Controller) ensure(ctx context.Context, s *state) error {
 			c.reporter.ClearRefusal(s.service.UID)
 		}
 	} else {
-		err := c.reporter.PatchService(ctx, s.service, "add the finalizer", addFinalizer)
+		err := c.reporter.PatchService(ctx, s.service, "add the finalizer", func(edited *v1.Service) {
+			addFinalizer(edited)
+			recordCloud(edited, scope)
+		})
 		// A load balancer that is in use goes on following the Nodes. In every other
 		// case, the Service's next version or the retry of the write brings us back.
 		if !report.IsRefusal(err) || !isPublished(s.service) {

@@ -15,7 +15,7 @@ import (
 type whereabouts struct {
 	model.Location
 
-	// cloudName is empty if there was only one cloud.
+	// cloudName is empty if there was only one cloud. Until a load balancer has been seen, it is all that is set.
 	cloudName string
 }
 
@@ -55,5 +55,13 @@ func recordLocation(service *v1.Service, seen whereabouts) {
 	if lacksLocation(service, seen) {
 		text, _ := json.Marshal(locationRecord{Project: seen.ProjectID, Region: seen.Region, Cloud: seen.cloudName, ServiceUID: service.UID}) // It has only strings.
 		metav1.SetMetaDataAnnotation(&service.ObjectMeta, model.LocationAnnotation, string(text))
+	}
+}
+
+// recordCloud names one of several clouds before anything is made there. Without
+// that, a restart would have to search all the clouds, and wait for one that is down.
+func recordCloud(service *v1.Service, scope *cloud.Scope) {
+	if scope.Config.Cloud.IsOneOfSeveral && whereaboutsIn(service) == (whereabouts{}) {
+		recordLocation(service, whereabouts{cloudName: scope.Name})
 	}
 }

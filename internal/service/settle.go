@@ -22,6 +22,8 @@ type cloudChoice struct {
 
 // settleCloud returns the cloud for a Service's pass, or nil if it is to have none now. In that case
 // it has reported why, and has set the back-off or returns the error of a write to Kubernetes.
+//
+// If a Service with no address yet asks for another cloud, this deletes what it has in its present one.
 func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope, writeErr error) {
 	service := s.service
 	choice := cloudChoice{service.Annotations[cloudAnnotation], whereaboutsIn(service), Wants(service), c.cluster.clouds.Generation()}
@@ -29,9 +31,10 @@ func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope,
 		return nil, nil
 	}
 	scope, err := c.cloudOf(ctx, s)
-	if err == nil && isToMove(service, scope, c.cluster.askedCloud(service)) && !s.hasBeenPublished {
+	asked := c.cluster.askedCloud(service)
+	if err == nil && isToMove(service, scope, asked) && !s.hasBeenPublished {
 		if err = c.leaveCloud(ctx, s, scope); err == nil {
-			return nil, c.startAnew(ctx, s)
+			return nil, c.startAnew(ctx, s, asked)
 		}
 	}
 	if err == nil && isLeftToOthers(service, scope) {
@@ -65,7 +68,7 @@ func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope,
 // cloudOf is cluster.findCloud with a memory, for the time until the Service has a record of its cloud.
 func (c *Controller) cloudOf(ctx context.Context, s *state) (*cloud.Scope, error) {
 	scope := c.cluster.recordedCloud(s.service)
-	if scope == nil && (s.hasHadPass() || !isNew(s.service)) {
+	if scope == nil && (s.hasHadPass() || s.release != nil || !isNew(s.service)) {
 		scope = c.cluster.clouds.Named(s.cloudName)
 	}
 	if scope == nil {
@@ -93,22 +96,18 @@ func (c *Controller) leaveCloud(ctx context.Context, s *state, scope *cloud.Scop
 	return nil
 }
 
-// startAnew queues a Service that has left its cloud for a first pass in the one that it asks for.
-func (c *Controller) startAnew(ctx context.Context, s *state) error {
-	hasRecord := whereaboutsIn(s.service) != whereabouts{}
-	if hasRecord {
-		err := c.reporter.PatchService(ctx, s.service, "forget where the load balancer was", func(edited *v1.Service) { delete(edited.Annotations, model.LocationAnnotation) })
-		if err != nil {
-			return err
-		}
-	} else {
-		c.queue.Add(keyOf(s.service))
+// startAnew records that a Service has left its cloud for the one that it asks for. Its next version gets a first pass there.
+func (c *Controller) startAnew(ctx context.Context, s *state, asked *cloud.Scope) error {
+	err := c.reporter.PatchService(ctx, s.service, "record the load balancer's cloud", func(edited *v1.Service) {
+		delete(edited.Annotations, model.LocationAnnotation)
+		recordCloud(edited, asked)
+	})
+	if err != nil {
+		return err
 	}
 	c.engine.Forget(string(s.service.UID))
 	s.forgetLoadBalancer()
 	s.backOff = backOff{}
-	if asked := c.cluster.askedCloud(s.service); asked != nil {
-		s.cloudName = asked.Name
-	}
+	s.cloudName = asked.Name
 	return nil
 }

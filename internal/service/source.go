@@ -49,7 +49,7 @@ func (s *source) Nodes() []model.Node {
 func (s *source) nodeChoice() nodeChoice {
 	choice := nodeChoice{selector: s.set.selector, own: s.scope, takesEveryCloud: slices.Contains(s.set.memberClouds, everyCloud)}
 	for _, name := range s.set.memberClouds {
-		if scope := s.cluster.clouds.Chosen(name); scope != nil && !slices.Contains(choice.further, scope) {
+		if scope := s.cluster.clouds.Resolve(name); scope != nil && !slices.Contains(choice.further, scope) {
 			choice.further = append(choice.further, scope)
 		}
 	}

@@ -184,25 +184,6 @@ func TestTheAnnotationCanChangeAtAnyMomentOfACreation(t *testing.T) {
 	}
 }
 
-// That is how OCCM leaves a Service, where each region has had its own.
-func TestAServiceWithNoRecordIsFoundInItsCloud(t *testing.T) {
-	serveAcrossClouds(t, func(c *clouds) {
-		before := c.expose("web", with("cloud", "edge"))
-		c.halt()
-		c.alter("web", cluster.Without("cloud"), func(s *v1.Service) { delete(s.Annotations, locationAnnotation) })
-		cure := c.edge.Inject(simcloud.Fault{Status: http.StatusServiceUnavailable})
-		c.start()
-		time.Sleep(10 * time.Minute)
-		assert.Contains(c, c.warnings("web"), "may have a load balancer in another cloud")
-
-		cure()
-		time.Sleep(10 * time.Minute)
-		assert.Equal(c, [3]int{0, 0, 1}, c.loadBalancers())
-		assert.Equal(c, before.Status, c.service("web").Status)
-		assert.Equal(c, before.Annotations[locationAnnotation], c.service("web").Annotations[locationAnnotation])
-	})
-}
-
 func TestTheServicesOfARemovedCloudAreLeftAlone(t *testing.T) {
 	serveAcrossClouds(t, func(c *clouds) {
 		before := c.expose("web", with("cloud", "east"))

@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
 )
+
+// joinCost has the calls to all the clouds, and the requests to the API server for each Node.
+type joinCost struct{ seconds, calls, requests float64 }
 
 // joinOverClouds takes turns between 500 Nodes in one cloud, and 100 in each of five.
 // Those are of one pool and arrive mixed, so that no name or order says which cloud to ask.
@@ -38,37 +42,43 @@ func joinOverClouds(k kubelet) func(*run) ([]figure, error) {
 			}
 			return calls
 		}
-		join := func(lines string, servers []simcloud.Server) (seconds, calls float64, _ error) {
+		join := func(lines string, servers []simcloud.Server) (joinCost, error) {
 			if err := errors.Join(r.reconfigure(lines), r.startIdleController()); err != nil {
-				return 0, 0, err
+				return joinCost{}, err
 			}
-			before := allCalls()
+			callsBefore := allCalls()
+			requestsBefore, beforeErr := r.requests()
 			elapsed, err := r.timeJoin(nodesOf(servers, k), nil)
-			calls = allCalls() - before
+			calls := allCalls() - callsBefore
+			err = errors.Join(err, r.sleep(time.Second))
+			requestsAfter, afterErr := r.requests()
 			r.controller.Stop(syscall.SIGTERM)
 			r.controller = nil
-			return elapsed.Seconds(), calls, errors.Join(err, r.removeNodes())
+			requests := (requestsAfter-requestsBefore)/float64(len(servers)) - 1 // One is the registration.
+			return joinCost{seconds: elapsed.Seconds(), calls: calls, requests: requests}, errors.Join(beforeErr, err, afterErr, r.removeNodes())
 		}
 
 		// The first pass warms the API server, which would otherwise inflate the time for one cloud.
-		if _, _, err := join(oneCloud, together); err != nil {
+		if _, err := join(oneCloud, together); err != nil {
 			return nil, err
 		}
-		var timesOfOne, timesOfFive, callsOfFive []float64
+		var timesOfOne, timesOfFive, calls, requests []float64
 		for range turns {
-			ofOne, _, oneErr := join(oneCloud, together)
-			ofFive, calls, fiveErr := join(fiveClouds, spread)
+			ofOne, oneErr := join(oneCloud, together)
+			ofFive, fiveErr := join(fiveClouds, spread)
 			if err := errors.Join(oneErr, fiveErr); err != nil {
 				return nil, err
 			}
-			timesOfOne = append(timesOfOne, ofOne)
-			timesOfFive = append(timesOfFive, ofFive)
-			callsOfFive = append(callsOfFive, calls)
+			timesOfOne = append(timesOfOne, ofOne.seconds)
+			timesOfFive = append(timesOfFive, ofFive.seconds)
+			calls = append(calls, ofFive.calls)
+			requests = append(requests, ofFive.requests)
 		}
 		return []figure{
 			{median(timesOfFive), " s", 0},
 			{median(timesOfFive) / median(timesOfOne), "x the time in one cloud", 1.2},
-			{slices.Max(callsOfFive), " calls to all five", 0},
+			{slices.Max(calls), " calls to all five", 0},
+			{slices.Max(requests), " requests to the API server a Node", 0},
 		}, nil
 	}
 }

@@ -19,6 +19,7 @@ var scenarios = []scenario{
 	{"500 small Nodes join, matched by UUID", withSmallNodes(massJoin(500, 5, byUUID, joinLimits{ratio: 1.4, calls: 25}))},
 	{"500 Nodes join over five clouds, matched by UUID", joinOverClouds(byUUID)},
 	{"500 Nodes join over five clouds, matched by name", joinOverClouds(byName)},
+	{"500 Nodes join over five clouds, under other names", joinOverClouds(underAnotherName)},
 	{"5,000 Nodes join, matched by UUID", massJoin(5000, 1, byUUID, joinLimits{ratio: 1.5, calls: 150, mebibytes: 160})},
 	{"A Node every 2 s, by UUID", steadyJoin(2*time.Second, 15, byUUID)},
 	{"A Node every 2 s, by name", steadyJoin(2*time.Second, 15, byName)},
@@ -67,6 +68,10 @@ type kubelet func(simcloud.Server) *v1.Node
 
 func byUUID(s simcloud.Server) *v1.Node { return cluster.NewNode(s.Name, cluster.SystemUUID(s.ID)) }
 func byName(s simcloud.Server) *v1.Node { return cluster.NewNode(s.Name) }
+
+func underAnotherName(s simcloud.Server) *v1.Node {
+	return cluster.NewNode("host-"+s.ID[:8], cluster.SystemUUID(s.ID))
+}
 
 func bareMetal(s simcloud.Server) *v1.Node {
 	return cluster.NewNode(s.Name, cluster.SystemUUID("ffffffff"+s.ID[8:]))

@@ -57,7 +57,7 @@ func (q *Inquiry) Decide(ctx context.Context, node *v1.Node, breakers Breakers) 
 	if i := slices.IndexFunc(answers, func(a answer) bool { return a.decision.Cause == CauseCloudError }); i >= 0 {
 		return answers[i].decision
 	}
-	// These two do not depend on the cloud.
+	// A Node that needs no decision, or has no provider ID, is the same to every cloud.
 	if first := answers[0].decision; first.Action == Keep || first.Cause == CauseNoProviderID {
 		return first
 	}
