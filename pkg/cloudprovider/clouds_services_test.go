@@ -215,6 +215,7 @@ func TestACloudThatFailsDelaysNoOthersService(t *testing.T) {
 			c.addService(cluster.NewService(name, with("cloud", "edge")))
 		}
 		c.start()
+		time.Sleep(20 * time.Second) // By now those have all the slots that they can get.
 		c.addService(cluster.NewService("web", with("cloud", "east")))
 		time.Sleep(16 * time.Second)
 		assert.NotEmpty(c, cluster.Address(c.service("web")))
