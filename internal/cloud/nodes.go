@@ -38,7 +38,7 @@ func (s *Set) NodesOf(scope *Scope, nodes []*v1.Node) []*v1.Node {
 //  1. The default cloud, if that is the only one, or the provider ID is not OpenStack's.
 //  2. The cloud that has shown its server. Labels can have come from the kubelet, and are corrected from this.
 //  3. The cloud with the project and the region in its labels, which outlast a change of the cloud's name.
-//  4. The cloud that its label names. This one needs no login.
+//  4. The cloud that its label names, unless that name has passed to another. This one needs no login.
 //  5. None, if its label names a cloud that has been removed.
 //  6. The only cloud in the region that its provider ID names.
 //  7. The default cloud, if that region is not served or the Node is unmanaged. It is left alone there.
@@ -55,11 +55,11 @@ func (s *Set) place(node *v1.Node) (own *Scope, candidates []*Scope) {
 	if node.Spec.ProviderID != "" && !isValid {
 		return all[0], nil
 	}
-	candidates = where(all, func(scope *Scope) bool { return id.Region == "" || scope.region() == "" || scope.region() == id.Region })
+	candidates = where(withoutRepeats(all), func(scope *Scope) bool { return id.Region == "" || scope.region() == "" || scope.region() == id.Region })
 	isNamed := func(scope *Scope) bool {
 		return hasCloudLabel && nodeinfo.LabelValue(scope.Name) == node.Labels[nodeinfo.CloudLabel]
 	}
-	named := first(candidates, isNamed)
+	named := s.StillNamed(first(candidates, isNamed), node.Labels[nodeinfo.ProjectLabel], node.Labels[nodeinfo.RegionLabel])
 
 	if own := prefer(named, candidates, func(scope *Scope) bool { return scope.Inventory.HasShown(id.ServerID) }); own != nil {
 		return own, nil
@@ -70,7 +70,7 @@ func (s *Set) place(node *v1.Node) (own *Scope, candidates []*Scope) {
 	if named != nil {
 		return named, nil
 	}
-	notLoggedIn := where(candidates, func(scope *Scope) bool { return hasOurLabels && scope.mayMatchLabelsOf(node) })
+	notLoggedIn := where(candidates, func(scope *Scope) bool { return hasOurLabels && scope.mayBeIn(node.Labels[nodeinfo.RegionLabel]) })
 	switch {
 	case hasCloudLabel:
 		return nil, notLoggedIn // Its cloud has been removed, unless one of these turns out to be that under another name.
@@ -98,8 +98,17 @@ func (s *Scope) matchesLabelsOf(node *v1.Node) bool {
 	return isKnown && nodeinfo.WasSeenIn(node, location.ProjectID, location.Region)
 }
 
-// mayMatchLabelsOf reports whether the first login could yet show that a Node's labels name this cloud's project and region.
-func (s *Scope) mayMatchLabelsOf(node *v1.Node) bool {
-	seenIn := node.Labels[nodeinfo.RegionLabel]
-	return seenIn != "" && !s.Client.HasLoggedIn() && (s.region() == "" || nodeinfo.LabelValue(s.region()) == seenIn)
+// mayBeIn reports whether the first login could yet show that this cloud is a project in a region, which is given as a label value.
+func (s *Scope) mayBeIn(region string) bool {
+	return region != "" && !s.Client.HasLoggedIn() && (s.region() == "" || nodeinfo.LabelValue(s.region()) == region)
+}
+
+// withoutRepeats leaves out the second name of one cloud, so that all its Nodes have the settings of the first.
+func withoutRepeats(scopes []*Scope) (distinct []*Scope) {
+	for _, scope := range scopes {
+		if !slices.ContainsFunc(distinct, scope.IsSameCloud) {
+			distinct = append(distinct, scope)
+		}
+	}
+	return distinct
 }

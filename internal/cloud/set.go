@@ -77,6 +77,23 @@ func (s *Set) Resolve(name string) *Scope {
 	return nil
 }
 
+// StillNamed returns the cloud that has the name under which something was seen in a project and a region, both as label values.
+// It returns nil if the name has passed to another cloud, as "default" does. With the region the same, that
+// counts only while some cloud has yet to log in and may be the one; after that, the credentials are more likely wrong.
+func (s *Set) StillNamed(named *Scope, projectID, region string) *Scope {
+	if named == nil || region == "" {
+		return named
+	}
+	if named.region() != "" && nodeinfo.LabelValue(named.region()) != region {
+		return nil
+	}
+	location, isKnown := named.Client.KnownLocation()
+	if isKnown && nodeinfo.LabelValue(location.ProjectID) != projectID && slices.ContainsFunc(s.All(), func(scope *Scope) bool { return scope.mayBeIn(region) }) {
+		return nil
+	}
+	return named
+}
+
 // IsCurrent reports whether a Scope is still the one that its cloud is served under.
 func (s *Set) IsCurrent(scope *Scope) bool { return slices.Contains(s.All(), scope) }
 
@@ -103,7 +120,7 @@ func (s *Set) OnServerChange(listener func(id string)) {
 func (s *Set) use(ctx context.Context, cfg *config.Config, client *openstack.Client) {
 	s.changeMu.Lock()
 	defer s.changeMu.Unlock()
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(ctx) //nolint:gosec // publishLocked calls it, at the next change of this cloud.
 	scope := &Scope{Name: cfg.Cloud.Name, Generation: s.Generation() + 1, Config: cfg, Client: client, Inventory: inventory.New(ctx, client)}
 
 	all := slices.Clone(s.All())

@@ -19,6 +19,8 @@ type selection struct {
 	// earlier are the names of all the clouds of earlier loads, the default first. A running
 	// controller can lose one of those, whereas a name that is missing at the start is a mistake.
 	earlier []string
+	// defaultRegion is that of the default cloud at the first load.
+	defaultRegion string
 }
 
 // namedLogin is the settings of one [Global] or clouds.yaml entry, with the problems that came of reading them.
@@ -53,6 +55,9 @@ func resolveClouds(file *settings, chosen selection, r *report) *Config {
 	}
 	if len(chosen.earlier) > 0 && names[0] != chosen.earlier[0] {
 		r.fail(file.whole(), "the default cloud %.64q is gone, and another can take its place only at a restart", chosen.earlier[0])
+	}
+	if region := all[0].Cloud.Region; region != chosen.defaultRegion && slices.Contains(chosen.earlier, region) {
+		r.fail(file.whole(), "the region %.64q has been a cloud of its own, and can become the default one only at a restart", region)
 	}
 	file.reportUnusedSections(slices.Concat(chosen.names, chosen.earlier), r)
 	if len(all) > 1 {

@@ -42,6 +42,9 @@ func (s *Source) Load() (*Config, error) {
 	}
 	cfg.Warnings = inFileOrder(r.warnings)
 	cfg.UnknownKeys = r.unknownKeys
+	if len(s.chosen.earlier) == 0 {
+		s.chosen.defaultRegion = cfg.Cloud.Region
+	}
 	for _, cloud := range cfg.All() {
 		if !slices.Contains(s.chosen.earlier, cloud.Cloud.Name) {
 			s.chosen.earlier = append(s.chosen.earlier, cloud.Cloud.Name)

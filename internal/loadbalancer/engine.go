@@ -15,6 +15,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/coalesce"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -153,6 +154,11 @@ func (e *Engine) Finds(ctx context.Context, scope *cloud.Scope, request model.Re
 		return false, nil
 	}
 	return false, err
+}
+
+// IsWithoutOctavia reports whether an error shows that a cloud has no Octavia, or none that our login may use.
+func IsWithoutOctavia(scope *cloud.Scope, err error) bool {
+	return scope.Client.LoginError() == nil && (openstack.Is(err, openstack.NoEndpoint) || openstack.Is(err, openstack.Refused))
 }
 
 // Forget drops what the engine knows of a Service that is gone, or has been released.

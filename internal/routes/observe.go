@@ -74,6 +74,7 @@ func (o *observed) addNodes(clouds *cloud.Set, scope *cloud.Scope, nodes []*v1.N
 	o.cidrsOfOtherClouds = sets.New[netip.Prefix]()
 	o.cidrsOfUnknownCloud = sets.New[netip.Prefix]()
 	o.serversOfOtherClouds = sets.New[string]()
+	o.addressesOfOtherClouds = sets.New[netip.Addr]()
 	for _, node := range nodes {
 		own := clouds.OfNode(node)
 		if scope.IsSameCloud(own) {
@@ -83,6 +84,7 @@ func (o *observed) addNodes(clouds *cloud.Set, scope *cloud.Scope, nodes []*v1.N
 			}
 			continue
 		}
+		o.addressesOfOtherClouds.Insert(nodeinfo.IPs(node, v1.NodeInternalIP)...)
 		if id := nodeinfo.ServerID(node); id != "" {
 			o.serversOfOtherClouds.Insert(id)
 		}

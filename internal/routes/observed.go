@@ -25,6 +25,8 @@ type observed struct {
 	cidrsOfOtherClouds, cidrsOfUnknownCloud sets.Set[netip.Prefix]
 	// serversOfOtherClouds are those of the Nodes of other clouds. An administrator, or the owner of a shared network, is shown their ports.
 	serversOfOtherClouds sets.Set[string]
+	// addressesOfOtherClouds are those Nodes' own. On a network that spans regions, one can be a next hop and have no port here.
+	addressesOfOtherClouds sets.Set[netip.Addr]
 
 	// hasAtomicRoutes is set if Neutron has the extension extraroute-atomic.
 	hasAtomicRoutes bool

@@ -50,7 +50,7 @@ func mayRemoveRoute(o *observed, usage routeUsage, present routers.Route) (bool,
 		return false, routeOutsideClusterCIDR
 	}
 	isGone, _ := isHopGone(o, r.hop)
-	if o.cidrsOfOtherClouds.Has(r.destination) && !usage.podCIDRs.Has(r.destination) && !isGone {
+	if o.cidrsOfOtherClouds.Has(r.destination) && !usage.podCIDRs.Has(r.destination) && (!isGone || o.addressesOfOtherClouds.Has(r.hop)) {
 		return false, routeToOtherCloud
 	}
 	if port != nil && usage.servers.Has(port.DeviceID) {

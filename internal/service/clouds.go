@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,10 +9,9 @@ import (
 	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
-	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
@@ -53,7 +51,7 @@ func (c *cluster) recordedCloud(service *v1.Service) *cloud.Scope {
 	if recorded == (whereabouts{}) {
 		return nil
 	}
-	named := c.clouds.Named(recorded.cloudName)
+	named := c.clouds.StillNamed(c.clouds.Named(recorded.cloudName), nodeinfo.LabelValue(recorded.ProjectID), nodeinfo.LabelValue(recorded.Region))
 	// The project and the region outlast a change of the cloud's name.
 	for _, scope := range slices.Concat([]*cloud.Scope{named, c.askedCloud(service)}, c.clouds.All()) {
 		if scope == nil {
@@ -91,7 +89,7 @@ func (c *cluster) findCloud(ctx context.Context, engine *loadbalancer.Engine, se
 	}
 	switch {
 	case recordedName != "":
-		return nil, cloudRemoved(recordedName) // Whatever has been found is a leftover, with another address.
+		return nil, cloudRemoved(whereaboutsIn(service)) // Whatever has been found is a leftover, with another address.
 	case found != nil:
 		return found, nil
 	case err != nil:
@@ -118,7 +116,7 @@ func (c *cluster) searchClouds(ctx context.Context, engine *loadbalancer.Engine,
 		if isFound {
 			return answer{found: scope}
 		}
-		if !servesServices(scope) && isWithoutOctavia(scope, err) {
+		if !servesServices(scope) && loadbalancer.IsWithoutOctavia(scope, err) {
 			return answer{}
 		}
 		return answer{err: err}
@@ -142,11 +140,6 @@ func (c *cluster) searchClouds(ctx context.Context, engine *loadbalancer.Engine,
 	return nil, nil
 }
 
-// isWithoutOctavia reports whether an error shows that a cloud has no Octavia, or none that our login may use.
-func isWithoutOctavia(scope *cloud.Scope, err error) bool {
-	return scope.Client.LoginError() == nil && (openstack.Is(err, openstack.NoEndpoint) || openstack.Is(err, openstack.Refused))
-}
-
 // servesServices is false for one of several clouds that has load balancers turned off.
 // With only one, the setting has decided whether the controller runs at all.
 func servesServices(scope *cloud.Scope) bool {
@@ -160,7 +153,7 @@ func (c *cluster) checkServed(service *v1.Service, scope *cloud.Scope) *report.P
 	}
 	if !servesServices(scope) {
 		return report.Problemf(model.ReasonInvalidSetting, "load balancers are turned off in the Service's cloud %q", scope.Name).
-			WithRemedy("Set enabled = true for that cloud in the cloud config, or name another in the annotation " + cloudAnnotation)
+			WithRemedy(fmt.Sprintf("Set enabled = true under [LoadBalancer %q] in the cloud config. A Service with no address yet can name another cloud in the annotation %s", scope.Name, cloudAnnotation))
 	}
 	return nil
 }
@@ -168,36 +161,4 @@ func (c *cluster) checkServed(service *v1.Service, scope *cloud.Scope) *report.P
 // isLeftToOthers reports whether a Service is in a default cloud that has load balancers turned off. Something else may serve it.
 func isLeftToOthers(service *v1.Service, scope *cloud.Scope) bool {
 	return !servesServices(scope) && service.Annotations[cloudAnnotation] == "" && whereaboutsIn(service) == whereabouts{}
-}
-
-func (c *cluster) unknownCloud(service *v1.Service) *report.Problem {
-	return report.Problemf(model.ReasonInvalidSetting, "the annotation %s is %.80q, and the clouds are %q", cloudAnnotation, service.Annotations[cloudAnnotation], c.clouds.Names()).
-		WithRemedy("Correct the annotation, or add that cloud to the cloud config")
-}
-
-func cloudRemoved(name string) *report.Problem {
-	return report.Problemf(report.ReasonCloudRemoved, "the Service's load balancer is in the cloud %.80q, which is no longer in the cloud config, so both are left as they are", name).
-		WithRemedy("Put the cloud back. Or delete the load balancer and its floating IP by hand, and remove the annotations " +
-			model.LocationAnnotation + ", " + model.IDAnnotation + " and " + cloudAnnotation)
-}
-
-func cloudNotChanged(service *v1.Service, scope *cloud.Scope) *report.Problem {
-	return report.Problemf(model.ReasonCloudNotChanged, "the load balancer stays in the cloud %q, though the Service asks for %.80q, since a move would change its address",
-		scope.Name, cmp.Or(service.Annotations[cloudAnnotation], config.DefaultName)).
-		WithRemedy(fmt.Sprintf("Set the annotation %s to %q. To move, make a second Service in the new cloud and then delete this one, or change the type to ClusterIP and back", cloudAnnotation, scope.Name))
-}
-
-// cloudNotices says which of a Service's annotations about clouds have no effect.
-func (s *source) cloudNotices() (notices []*report.Problem) {
-	if !s.scope.IsSameCloud(s.cluster.askedCloud(s.service)) {
-		notices = append(notices, cloudNotChanged(s.service, s.scope))
-	}
-	for _, name := range s.set.memberClouds {
-		if name != everyCloud && s.cluster.clouds.Resolve(name) == nil {
-			notices = append(notices, report.Problemf(model.ReasonInvalidSetting, "the annotation %s has %.80q, and the clouds are %q", memberCloudsAnnotation, name, s.cluster.clouds.Names()).
-				WithRemedy("Correct the annotation, or add that cloud to the cloud config"))
-			break
-		}
-	}
-	return notices
 }

@@ -97,6 +97,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	s.location = whereaboutsOf(result.Location, source.scope)
 	s.lostIPs.add(result.LostIPs)
 	c.wakeSharers(result)
+	result.Notices = source.explainAll(result.Notices)
 	c.reporter.Notify(service, result.Notices)
 	c.announceMembers(service, result)
 	if ctx.Err() != nil || errors.Is(err, loadbalancer.ErrOutdated) {
@@ -107,7 +108,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	observePass(operation, why, started, err)
 
 	if err != nil {
-		problem := loadbalancer.Explain(err)
+		problem := source.explain(err)
 		s.backOff.retriesQuickly = isShifting && s.hasBeenPublished && passesByItself(problem)
 		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
 		s.isEnsuredUnannounced = false

@@ -74,8 +74,8 @@ func (p *Previewer) IsLeftToOthers(service *v1.Service) bool {
 // CloudProblem says why a Service that has a load balancer is not served in the cloud that it asks for, or returns nil. It calls nothing.
 func (p *Previewer) CloudProblem(service *v1.Service) *report.Problem {
 	scope := p.cluster.recordedCloud(service)
-	if name := whereaboutsIn(service).cloudName; scope == nil && name != "" {
-		return cloudRemoved(name)
+	if recorded := whereaboutsIn(service); scope == nil && recorded.cloudName != "" {
+		return cloudRemoved(recorded)
 	}
 	if scope != nil && !scope.IsSameCloud(p.cluster.askedCloud(service)) {
 		return cloudNotChanged(service, scope)

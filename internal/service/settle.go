@@ -50,7 +50,7 @@ func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope,
 
 	switch {
 	case ctx.Err() != nil:
-		return nil, nil
+		return nil, ctx.Err()
 	case err != nil:
 		s.failedChoice = choice
 		s.backOff.retriesQuickly = false
@@ -68,7 +68,8 @@ func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope,
 // cloudOf is cluster.findCloud with a memory, for the time until the Service has a record of its cloud.
 func (c *Controller) cloudOf(ctx context.Context, s *state) (*cloud.Scope, error) {
 	scope := c.cluster.recordedCloud(s.service)
-	if scope == nil && (s.hasHadPass() || s.release != nil || !isNew(s.service)) {
+	isNamedInRecord := whereaboutsIn(s.service).cloudName != ""
+	if scope == nil && !isNamedInRecord && (s.hasHadPass() || s.release != nil || !isNew(s.service)) {
 		scope = c.cluster.clouds.Named(s.cloudName)
 	}
 	if scope == nil {

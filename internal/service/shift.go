@@ -58,7 +58,7 @@ func (c *Controller) shift(ctx context.Context, s *state, source *source) {
 	}
 	started := time.Now()
 	result, err := c.engine.Shift(ctx, source.scope, string(s.service.UID))
-	c.reporter.Notify(s.service, result.Notices)
+	c.reporter.Notify(s.service, source.explainAll(result.Notices))
 	c.announceMembers(s.service, result)
 	s.needsPassForMembers = s.needsPassForMembers || err != nil
 	switch {

@@ -31,12 +31,13 @@ func TestRoutesGoToEachCloudsOwnRouter(t *testing.T) {
 		inEdge := c.joinIn(c.edge, 30)[0]
 		c.within(2*period, gateway.Name, cluster.IsRouted)
 		c.within(2*period, inEast.Name, cluster.IsRouted)
-		// The operator's own way to the other cloud.
+		// The operator's own ways to the other clouds.
 		c.addRoute("10.244.20.0/24", gateway.IP())
+		c.addRoute("10.244.30.0/24", inEdge.IP()) // As on a network that spans the clouds.
 		c.start()
 		time.Sleep(time.Minute)
 
-		assert.Equal(c, []string{"10.244.10.0/24 via 10.0.0.10", "10.244.20.0/24 via 10.0.0.10"}, routesIn(c.cloud))
+		assert.Equal(c, []string{"10.244.10.0/24 via 10.0.0.10", "10.244.20.0/24 via 10.0.0.10", "10.244.30.0/24 via 10.0.0.30"}, routesIn(c.cloud))
 		assert.Equal(c, []string{"10.244.20.0/24 via 10.0.0.20"}, routesIn(c.east))
 		assert.Empty(c, c.edge.Writes(), "router-id is not inherited")
 		assert.Len(c, c.node(inEdge.Name).Status.Conditions, 1, "nothing is known of its network")

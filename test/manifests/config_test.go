@@ -92,6 +92,9 @@ cloudConfig:
 
 	assert.Equal(t, []string{"a", "b"}, cloudNamesIn(podOf(t, render(t, "secret: {create: false}\ncloudNames: [a, b]"))))
 	assert.Empty(t, cloudNamesIn(podOf(t, render(t, login))))
+
+	onlyNamed := render(t, `cloudConfig: {clouds: {edge: {global: {auth-url: "https://b.example.com/v3", user-id: u, password: p, tenant-id: t}}}}`)
+	assert.Equal(t, "edge", simcloud.LoadConfig(t, string(only[*v1.Secret](t, onlyNamed).Data["cloud.conf"]), "edge").Cloud.Name)
 }
 
 func cloudNamesIn(pod v1.PodSpec) (names []string) {

@@ -83,7 +83,7 @@ func (f *Fault) intercept(w http.ResponseWriter, r *http.Request) bool {
 			w.Header()[name] = values
 		}
 		w.WriteHeader(f.Status)
-		_, _ = io.WriteString(w, f.Body)
+		_, _ = io.WriteString(w, f.Body) //nolint:gosec // A test wrote it, and no browser reads it.
 	default:
 		return false
 	}

@@ -142,7 +142,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, httpRequest *http.Request) {
 	}
 	w.Header().Set("Date", time.Now().Add(settings.ClockSkew).UTC().Format(http.TimeFormat))
 	w.WriteHeader(a.status)
-	_, _ = w.Write(body)
+	_, _ = w.Write(body) //nolint:gosec // It is JSON, and no browser reads it.
 }
 
 func (a answer) encode(header http.Header) []byte {

@@ -78,6 +78,7 @@ func describeClouds(scopes []*cloud.Scope) string {
 
 // CloudRemoved is the Problem of a Node for which there is no cloud to ask.
 func CloudRemoved(node *v1.Node) *report.Problem {
-	return report.Problemf(report.ReasonCloudRemoved, "the Node's cloud %q is no longer in the cloud config, so the Node is left as it is", node.Labels[nodeinfo.CloudLabel]).
+	return report.Problemf(report.ReasonCloudRemoved, "the Node's cloud %q, in region %q, is no longer in the cloud config, so the Node is left as it is",
+		node.Labels[nodeinfo.CloudLabel], node.Labels[nodeinfo.RegionLabel]).
 		WithRemedy("Put the cloud back, or delete the Node by hand; if another controller serves it, have unmanaged-selector match it")
 }

@@ -24,7 +24,11 @@
 
 {{- define "ccm.cloudConf" -}}
 {{- with .Values.cloudConfig }}
-{{- if not .global }}
+{{- $hasLogin := .global }}
+{{- range .clouds }}
+{{- $hasLogin = or $hasLogin .global }}
+{{- end }}
+{{- if not $hasLogin }}
 {{- fail "No cloud configuration: add --set-file cloudConfigContents=cloud.conf, or set cloudConfig.global, or set secret.create=false if the Secret exists." }}
 {{- end }}
 {{- include "ccm.section" (list "Global" .global) }}
