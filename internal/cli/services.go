@@ -30,7 +30,7 @@ func (s *session) previewServices(ctx context.Context, previewer *service.Previe
 
 func (p *plan) addServices(ctx context.Context, s *session, snap *snapshot, clusterName string, nodes corelisters.NodeLister) {
 	previewer := service.NewPreviewer(ctx, snap.clouds, clusterName, snap.withNodes(nodes))
-	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.GetsPass(s) })
+	ours := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !previewer.GetsPass(s) })
 	for _, f := range s.previewServices(ctx, previewer, ours) {
 		for _, c := range f.changes {
 			p.Changes = append(p.Changes, change{"Service", f.name, c.What, c.IsDisruptive})
@@ -63,18 +63,24 @@ func (p *plan) addOrphans(ctx context.Context, previewer *service.Previewer, sco
 
 func (d *doctor) checkServices(ctx context.Context, snap *snapshot, nodes corelisters.NodeLister) {
 	previewer := service.NewPreviewer(ctx, snap.clouds, d.clusterName, snap.withNodes(nodes))
-	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !service.Wants(s) || previewer.IsLeftToOthers(s) })
+	wanting := slices.DeleteFunc(slices.Clone(snap.services), func(s *v1.Service) bool { return !previewer.Serves(s) })
 	waiting := slices.DeleteFunc(slices.Clone(wanting), func(s *v1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 })
 	if !snap.clouds.Default().Config.HasLoadBalancers() {
 		d.checks.add(skipped, "service", "", "load balancers are off in the cloud config; Services of that type with no address: %d", len(waiting))
 		return
+	}
+	for _, one := range snap.services {
+		if held := previewer.Hold(one); held != nil {
+			d.checks.report(warning, "service", one.Namespace+"/"+one.Name, held)
+		}
 	}
 	for _, one := range wanting {
 		if problem := previewer.CloudProblem(one); problem != nil && !slices.Contains(waiting, one) {
 			d.checks.report(warning, "service", one.Namespace+"/"+one.Name, problem)
 		}
 	}
-	for _, f := range d.previewServices(ctx, previewer, waiting) {
+	toPreview := slices.DeleteFunc(slices.Clone(waiting), func(s *v1.Service) bool { return previewer.Hold(s) != nil })
+	for _, f := range d.previewServices(ctx, previewer, toPreview) {
 		if f.err != nil {
 			d.checks.report(failed, "service", f.name, loadbalancer.Explain(f.err))
 			continue

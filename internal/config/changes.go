@@ -49,6 +49,10 @@ func (c *Config) RisksAfter(earlier *Config) []Risk {
 			"[LoadBalancer] default-tls-container-ref is now set", "listeners are replaced by ones that terminate TLS"},
 		{was.NodeSelector != is.NodeSelector,
 			"[LoadBalancer] node-selector has changed", "the members that it no longer selects are deleted"},
+		{is.MaxMembers != 0 && (was.MaxMembers == 0 || is.MaxMembers < was.MaxMembers),
+			"[LoadBalancer] max-members is now set or lower", "the members past it are deleted"},
+		{was.Provider != is.Provider || was.FlavorID != is.FlavorID || was.AvailabilityZone != is.AvailabilityZone,
+			"[LoadBalancer] lb-provider, flavor-id or availability-zone has changed", "the load balancers of Services with allow-replace are replaced"},
 		{was.memberSubnets() != is.memberSubnets() || changesAClass(earlier.LoadBalancerClasses, c.LoadBalancerClasses),
 			"subnet-id or member-subnet-id has changed, or a [LoadBalancerClass] is gone", "members can be replaced"},
 		{is.MaxShared > was.MaxShared,
@@ -153,6 +157,9 @@ func (c *Config) NeedsRestartAfter(initial *Config) []string {
 	canSwitch := c.Cloud.IsOneOfSeveral && initial.HasLoadBalancers()
 	if c.LoadBalancer.Enabled != initial.HasLoadBalancers() && !canSwitch {
 		keys = append(keys, "[LoadBalancer] enabled")
+	}
+	if !c.LoadBalancer.servesSameClasses(&initial.LoadBalancer) {
+		keys = append(keys, "[LoadBalancer] service-class or serve-unclassed")
 	}
 	var initialRoute Route
 	if before := initial.Named(c.Cloud.Name); before != nil {

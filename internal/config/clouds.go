@@ -49,6 +49,12 @@ func resolveClouds(file *settings, chosen selection, r *report) *Config {
 		}
 		names = append(names, cfg.Cloud.Name)
 		cfg.Cloud.IsOneOfSeveral = len(all) > 1
+		if !cfg.LoadBalancer.servesSameClasses(&all[0].LoadBalancer) {
+			r.fail(file.whole(), "service-class and serve-unclassed are for all the clouds, and differ for %.64q; set them in the plain [LoadBalancer]", cfg.Cloud.Name)
+		}
+	}
+	if lb := all[0].LoadBalancer; lb.ServiceClass == "" && lb.LeavesUnclassed {
+		r.warn(file.whole(), "serve-unclassed is false and there is no service-class, so no Service is served")
 	}
 	if len(all) > maxClouds {
 		r.fail(file.whole(), "there are %d clouds and regions, and the limit is %d", len(all), maxClouds)

@@ -168,6 +168,16 @@ type LoadBalancer struct {
 	// DynamicMembers is nil unless the file sets it.
 	DynamicMembers    *bool
 	IsolateNamespaces bool
+	// MaxMembers is 0 for any number.
+	MaxMembers uint
+	// ServiceClass is the spec.loadBalancerClass that is served, if any is.
+	ServiceClass string
+	// LeavesUnclassed is serve-unclassed=false.
+	LeavesUnclassed bool
+}
+
+func (lb *LoadBalancer) servesSameClasses(other *LoadBalancer) bool {
+	return lb.ServiceClass == other.ServiceClass && lb.LeavesUnclassed == other.LeavesUnclassed
 }
 
 // Route is the [Route] section.

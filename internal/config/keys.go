@@ -1,6 +1,11 @@
 package config
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
 
 const defaultRequestTimeout = time.Minute
 
@@ -229,6 +234,9 @@ func (lb *LoadBalancer) keys() []key {
 		bind("max-shared-lb", integer(&lb.MaxShared)),
 		bind("provider-requires-serial-api-calls", boolean(&lb.SerialAPICalls)),
 		bind("isolate-namespaces", boolean(&lb.IsolateNamespaces)),
+		bind("max-members", integer(&lb.MaxMembers)),
+		bind("service-class", fieldFunc(lb.setServiceClass)),
+		bind("serve-unclassed", fieldFunc(lb.setServeUnclassed)),
 		retired("use-octavia"),
 		retired("node-security-group"),
 	)
@@ -237,6 +245,24 @@ func (lb *LoadBalancer) keys() []key {
 func (lb *LoadBalancer) setProvider(s statement) error {
 	lb.IsProviderSet = true
 	return text(&lb.Provider).set(s)
+}
+
+func (lb *LoadBalancer) setServeUnclassed(s statement) error {
+	serves := true
+	err := boolean(&serves).set(s)
+	lb.LeavesUnclassed = !serves
+	return err
+}
+
+// setServiceClass takes only what Kubernetes takes in spec.loadBalancerClass.
+func (lb *LoadBalancer) setServiceClass(s statement) error {
+	if err := text(&lb.ServiceClass).set(s); err != nil {
+		return err
+	}
+	if lb.ServiceClass != "" && len(validation.IsQualifiedName(lb.ServiceClass)) > 0 {
+		return errors.New("must be a name such as example.com/octavia")
+	}
+	return nil
 }
 
 func (n *LoadBalancerNetworks) keys() []key {

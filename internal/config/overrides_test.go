@@ -99,3 +99,17 @@ func TestASectionWithAMistypedNameHoldsAReloadBack(t *testing.T) {
 	forAnotherReader := mustLoad(t, inGRA5+edgeLogin+"[LoadBalancer \"edge\"]\ninternal-lb=true")
 	assert.Empty(t, forAnotherReader.NewUnknownKeys(before))
 }
+
+func TestTheClassesThatAreServedAreTheSameInAllCloudsUntilARestart(t *testing.T) {
+	isolate(t)
+	const class = "[LoadBalancer]\nservice-class=example.com/octavia\n"
+	assert.NotEmpty(t, mustLoad(t, minimal+class).NeedsRestartAfter(mustLoad(t, minimal)))
+	assert.Contains(t, joined(mustLoad(t, minimal+"[LoadBalancer]\nserve-unclassed=false").Warnings), "no Service is served")
+	for lines, want := range map[string]string{
+		"regions=GRA3\n" + class + "[LoadBalancer \"GRA3\"]\nserve-unclassed=false": `differ for "GRA3"`,
+		"[LoadBalancer]\nservice-class=my class":                                    "must be a name such as",
+	} {
+		_, err := Load(write(t, "cloud.conf", inGRA5+lines))
+		require.ErrorContains(t, err, want)
+	}
+}

@@ -32,12 +32,22 @@ func (r *reader) checkListenersWork(ctx context.Context, request model.Request, 
 
 var certificateRef = regexp.MustCompile(`(?:^|/)(containers|secrets)/([\w-]+)/?$`)
 
+// checkCertificates returns the fault of the first reference that has one.
+func (r *reader) checkCertificates(ctx context.Context, refs []string, own []*listeners.Listener) *report.Problem {
+	for _, ref := range refs {
+		if fault := r.checkCertificate(ctx, ref, own); fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
 // checkCertificate asks Barbican about a reference that no listener has yet. It
 // asks the catalog's Barbican: the reference's own host would be sent our token.
 // An outage is a fault too, so that the members follow the Nodes meanwhile.
 func (r *reader) checkCertificate(ctx context.Context, ref string, own []*listeners.Listener) (fault *report.Problem) {
 	isInUse := slices.ContainsFunc(own, func(l *listeners.Listener) bool { return l.DefaultTlsContainerRef == ref })
-	if ref == "" || isInUse {
+	if isInUse {
 		return nil
 	}
 	match := certificateRef.FindStringSubmatch(ref)

@@ -13,28 +13,8 @@ import (
 // create makes a bare load balancer, and returns errLookAgain so that it is found and filled.
 // isMissing is set if the one in the Service's annotation does not exist.
 func (p *pass) create(ctx context.Context, isMissing bool) error {
-	if err := model.JoinFaults(p.request.Faults); err != nil {
-		return err
-	}
-	if err := p.checkMayCreate(ctx); err != nil {
-		return err
-	}
-	nodes := p.source.Nodes()
-	placement, err := p.placer(nodes).place(ctx)
+	site, placement, nodes, err := p.prepareToCreate(ctx)
 	if err != nil {
-		return blame(err, p.source, model.PartLoadBalancer)
-	}
-	site := model.Site{
-		Version:       p.version,
-		IsOVN:         p.request.Provider == model.ProviderOVN,
-		Families:      placement.Families(),
-		IsCreatedByUs: true,
-	}
-	spec := p.checkedSpec(ctx, site, nodes, model.Observed{})
-	if err := model.JoinFaults(spec.Faults); err != nil {
-		return err
-	}
-	if err := p.checkSettled(); err != nil {
 		return err
 	}
 	if placement.PortID != "" {
@@ -65,6 +45,35 @@ func (p *pass) create(ctx context.Context, isMissing bool) error {
 		return err
 	}
 	return errLookAgain
+}
+
+// prepareToCreate works out where a new load balancer goes, and fails if that could not serve the Service.
+func (p *pass) prepareToCreate(ctx context.Context) (site model.Site, placement model.Placement, nodes []model.Node, err error) {
+	if err := model.JoinFaults(p.request.Faults); err != nil {
+		return site, placement, nil, err
+	}
+	if err := p.checkMayCreate(ctx); err != nil {
+		return site, placement, nil, err
+	}
+	nodes = p.source.Nodes()
+	placement, err = p.placer(nodes).place(ctx)
+	if err != nil {
+		return site, placement, nil, blame(err, p.source, model.PartLoadBalancer)
+	}
+	site = model.Site{
+		Version:       p.version,
+		IsOVN:         p.request.Provider == model.ProviderOVN,
+		Families:      placement.Families(),
+		IsCreatedByUs: true,
+	}
+	spec := p.checkedSpec(ctx, site, nodes, model.Observed{})
+	if err := model.JoinFaults(spec.Faults); err != nil {
+		return site, placement, nil, err
+	}
+	if err := p.checkSettled(); err != nil {
+		return site, placement, nil, err
+	}
+	return site, placement, nodes, nil
 }
 
 // checkMayCreate applies isolate-namespaces before the cloud is asked about anything that the Service names.
@@ -143,8 +152,8 @@ func (p *pass) predictUse(ctx context.Context, lb *model.LoadBalancer, nodes []m
 	return errLookAgain
 }
 
-// needsReplacement reports whether loadBalancerIP calls for a new load balancer, since Octavia cannot change a VIP.
-func (p *pass) needsReplacement(ctx context.Context, o model.Observed) (bool, error) {
+// needsAnotherVIP reports whether loadBalancerIP calls for a new load balancer, since Octavia cannot change a VIP.
+func (p *pass) needsAnotherVIP(ctx context.Context, o model.Observed) (bool, error) {
 	if !plan.WantsAnotherVIP(p.request, o) {
 		return false, nil
 	}
@@ -159,9 +168,9 @@ func (p *pass) needsReplacement(ctx context.Context, o model.Observed) (bool, er
 	return true, nil
 }
 
-// replace makes the load balancer with the new VIP. The next lookup ranks that
+// changeVIP makes the load balancer with the new VIP. The next lookup ranks that
 // one first, and leaves the old one once the new one works.
-func (p *pass) replace(ctx context.Context, old model.Observed) error {
+func (p *pass) changeVIP(ctx context.Context, old model.Observed) error {
 	err := p.create(ctx, false)
 	if !p.engine.isDryRun || !errors.Is(err, errLookAgain) {
 		return err

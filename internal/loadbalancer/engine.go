@@ -63,6 +63,10 @@ type Result struct {
 	NeedsRepair bool
 	// Defect, if it is set, is the reason: something that Octavia accepted and did not do.
 	Defect *report.Problem
+	// RequeueAfter is not 0 if a replacement needs another pass then.
+	RequeueAfter time.Duration
+	// IsMissing is set if the cloud has no load balancer of the Service's.
+	IsMissing bool
 	// Notices are problems that stopped nothing.
 	Notices []*report.Problem
 	// Sharers are the UIDs of the other Services on a load balancer that has had its floating IP changed, or has gained a UDP or SCTP listener.
@@ -107,6 +111,9 @@ type history struct {
 	generation int64
 	// refusedIP is kept for as long as the Service asks for that address.
 	refusedIP model.RefusedIP
+	// drainingID is a load balancer that has been replaced, and may go at drainedAt. A restart gives it the whole time again.
+	drainingID string
+	drainedAt  time.Time
 	// pools is nil unless the Service follows endpoints, and nothing was written since they were read.
 	pools *knownPools
 	// members spare a drift check its lists of them. They are nil if anything was written since they were read.

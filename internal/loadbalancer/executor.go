@@ -153,6 +153,9 @@ func (x *executor) take(ctx context.Context, step plan.Step) error {
 		if writeErr != nil && (!isBusy || tries == maxBusyTries) {
 			return writeErr
 		}
+		if create, isCreate := step.Action.(plan.CreateLoadBalancer); isCreate && create.IsNotAwaited {
+			return writeErr
+		}
 		err := x.writer.awaitWrite(ctx)
 		if isDeletion && openstack.Is(err, openstack.NotFound) {
 			return nil

@@ -36,6 +36,8 @@ type pass struct {
 	isCheck bool
 
 	version model.APIVersion
+	// replacement is nil unless the last lookup found one under way.
+	replacement *replacement
 	// hasWritten is set once a write may have been sent.
 	hasWritten bool
 	result     Result

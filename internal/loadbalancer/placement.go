@@ -82,7 +82,9 @@ func (p placer) canHaveTwoVIPs() bool {
 // chooseSubnet returns a subnet of a family, or nil. It prefers the one that
 // holds loadBalancerIP, and then one that a Node is on.
 func (p placer) chooseSubnet(subnets []*model.Subnet, family model.Family) *model.Subnet {
-	holdsRequestedIP := func(s *model.Subnet) bool { return s.CIDR.Contains(p.request.LoadBalancerIP) }
+	holdsRequestedIP := func(s *model.Subnet) bool {
+		return s.CIDR.Contains(p.request.LoadBalancerIP) || s.CIDR.Contains(p.request.SecondIP)
+	}
 	holdsNode := func(s *model.Subnet) bool {
 		return slices.ContainsFunc(p.nodes, func(n model.Node) bool { return slices.ContainsFunc(n.Addresses, s.CIDR.Contains) })
 	}

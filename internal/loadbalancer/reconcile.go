@@ -41,6 +41,8 @@ func (p *pass) findAndServe(ctx context.Context) error {
 	if !report.IsTransient(err) {
 		p.forgetPoolsUnlessOn(found.candidates)
 	}
+	p.replacement = nil
+	p.result.IsMissing = err == nil && len(found.candidates) == 0
 	others := found.candidates
 	switch {
 	case err != nil:
@@ -51,8 +53,7 @@ func (p *pass) findAndServe(ctx context.Context) error {
 		isMissing := p.request.LoadBalancerID != ""
 		err = p.create(ctx, isMissing)
 	default:
-		others = found.candidates[1:]
-		err = p.withLock(ctx, found.candidates[0], p.use)
+		others, err = p.serveOnBest(ctx, found.candidates)
 	}
 	if errors.Is(err, errLookAgain) || errors.Is(err, ErrOutdated) {
 		return err
@@ -104,7 +105,7 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 		return err
 	}
 	p.notice(spec.Notices...)
-	needsReplacement, replacementErr := p.needsReplacement(ctx, o)
+	needsAnotherVIP, vipErr := p.needsAnotherVIP(ctx, o)
 
 	steps := plan.Use(p.request, spec, o)
 	g := guard{source: p.source}
@@ -116,13 +117,19 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 		reviewErr := p.review(ctx, applied{steps: steps, executor: x, hasWorked: err == nil, spec: spec, inputs: inputs, before: o})
 		err = cmp.Or(err, reviewErr)
 	}
+	// What this load balancer cannot do, its successor may.
+	if err == nil || len(spec.Faults) > 0 && !errors.Is(err, ErrOutdated) {
+		if err := p.advanceReplacement(ctx, o); err != nil {
+			return err
+		}
+	}
 	switch {
 	case err != nil:
 		return err
-	case replacementErr != nil:
-		return replacementErr
-	case needsReplacement:
-		return p.replace(ctx, o)
+	case vipErr != nil:
+		return vipErr
+	case needsAnotherVIP:
+		return p.changeVIP(ctx, o)
 	}
 	p.result.LoadBalancerID = o.LoadBalancer.ID
 	p.result.Addresses = addressesToPublish(p.request, spec, o.LoadBalancer, x.writer.addressOf(steps.FloatingIPID))

@@ -38,7 +38,8 @@ func (k *knownPools) spec() model.Spec {
 	for _, node := range k.source.Nodes() {
 		remaining.Insert(node.Name)
 	}
-	return k.source.Spec(k.site, slices.DeleteFunc(slices.Clone(k.nodes), func(node model.Node) bool { return !remaining.Has(node.Name) }))
+	nodes := slices.DeleteFunc(slices.Clone(k.nodes), func(node model.Node) bool { return !remaining.Has(node.Name) })
+	return plan.WithMaxMembers(k.request, k.source.Spec(k.site, nodes), k.observed)
 }
 
 // Shift gives the members of a Service's pools the roles that they should have now. It goes by the Service and

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
@@ -28,6 +30,10 @@ func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec,
 		return spec, inputs, err
 	}
 	spec = withFault(p.checkedSpec(ctx, inputs.site, inputs.nodes, *o), subnetFault)
+	spec = plan.WithMaxMembers(p.request, spec, *o)
+	if p.replacement != nil && spec.SecurityGroup.IsManaged {
+		spec.SecurityGroup.Rules = withRules(spec.SecurityGroup.Rules, p.replacement.rules)
+	}
 	if err := p.cloud.observeGroups(ctx, p.request.Owner, plan.MembersNeedingPorts(spec, *o), o); err != nil {
 		return spec, inputs, err
 	}
@@ -75,9 +81,20 @@ func (p *pass) checkedSpec(ctx context.Context, site model.Site, nodes []model.N
 	spec := p.source.Spec(site, nodes)
 	fault := plan.RestrictionOnTLS(p.request, spec, o)
 	if p.request.Restrictions.TLSRef == nil {
-		fault = p.cloud.checkCertificate(ctx, p.request.BarbicanRef, o.Listeners)
+		fault = p.cloud.checkCertificates(ctx, p.request.BarbicanRefs, o.Listeners)
 	}
 	return withFault(spec, fault)
+}
+
+func withRules(rules, more []model.Rule) []model.Rule {
+	present := sets.New(rules...)
+	for _, rule := range more {
+		if !present.Has(rule) {
+			present.Insert(rule)
+			rules = append(rules, rule)
+		}
+	}
+	return rules
 }
 
 func withFault(spec model.Spec, fault *report.Problem) model.Spec {

@@ -9,6 +9,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/annotations.md")
@@ -17,11 +21,13 @@ const heading = `<!-- "make generate" writes this page from internal/service/ann
 # Service annotations
 
 A name with no slash is under ` + "`" + ownPrefix + "`" + `. A default that is a name is that key of
-[the configuration](configuration.md#loadbalancer). "Create" means that a later change does not move what exists.
+[the configuration](configuration.md#loadbalancer). "Create" means that a later change does not move what exists, unless
+[allow-replace](service-controls.md#change-the-flavor-zone-provider-or-subnet) covers it. "By port" means that it takes
+[a port's name or number as a suffix](service-controls.md#set-something-for-one-port).
 A value that cannot be read [freezes the load balancer](load-balancers.md#bad-values).
 
-| Annotation | Default | Applies | Meaning |
-|---|---|---|---|
+| Annotation | Example | Default | Applies | Meaning |
+|---|---|---|---|---|
 `
 
 func TestTheReferenceIsTheTable(t *testing.T) {
@@ -29,7 +35,7 @@ func TestTheReferenceIsTheTable(t *testing.T) {
 	want := heading
 	all := new(settings).annotations()
 	for _, a := range all {
-		want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", strings.TrimPrefix(a.name, ownPrefix), a.fallback, a.when, a.meaning)
+		want += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", strings.TrimPrefix(a.name, ownPrefix), exampleOf(a), a.fallback, a.when, a.meaning)
 	}
 	if *update {
 		require.NoError(t, os.WriteFile(page, []byte(want), 0o644))
@@ -37,5 +43,43 @@ func TestTheReferenceIsTheTable(t *testing.T) {
 	have, err := os.ReadFile(page)
 	require.NoError(t, err)
 	assert.Equal(t, want, string(have), "run: make generate")
-	assert.Len(t, all, 32+5, "OCCM's, cloud, member-clouds, take-over-from, dynamic-members and the location")
+	assert.Len(t, all, 32+3+14, "those of OCCM 1.36, the three for tags, and our own")
+}
+
+// examples are the values in the reference. The records that the controller writes have none.
+var examples = map[string]string{
+	internalAnnotation: "true", v1.AnnotationLoadBalancerSourceRangesKey: "192.0.2.0/24",
+	"cloud": "GRA3", "member-clouds": "GRA7,edge", "class": "dmz",
+	"subnet-id": "SUBNET-ID", "network-id": "NETWORK-ID", "port-id": "PORT-ID", "member-subnet-id": "SUBNET-ID",
+	"floating-network-id": "NETWORK-ID", "floating-subnet-id": "SUBNET-ID", "floating-subnet": "public-*", "floating-subnet-tags": "dmz",
+	"keep-floatingip": "true", "ip": "203.0.113.7,2001:db8::7",
+	"lb-provider": "ovn", "flavor-id": "FLAVOR-ID", "availability-zone": "az2", "allow-replace": "true", "paused": "true",
+	"lb-method": "LEAST_CONNECTIONS", "node-selector": "pool=web", "max-members": "25", "dynamic-members": "false",
+	"connection-limit": "1000", "timeout-client-data": "3600000", "timeout-member-connect": "2000", "timeout-member-data": "3600000", "timeout-tcp-inspect": "100",
+	"x-forwarded-for": "true", "x-forwarded-proto": "true", "x-forwarded-port": "true", "proxy-protocol": "v2",
+	"default-tls-container-ref": "https://HOST/v1/secrets/ID",
+	"enable-health-monitor":     "true", "health-monitor-delay": "10", "health-monitor-timeout": "5", "health-monitor-max-retries": "2", "health-monitor-max-retries-down": "2",
+	"health-monitor-url-path": "/ready", "health-monitor-expected-codes": "200-299",
+	"load-balancer-tags": "team=shop,prod", "listener-tags": "public", "pool-tags": "web",
+	"hostname": "shop.example.com", "load-balancer-id": "LOAD-BALANCER-ID", "take-over-from": "OLD-UID",
+}
+
+func exampleOf(a annotation) string {
+	if example := examples[strings.TrimPrefix(a.name, ownPrefix)]; example != "" {
+		return "`" + example + "`"
+	}
+	return ""
+}
+
+func TestEveryAnnotationHasAnExampleThatCanBeRead(t *testing.T) {
+	for _, a := range new(settings).annotations() {
+		if a.name == addressAnnotation || a.name == model.LocationAnnotation {
+			continue
+		}
+		g := givenWith()
+		g.config.LoadBalancerClasses = map[string]*config.LoadBalancerNetworks{"dmz": {}}
+		g.service.Annotations[a.name] = strings.Trim(exampleOf(a), "`")
+		assert.NotEmpty(t, exampleOf(a), a.name)
+		assert.Empty(t, g.settings().faults, a.name)
+	}
 }

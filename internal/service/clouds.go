@@ -32,7 +32,7 @@ func (c *cluster) askedCloud(service *v1.Service) *cloud.Scope {
 
 // isNew reports whether nothing in any cloud can be a Service's yet.
 func isNew(service *v1.Service) bool {
-	return !servicehelper.HasLBFinalizer(service) && !hasAddressToKeep(service)
+	return !servicehelper.HasLBFinalizer(service) && !hasClassFinalizer(service) && !hasAddressToKeep(service)
 }
 
 // hasAddressToKeep reports whether a Service has been given an address, or names the load balancer whose address it wants.
@@ -41,8 +41,8 @@ func hasAddressToKeep(service *v1.Service) bool {
 }
 
 // isToMove reports whether a Service asks for another cloud than it is in, and has no address that a move would change.
-func isToMove(service *v1.Service, current, asked *cloud.Scope) bool {
-	return Wants(service) && asked != nil && !current.IsSameCloud(asked) && !hasAddressToKeep(service)
+func (c *cluster) isToMove(service *v1.Service, current, asked *cloud.Scope) bool {
+	return c.classes.wants(service) && asked != nil && !current.IsSameCloud(asked) && !hasAddressToKeep(service)
 }
 
 // recordedCloud returns the cloud in which a Service's load balancer was last seen, or nil if that is not known. It calls nothing.
@@ -148,7 +148,7 @@ func servesServices(scope *cloud.Scope) bool {
 
 // checkServed returns why a Service that is in a cloud gets no pass there, or nil.
 func (c *cluster) checkServed(service *v1.Service, scope *cloud.Scope) *report.Problem {
-	if Wants(service) && c.askedCloud(service) == nil && !hasAddressToKeep(service) {
+	if c.classes.wants(service) && c.askedCloud(service) == nil && !hasAddressToKeep(service) {
 		return c.unknownCloud(service)
 	}
 	if !servesServices(scope) {

@@ -26,6 +26,7 @@ func keyOf(service *v1.Service) key { return key{service.Namespace, service.Name
 // cluster is what the caches and the configuration hold now. It is the engine's loadbalancer.Cluster.
 type cluster struct {
 	name     string
+	classes  classes
 	clouds   *cloud.Set
 	services corelisters.ServiceLister
 	nodes    *eligibleNodes
@@ -38,6 +39,7 @@ type cluster struct {
 func newCluster(name string, clouds *cloud.Set, nodes corelisters.NodeLister, services corelisters.ServiceLister) *cluster {
 	return &cluster{
 		name:       name,
+		classes:    classesOf(clouds.Default().Config),
 		clouds:     clouds,
 		services:   services,
 		nodes:      &eligibleNodes{lister: nodes, clouds: clouds},
@@ -66,7 +68,7 @@ func (c *cluster) HasService(uid string) bool {
 func (c *cluster) OtherServices(scope *cloud.Scope, isWanted func(model.OtherService) bool) (found []model.OtherService) {
 	areAllInternal := scope.Config.LoadBalancer.Internal
 	for _, service := range c.allServices() {
-		if !Wants(service) {
+		if !c.classes.mayUseOctavia(service) {
 			continue
 		}
 		other := model.OtherService{
@@ -78,9 +80,7 @@ func (c *cluster) OtherServices(scope *cloud.Scope, isWanted func(model.OtherSer
 		if recorded := service.Annotations[addressAnnotation]; recorded != "" && len(recorded) <= maxValueLength {
 			other.RecordedAddress = model.ParseIP(recorded)
 		}
-		if service.Spec.LoadBalancerIP != "" {
-			other.LoadBalancerIP = model.ParseIP(service.Spec.LoadBalancerIP)
-		}
+		other.LoadBalancerIP = askedIPOf(service)
 		for _, ingress := range service.Status.LoadBalancer.Ingress {
 			if ip := model.ParseIP(ingress.IP); ip.Is4() {
 				other.PublishedIP = ip

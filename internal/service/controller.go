@@ -12,7 +12,6 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
@@ -36,7 +35,7 @@ type Options struct {
 	Services    coreinformers.ServiceInformer
 }
 
-// Controller gives each Service of type LoadBalancer, with no class, its load balancer.
+// Controller gives each Service of type LoadBalancer that is of our classes its load balancer.
 type Controller struct {
 	cluster  *cluster
 	engine   *loadbalancer.Engine
@@ -102,28 +101,50 @@ func Start(ctx context.Context, clouds *cloud.Set, options Options) (*Controller
 func (c *Controller) Reconcile(ctx context.Context, k key) reconcile.Result {
 	service := c.cluster.service(k)
 	s := c.stateOf(k.uid)
-	if service != nil {
-		s.service = service
-		s.isOurs = s.isOurs || Wants(service)
-	}
-
 	var writeErr error
-	switch {
-	case service != nil && Wants(service):
-		writeErr = c.ensure(ctx, s)
-	case service != nil && servicehelper.HasLBFinalizer(service):
-		writeErr = c.release(ctx, s)
-	case service != nil && service.DeletionTimestamp == nil && s.isOurs:
-		// It lost its finalizer and its type at once.
-		writeErr = c.release(ctx, s)
-	default:
+	if service == nil {
 		c.releaseAbandoned(ctx, s)
+	} else {
+		s.service = service
+		s.isOurs = s.isOurs || s.classes.wants(service)
+		writeErr = c.serve(ctx, s)
 	}
-	if s.isFinished {
+	if writeErr == nil && ctx.Err() == nil {
+		writeErr = c.publishConditions(ctx, s)
+	}
+	if s.isFinished && writeErr == nil {
 		c.forget(k.uid)
 		return reconcile.Result{}
 	}
 	return c.nextAttempt(k.uid, s, writeErr)
+}
+
+// serve does what a Service that exists needs. It returns the error of its last write to Kubernetes.
+func (c *Controller) serve(ctx context.Context, s *state) error {
+	service := s.service
+	s.isFinished = false
+	if problem := s.classes.checkNotLeftBehind(service); problem != nil {
+		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
+		s.assessOnce(assessment{isWithdrawn: true})
+		return nil
+	}
+	// One that has been ours can lose its finalizer and its type at once.
+	needsWork := s.classes.getsPass(service) || s.isOurs && service.DeletionTimestamp == nil
+	if problem := checkNotPaused(service); needsWork && problem != nil {
+		c.pause(s, problem)
+		return nil
+	}
+	s.resume()
+	switch {
+	case s.classes.wants(service):
+		return c.ensure(ctx, s)
+	case needsWork:
+		return c.release(ctx, s)
+	case hasStaleConditions(service):
+		s.assess(assessment{isWithdrawn: true})
+	}
+	c.releaseAbandoned(ctx, s)
+	return nil
 }
 
 // nextAttempt returns the end of the back-off of the passes or of the writes, whichever is sooner.
@@ -147,7 +168,7 @@ func (c *Controller) stateOf(uid types.UID) *state {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.states[uid] == nil {
-		c.states[uid] = &state{hasUrgentWork: make(chan struct{}, 1)}
+		c.states[uid] = &state{classes: c.cluster.classes, hasUrgentWork: make(chan struct{}, 1)}
 	}
 	return c.states[uid]
 }

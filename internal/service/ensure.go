@@ -6,7 +6,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -28,13 +27,16 @@ func (c *Controller) ensure(ctx context.Context, s *state) error {
 		return err
 	}
 	c.firstReads.await(scope)
-	if servicehelper.HasLBFinalizer(s.service) {
-		if !s.isOutcomeUnwritten && !s.publishesLostIP(s.service) && !lacksLocation(s.service, s.location) {
+	if !needsFinalizer(s.service) {
+		if !s.isOutcomeUnwritten && s.unwritten == nil && !s.publishesLostIP(s.service) && !lacksLocation(s.service, s.location) {
 			// Someone else may have made the write that was refused.
 			c.reporter.ClearRefusal(s.service.UID)
 		}
 	} else {
-		err := c.reporter.PatchService(ctx, s.service, "add the finalizer", func(edited *v1.Service) {
+		if !isPublished(s.service) {
+			s.assess(assessment{})
+		}
+		err := c.patch(ctx, s, s.service, "add the finalizer", func(edited *v1.Service) {
 			addFinalizer(edited)
 			recordCloud(edited, scope)
 		})
@@ -112,21 +114,26 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		s.backOff.retriesQuickly = isShifting && s.hasBeenPublished && passesByItself(problem)
 		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
 		s.isEnsuredUnannounced = false
-		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
+		c.warn(s, assessment{trouble: problem, isMissing: result.IsMissing})
 		if isSettingUp {
 			c.events.ensureFailed(service, problem)
 		}
 		return
 	}
+	s.assess(assessment{trouble: troubleOf(result)})
 	if result.Defect != nil {
 		c.reporter.Warn(service, report.WarningOf(cannotReconcile, result.Defect))
 	} else {
 		c.reporter.Clear(service.UID)
 	}
-	if result.NeedsRepair {
+	switch {
+	case result.NeedsRepair:
 		s.backOff.retriesQuickly = false
 		s.backOff.fail(time.Now(), true)
-	} else {
+	case result.RequeueAfter > 0:
+		// The delay is kept, so that a successor which fails each time that it is built is tried ever more rarely.
+		s.backOff = backOff{delay: s.backOff.delay, retryAt: time.Now().Add(result.RequeueAfter), followsNodes: true}
+	default:
 		s.backOff = backOff{}
 	}
 	s.isEnsured = true

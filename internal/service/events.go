@@ -16,7 +16,9 @@ const (
 )
 
 const (
-	reasonUpdated = "UpdatedLoadBalancer"
+	reasonEnsuring = "EnsuringLoadBalancer"
+	reasonEnsured  = "EnsuredLoadBalancer"
+	reasonUpdated  = "UpdatedLoadBalancer"
 	// cannotReconcile starts the Warning of a pass that failed.
 	cannotReconcile = "Cannot bring the load balancer in line"
 )
@@ -25,14 +27,14 @@ const (
 type events struct{ recorder record.EventRecorder }
 
 func (e events) ensuring(service *v1.Service, eligibleNodes int) {
-	e.recorder.Event(service, v1.EventTypeNormal, "EnsuringLoadBalancer", "Ensuring load balancer")
+	e.recorder.Event(service, v1.EventTypeNormal, reasonEnsuring, "Ensuring load balancer")
 	if eligibleNodes == 0 {
 		e.recorder.Event(service, v1.EventTypeWarning, "UnAvailableLoadBalancer", "There are no available nodes for LoadBalancer")
 	}
 }
 
 func (e events) ensured(service *v1.Service) {
-	e.recorder.Event(service, v1.EventTypeNormal, "EnsuredLoadBalancer", "Ensured load balancer")
+	e.recorder.Event(service, v1.EventTypeNormal, reasonEnsured, "Ensured load balancer")
 }
 
 func (e events) ensureFailed(service *v1.Service, problem *report.Problem) {

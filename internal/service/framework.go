@@ -24,8 +24,8 @@ type frameworkAdapter struct {
 
 // GetLoadBalancer says "exists" of any Service that could be ours, since a caller
 // drops the finalizer on a "no". EnsureLoadBalancerDeleted finds out.
-func (frameworkAdapter) GetLoadBalancer(_ context.Context, _ string, service *v1.Service) (*v1.LoadBalancerStatus, bool, error) {
-	return service.Status.LoadBalancer.DeepCopy(), !hasClass(service), nil
+func (a frameworkAdapter) GetLoadBalancer(_ context.Context, _ string, service *v1.Service) (*v1.LoadBalancerStatus, bool, error) {
+	return service.Status.LoadBalancer.DeepCopy(), !a.cluster.classes.isForeign(service), nil
 }
 
 func (frameworkAdapter) GetLoadBalancerName(_ context.Context, clusterName string, service *v1.Service) string {
@@ -35,8 +35,11 @@ func (frameworkAdapter) GetLoadBalancerName(_ context.Context, clusterName strin
 func (a frameworkAdapter) EnsureLoadBalancer(ctx context.Context, _ string, service *v1.Service, _ []*v1.Node) (*v1.LoadBalancerStatus, error) {
 	for {
 		latest := a.cluster.service(keyOf(service))
-		if latest == nil || !Wants(latest) {
+		if latest == nil || !a.cluster.classes.wants(latest) {
 			return nil, framework.ImplementedElsewhere
+		}
+		if paused := checkNotPaused(latest); paused != nil {
+			return nil, paused
 		}
 		scope, err := a.cluster.findCloud(ctx, a.engine, latest)
 		if err != nil {
@@ -62,6 +65,9 @@ func (frameworkAdapter) UpdateLoadBalancer(context.Context, string, *v1.Service,
 func (a frameworkAdapter) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *v1.Service) error {
 	if latest := a.cluster.service(keyOf(service)); latest != nil {
 		service = latest
+	}
+	if paused := checkNotPaused(service); paused != nil {
+		return paused
 	}
 	scope, err := a.cluster.findCloud(ctx, a.engine, service)
 	if err == nil {

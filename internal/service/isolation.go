@@ -61,15 +61,16 @@ func restrictionsOf(r model.Request, set *settings, cfg *config.Config) model.Re
 		IsIsolated:     true,
 		LoadBalancerID: a.checkID("load-balancer-id", r.LoadBalancerID, false),
 		TakeOverFrom:   a.checkID("take-over-from", r.TakeOverFrom, false),
-		LoadBalancerIP: a.checkIP(r.LoadBalancerIP),
+		LoadBalancerIP: a.checkIP(r, r.LoadBalancerIP),
 		VIP: cmp.Or(
+			a.checkIP(r, r.SecondIP),
 			a.checkID("port-id", r.VIP.PortID, false),
 			a.checkID("subnet-id", r.VIP.SubnetID, isSubnetOpen(r.VIP.SubnetID)),
 			a.checkID("network-id", r.VIP.NetworkID, isNetworkOpen),
 		),
 		MemberSubnet:     a.checkID(memberAnnotation, r.MemberSubnetID, isSubnetOpen(r.MemberSubnetID)),
 		FloatingIPSource: a.checkFloatingIPSource(r.FloatingIP, cfg.LoadBalancer.FloatingNetworkID),
-		TLSRef:           a.checkTLSRef(set.DefaultTLSContainerRef),
+		TLSRef:           a.checkTLSRefs(set),
 	}
 }
 
@@ -84,18 +85,20 @@ func (a allowance) checkID(annotation, id string, isOpen bool) *report.Problem {
 	return a.refusal("the annotation "+ownPrefix+annotation, id, "allow-id")
 }
 
-func (a allowance) checkIP(ip netip.Addr) *report.Problem {
+func (a allowance) checkIP(r model.Request, ip netip.Addr) *report.Problem {
 	if !ip.IsValid() || slices.ContainsFunc(a.IPs, func(allowed netip.Prefix) bool { return allowed.Contains(ip) }) {
 		return nil
 	}
-	return a.refusal("spec.loadBalancerIP", ip.String(), "allow-ip")
+	return a.refusal(r.IPSetting(), ip.String(), "allow-ip")
 }
 
-func (a allowance) checkTLSRef(ref string) *report.Problem {
-	if ref == "" || slices.Contains(a.TLSRefs, ref) {
-		return nil
+func (a allowance) checkTLSRefs(set *settings) *report.Problem {
+	for _, ofPort := range set.ofPorts {
+		if ref := ofPort.DefaultTLSContainerRef; ref != "" && !slices.Contains(a.TLSRefs, ref) {
+			return a.refusal("the annotation "+ofPort.keyOf(model.TLSAnnotation), ref, "allow-tls-ref")
+		}
 	}
-	return a.refusal("the annotation "+model.TLSAnnotation, ref, "allow-tls-ref")
+	return nil
 }
 
 // checkFloatingIPSource is given the network of [LoadBalancer], which an empty annotation would swap for one that is detected.

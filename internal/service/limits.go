@@ -16,6 +16,10 @@ const (
 	maxRangesLength   = 100_000
 	maxSourceRanges   = 2000
 	maxPorts          = 1000
+	maxMembers        = 10_000
+	maxCertificates   = 32
+	// maxTags is for each list. Their digests have to fit in one more tag.
+	maxTags = 16
 	// maxRules limits ports times source ranges. Each pair is a rule of a security group, ours or Octavia's.
 	maxRules = 20_000
 )

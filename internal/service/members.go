@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -48,7 +47,7 @@ func (b specBuilder) membership(nodes []model.Node) model.Membership {
 			membership.Kept = append(membership.Kept, node)
 		case address.IsValid() && !isTaken[address]:
 			isTaken[address] = true
-			member := model.Member{NodeName: node.Name, ServerID: node.ServerID, Address: address, Role: role, Because: because}
+			member := model.Member{NodeName: node.Name, ServerID: node.ServerID, Zone: node.Zone, HostID: node.HostID, Address: address, Role: role, Because: because}
 			if node.ServerID == "" {
 				member.AssumedSubnetID = b.site.MemberSubnet.ID
 			}
@@ -196,10 +195,8 @@ func (b specBuilder) wouldFollowEndpoints() bool {
 		return true // It is asked for in so many words.
 	case b.site.IsOVN || isAllTCP:
 		return true // An update resets no flow.
-	case !b.isMonitored():
-		return true // Nothing else finds the pods.
 	}
-	return slices.ContainsFunc(b.request.Ports, func(port model.Port) bool { return b.monitor(port).Type != monitors.TypeHTTP })
+	return !b.doMonitorsFindPods()
 }
 
 func (b specBuilder) trafficNotices(membership model.Membership) (notices []*report.Problem) {

@@ -52,7 +52,7 @@ func (c *Controller) followNodeHealth(ctx context.Context, news <-chan struct{})
 		after := c.cluster.nodeHealth.current()
 		announceNodeHealth(before.report, after.report)
 		if after.report.ChangesRolesOf(before.report) {
-			c.shiftAll(Wants)
+			c.shiftAll(c.cluster.classes.wants)
 		} else if !after.offDraining.Equal(before.offDraining) {
 			c.shiftAll(isLocal)
 		}
@@ -92,7 +92,7 @@ func (c *cluster) startFirstReads(ctx context.Context) firstReads {
 // readUnseenServers has a cloud's inventory read, and from then on follow, the servers that it knows nothing of.
 // It returns once they have been read, or after serverWait. A failure is tried again next healthPeriod.
 func (c *cluster) readUnseenServers(ctx context.Context, scope *cloud.Scope) {
-	if !slices.ContainsFunc(c.allServices(), Wants) {
+	if !slices.ContainsFunc(c.allServices(), c.classes.wants) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, serverWait)

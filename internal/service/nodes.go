@@ -39,7 +39,10 @@ func isDraining(node *v1.Node) bool {
 }
 
 func nodeOf(node *v1.Node) model.Node {
-	result := model.Node{Name: node.Name, ServerID: nodeinfo.ServerID(node)}
+	result := model.Node{Name: node.Name, ServerID: nodeinfo.ServerID(node), HostID: node.Labels[nodeinfo.HostIDLabel]}
+	if zone := node.Labels[v1.LabelTopologyZone]; zone != "" {
+		result.Zone = node.Labels[v1.LabelTopologyRegion] + "/" + zone
+	}
 	if !nodeinfo.IsUninitialized(node) {
 		result.Addresses = slices.Concat(nodeinfo.IPs(node, v1.NodeInternalIP), nodeinfo.IPs(node, v1.NodeExternalIP))
 	}

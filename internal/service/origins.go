@@ -2,6 +2,7 @@ package service
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,18 +13,26 @@ import (
 
 // originsOf says where each value that the cloud may refuse came from. A new setting that is sent needs a row here.
 func originsOf(service *v1.Service, set *settings, r model.Request) model.Origins {
-	o := originList{annotations: service.Annotations}
+	o := originList{annotations: service.Annotations, portKeys: portKeysOf(set)}
 	class := set.class
 
 	o.part = model.PartLoadBalancer
-	o.key("lb-provider", r.Provider, !set.IsProviderSet, "provider")
+	if service.Annotations[ownPrefix+"lb-provider"] != "" {
+		o.annotation("lb-provider", r.Provider, "provider")
+	} else {
+		o.key("lb-provider", r.Provider, !set.IsProviderSet, "provider")
+	}
+	o.asWritten("load-balancer-tags", "tag")
 	o.either("flavor-id", "flavor-id", r.FlavorID, "flavor")
 	o.either("availability-zone", "availability-zone", r.AvailabilityZone, "availability zone", "availability_zone")
 	o.annotation("port-id", r.VIP.PortID, "vip port", "vip_port")
 	o.network("subnet-id", r.VIP.SubnetID, class.SubnetID, "subnet", "no more ip addresses")
 	o.network("network-id", r.VIP.NetworkID, class.NetworkID, "network")
 	if r.WantsVIP() {
-		o.field("spec.loadBalancerIP", r.LoadBalancerIP.String(), "vip address")
+		o.field(r.IPSetting(), r.LoadBalancerIP.String(), "vip address")
+	}
+	if r.SecondIP.IsValid() {
+		o.field(r.IPSetting(), r.SecondIP.String(), "vip address", "additional_vips")
 	}
 
 	o.part = model.PartListener
@@ -32,14 +41,18 @@ func originsOf(service *v1.Service, set *settings, r model.Request) model.Origin
 	o.annotation("timeout-member-connect", strconv.Itoa(set.timeouts.MemberConnect), "timeout_member_connect")
 	o.annotation("timeout-member-data", strconv.Itoa(set.timeouts.MemberData), "timeout_member_data")
 	o.annotation("timeout-tcp-inspect", strconv.Itoa(set.timeouts.TCPInspect), "timeout_tcp_inspect")
-	o.annotation("x-forwarded-for", service.Annotations[model.ForwardedForAnnotation], "insert-headers", "insert_headers")
+	for _, header := range []string{"x-forwarded-for", "x-forwarded-proto", "x-forwarded-port"} {
+		o.asWritten(header, "insert-headers", "insert_headers")
+	}
+	o.asWritten("listener-tags", "tag")
 	o.either("default-tls-container-ref", "default-tls-container-ref", set.DefaultTLSContainerRef, "certificate", "pkcs12", "terminated_https")
 	o.sourceRanges(service, "cidr")
 	o.ports(r.Ports)
 
 	o.part = model.PartPool
 	o.either("lb-method", "lb-method", set.Method, "algorithm")
-	o.annotation("proxy-protocol", service.Annotations[proxyAnnotation], "proxy")
+	o.asWritten("proxy-protocol", "proxy")
+	o.asWritten("pool-tags", "tag")
 	if affinity := service.Spec.SessionAffinity; affinity == v1.ServiceAffinityClientIP {
 		o.field("spec.sessionAffinity", string(affinity), "persistence")
 	}
@@ -60,6 +73,8 @@ func originsOf(service *v1.Service, set *settings, r model.Request) model.Origin
 	o.either("health-monitor-timeout", "monitor-timeout", fmt.Sprint(int(set.MonitorTimeout.Seconds())), "timeout")
 	o.either("health-monitor-max-retries", "monitor-max-retries", fmt.Sprint(set.MonitorMaxRetries), "max_retries")
 	o.either("health-monitor-max-retries-down", "monitor-max-retries-down", fmt.Sprint(set.MonitorMaxRetriesDown), "max_retries_down")
+	o.asWritten("health-monitor-url-path", "url_path")
+	o.asWritten("health-monitor-expected-codes", "expected_codes")
 
 	o.part = model.PartFloatingIP
 	if r.FloatingIP.NetworkID == "" {
@@ -70,7 +85,7 @@ func originsOf(service *v1.Service, set *settings, r model.Request) model.Origin
 	o.network("floating-subnet", r.FloatingIP.SubnetPattern, class.FloatingSubnet, "subnet_id", "no more ip addresses")
 	o.network("floating-subnet-tags", r.FloatingIP.SubnetTags, class.FloatingSubnetTags, "subnet_id", "no more ip addresses")
 	if r.LoadBalancerIP.IsValid() {
-		o.field("spec.loadBalancerIP", r.LoadBalancerIP.String(), "floating_ip_address")
+		o.field(r.IPSetting(), r.LoadBalancerIP.String(), "floating_ip_address")
 	}
 
 	o.part = model.PartSecurityGroup
@@ -82,8 +97,10 @@ func originsOf(service *v1.Service, set *settings, r model.Request) model.Origin
 // originList collects Origins, for one part after another.
 type originList struct {
 	annotations map[string]string
-	part        model.Part
-	origins     model.Origins
+	// portKeys are the annotations for single ports, by the plain name.
+	portKeys map[string][]string
+	part     model.Part
+	origins  model.Origins
 }
 
 func (o *originList) add(setting, value string, isDefault bool, words []string) {
@@ -102,6 +119,33 @@ func (o *originList) key(name, value string, isDefault bool, words ...string) {
 func (o *originList) annotation(name, value string, words ...string) {
 	_, isSet := o.annotations[ownPrefix+name]
 	o.add("the annotation "+ownPrefix+name, value, !isSet, words)
+	o.ofPorts(name, words)
+}
+
+// asWritten adds an annotation that has no default.
+func (o *originList) asWritten(name string, words ...string) {
+	o.annotation(name, o.annotations[ownPrefix+name], words...)
+}
+
+// ofPorts adds the forms of an annotation that have a suffix.
+func (o *originList) ofPorts(name string, words []string) {
+	for _, key := range o.portKeys[ownPrefix+name] {
+		o.add("the annotation "+key, o.annotations[key], false, words)
+	}
+}
+
+// portKeysOf returns the first few of each name, since a remedy lists them.
+func portKeysOf(set *settings) map[string][]string {
+	const most = 5
+	keys := map[string][]string{}
+	for _, ofPort := range set.ofPorts {
+		for _, key := range ofPort.portKeys {
+			if plain, _ := splitPortSuffix(key); len(keys[plain]) < most && !slices.Contains(keys[plain], key) {
+				keys[plain] = append(keys[plain], key)
+			}
+		}
+	}
+	return keys
 }
 
 // either adds a value that an annotation overrides in the configuration.
@@ -110,6 +154,7 @@ func (o *originList) either(annotation, key, value string, words ...string) {
 		o.annotation(annotation, value, words...)
 	} else {
 		o.key(key, value, false, words...)
+		o.ofPorts(annotation, words)
 	}
 }
 

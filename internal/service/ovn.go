@@ -1,7 +1,6 @@
 package service
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
@@ -15,15 +14,32 @@ import (
 // does not do. What it can do if it is asked in the right way is in loadbalancer/plan/ovn.go.
 
 func (b specBuilder) ovnFaults() (faults []*report.Problem) {
-	if b.set.proxy != "" || b.set.forwardsFor || b.set.DefaultTLSContainerRef != "" {
+	if b.hasPort(func(_ model.Port, set *settings) bool {
+		return set.proxy != "" || set.forwardsFor || set.DefaultTLSContainerRef != ""
+	}) {
 		names := []string{proxyAnnotation, model.ForwardedForAnnotation, model.TLSAnnotation}
 		faults = append(faults, model.InvalidSetting("ovn can do none of %s", strings.Join(names, ", ")))
+	}
+	if b.hasPort(func(port model.Port, set *settings) bool {
+		return isOn(set.forwardsProto) || isOn(set.forwardsPort) || set.applicationPath(port) != ""
+	}) {
+		names := []string{forwardedProtoAnnotation, forwardedPortAnnotation, monitorPathAnnotation}
+		faults = append(faults, model.InvalidSetting("ovn does not speak HTTP, so it can do none of %s", strings.Join(names, ", ")))
 	}
 	// A Service that serves on its first port is not frozen over its second.
 	if problem := b.checkIPv6Listeners(); problem != nil && !b.request.IsPublished {
 		faults = append(faults, problem)
 	}
 	return faults
+}
+
+func (b specBuilder) hasPort(isWanted func(model.Port, *settings) bool) bool {
+	for index, port := range b.request.Ports {
+		if isWanted(port, b.set.ofPorts[index]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b specBuilder) checkIPv6Listeners() *report.Problem {
@@ -38,7 +54,10 @@ func (b specBuilder) ovnNotices() (notices []*report.Problem) {
 	limit := func(cause, remedy string) {
 		notices = append(notices, report.Problemf(model.ReasonProviderLimit, "%s", cause).WithRemedy(remedy))
 	}
-	if method := b.service.Annotations[methodAnnotation]; method != "" && method != string(pools.LBMethodSourceIpPort) {
+	if b.hasPort(func(_ model.Port, set *settings) bool {
+		method := b.service.Annotations[set.keyOf(methodAnnotation)]
+		return method != "" && method != string(pools.LBMethodSourceIpPort)
+	}) {
 		notices = append(notices, report.Problemf(model.ReasonMethodUnknown, "ovn has only the algorithm SOURCE_IP_PORT, so that is used").
 			WithRemedy("Remove the annotation "+methodAnnotation))
 	}
@@ -46,8 +65,9 @@ func (b specBuilder) ovnNotices() (notices []*report.Problem) {
 		limit("ovn accepts session affinity and does not apply it, so one client's connections go to several Nodes",
 			"Use the provider amphora, or remove sessionAffinity")
 	}
-	hasSCTP := slices.ContainsFunc(b.request.Ports, func(p model.Port) bool { return p.Transport == model.SCTP })
-	if hasSCTP && b.set.CreateMonitor != nil && *b.set.CreateMonitor {
+	if b.hasPort(func(port model.Port, set *settings) bool {
+		return port.Transport == model.SCTP && isOn(set.CreateMonitor)
+	}) {
 		limit("ovn has no health monitor for SCTP, so those ports have none", "Set the annotation "+monitorAnnotation+" to false, or use the provider amphora")
 	}
 	if isLocal(b.service) && !b.request.FollowsEndpoints {

@@ -29,7 +29,9 @@ type Snapshot struct {
 }
 
 // NeedsEndpoints reports whether a Service's members can depend on its EndpointSlices.
-func NeedsEndpoints(service *v1.Service) bool { return Wants(service) && isLocal(service) }
+func NeedsEndpoints(service *v1.Service) bool {
+	return asksForLoadBalancer(service) && isLocal(service)
+}
 
 // NewPreviewer returns a Previewer that reads the cloud until ctx ends.
 func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, snapshot Snapshot) *Previewer {
@@ -40,11 +42,14 @@ func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, sn
 
 // Preview returns the changes and the notices of a pass over a Service. The error is why the pass would fail.
 func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalancer.Result, error) {
+	if held := p.Hold(service); held != nil {
+		return loadbalancer.Result{Notices: []*report.Problem{held}}, nil
+	}
 	scope, err := p.cluster.findCloud(ctx, p.engine, service)
 	if err != nil {
 		return loadbalancer.Result{}, err
 	}
-	if asked := p.cluster.askedCloud(service); isToMove(service, scope, asked) {
+	if asked := p.cluster.askedCloud(service); p.cluster.isToMove(service, scope, asked) {
 		return p.previewMove(ctx, service, scope, asked)
 	}
 	if isLeftToOthers(service, scope) {
@@ -54,8 +59,12 @@ func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalan
 		return loadbalancer.Result{}, problem
 	}
 	source := p.cluster.sourceOf(service, scope)
-	if Wants(service) {
-		return p.engine.Reconcile(ctx, scope, source)
+	if p.cluster.classes.wants(service) {
+		result, err := p.engine.Reconcile(ctx, scope, source)
+		if result.Defect != nil {
+			result.Notices = append(result.Notices, result.Defect)
+		}
+		return result, err
 	}
 	return p.engine.Release(ctx, scope, source.request)
 }
@@ -66,9 +75,22 @@ func (p *Previewer) previewMove(ctx context.Context, service *v1.Service, from, 
 	return result, err
 }
 
-// IsLeftToOthers reports whether a Service gets no load balancer and no Event, since its cloud has them turned off.
-func (p *Previewer) IsLeftToOthers(service *v1.Service) bool {
-	return isLeftToOthers(service, p.cluster.clouds.Default())
+// GetsPass reports whether there is anything to preview of a Service.
+func (p *Previewer) GetsPass(service *v1.Service) bool {
+	return p.cluster.classes.getsPass(service) || p.Hold(service) != nil
+}
+
+// Serves reports whether a Service is ours to give a load balancer, by its class and by its cloud's settings.
+func (p *Previewer) Serves(service *v1.Service) bool {
+	return p.cluster.classes.wants(service) && !isLeftToOthers(service, p.cluster.clouds.Default())
+}
+
+// Hold says why nothing is done for a Service that is or was ours, or returns nil. It calls nothing.
+func (p *Previewer) Hold(service *v1.Service) *report.Problem {
+	if p.cluster.classes.getsPass(service) {
+		return checkNotPaused(service)
+	}
+	return p.cluster.classes.checkNotLeftBehind(service)
 }
 
 // CloudProblem says why a Service that has a load balancer is not served in the cloud that it asks for, or returns nil. It calls nothing.
@@ -87,7 +109,7 @@ func (p *Previewer) CloudProblem(service *v1.Service) *report.Problem {
 func (p *Previewer) Orphans(ctx context.Context, scope *cloud.Scope) ([]loadbalancer.Orphan, error) {
 	users := loadbalancer.Users{ClusterName: p.cluster.name, ClusterID: ownership.ClusterID(p.cluster.services)}
 	for _, service := range p.cluster.allServices() {
-		if GetsPass(service) && !p.cluster.isInAnotherCloud(service, scope) {
+		if (p.GetsPass(service) || p.cluster.classes.mayUseOctavia(service)) && !p.cluster.isInAnotherCloud(service, scope) {
 			users.Requests = append(users.Requests, p.cluster.sourceOf(service, scope).request)
 		}
 	}

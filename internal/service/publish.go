@@ -11,7 +11,7 @@ import (
 // someone else changes waits for the next pass, so that two controllers cannot fight over it at full speed.
 func (c *Controller) publish(ctx context.Context, s *state) error {
 	service := c.cluster.service(keyOf(s.service))
-	if service == nil || !Wants(service) {
+	if service == nil || !s.classes.wants(service) {
 		return nil
 	}
 	if s.outcome != nil && (!s.outcome.appliesTo(service) || slices.ContainsFunc(s.outcome.status.Ingress, s.isLost)) {
@@ -29,7 +29,7 @@ func (c *Controller) publish(ctx context.Context, s *state) error {
 		return c.publishLocation(ctx, s, service)
 	}
 
-	err := c.reporter.PatchService(ctx, service, "publish the load balancer's address", func(edited *v1.Service) {
+	err := c.patch(ctx, s, service, "publish the load balancer's address", func(edited *v1.Service) {
 		s.outcome.writeTo(edited)
 		recordLocation(edited, s.location)
 	})
@@ -50,7 +50,7 @@ func (c *Controller) publishLocation(ctx context.Context, s *state, service *v1.
 	if service == s.patched || !lacksLocation(service, s.location) {
 		return nil
 	}
-	err := c.reporter.PatchService(ctx, service, "record where the load balancer is", func(edited *v1.Service) { recordLocation(edited, s.location) })
+	err := c.patch(ctx, s, service, "record where the load balancer is", func(edited *v1.Service) { recordLocation(edited, s.location) })
 	if err == nil {
 		s.patched = service
 	}
@@ -62,7 +62,7 @@ func (c *Controller) publishFailure(ctx context.Context, s *state, service *v1.S
 	if !s.publishesLostIP(service) {
 		return c.publishLocation(ctx, s, service)
 	}
-	return c.reporter.PatchService(ctx, service, "withdraw the load balancer's address", func(edited *v1.Service) {
+	return c.patch(ctx, s, service, "withdraw the load balancer's address", func(edited *v1.Service) {
 		edited.Status.LoadBalancer.Ingress = slices.DeleteFunc(edited.Status.LoadBalancer.Ingress, s.isLost)
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
@@ -20,18 +19,19 @@ func (c *Controller) release(ctx context.Context, s *state) error {
 	service := s.service
 	problem := c.releasePass(ctx, s)
 	if problem != nil {
-		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
+		c.warn(s, assessment{trouble: problem})
 		c.events.releaseFailed(service, problem)
 	}
 	if s.release.result == nil || service == s.patched {
 		return nil
 	}
 	c.reporter.Clear(service.UID)
+	s.assessOnce(assessment{isWithdrawn: true})
 
 	if !s.mayRemoveFinalizer() {
 		return nil
 	}
-	err := c.reporter.PatchService(ctx, service, "remove the finalizer", func(edited *v1.Service) { unpublish(edited, *s.release.result) })
+	err := c.patch(ctx, s, service, "remove the finalizer", func(edited *v1.Service) { s.classes.unpublish(edited, *s.release.result) })
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (c *Controller) release(ctx context.Context, s *state) error {
 		c.events.released(service)
 	}
 	// The state outlives the finalizer in the cache, or else that would start another release.
-	s.isFinished = !servicehelper.HasLBFinalizer(service)
+	s.isFinished = !s.classes.hasFinalizer(service)
 	return nil
 }
 

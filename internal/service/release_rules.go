@@ -2,7 +2,7 @@ package service
 
 // hasBeenOurs reports whether anything shows that we served a Service that has been released.
 func (s *state) hasBeenOurs() bool {
-	return s.isOurs || !hasClass(s.service) || s.release.hasFoundOurs
+	return s.isOurs || !s.classes.isForeign(s.service) || hasClassFinalizer(s.service) || s.release.hasFoundOurs
 }
 
 // mayRemoveFinalizer is for a Service that has nothing left in the cloud.
@@ -17,6 +17,9 @@ func (s *state) mayRemoveFinalizer() bool {
 
 // mayReleaseAbandoned is for a Service that was deleted after someone took its finalizer off.
 func (s *state) mayReleaseAbandoned() bool {
+	if s.service != nil && checkNotPaused(s.service) != nil {
+		return false
+	}
 	if s.release != nil {
 		// It asked for its load balancer to go while it still had the finalizer.
 		return true

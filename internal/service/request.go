@@ -7,24 +7,10 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/config"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 )
-
-// Wants reports whether a Service is ours to give a load balancer.
-func Wants(service *v1.Service) bool {
-	return service.Spec.Type == v1.ServiceTypeLoadBalancer && !hasClass(service) && service.DeletionTimestamp == nil
-}
-
-// GetsPass reports whether a Controller that has just started makes a pass over a Service.
-func GetsPass(service *v1.Service) bool {
-	return Wants(service) || servicehelper.HasLBFinalizer(service)
-}
-
-// hasClass reports whether a Service is another controller's to serve.
-func hasClass(service *v1.Service) bool { return service.Spec.LoadBalancerClass != nil }
 
 // isLocal reports whether only the Nodes with a pod take traffic, and say so on the health port.
 func isLocal(service *v1.Service) bool {
@@ -47,13 +33,16 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		TakeOverFrom:     set.takeOverFrom,
 		RecordedAddress:  model.ParseIP(set.recordedAddress),
 		RecordedLocation: whereaboutsIn(service).Location,
-		OnlyTagsAreProof: hasClass(service),
+		OnlyTagsAreProof: set.servedClasses.isForeign(service),
 
 		Ports:           portsOf(service),
 		Families:        familiesOf(service),
 		IsInternal:      set.Internal,
 		HasSourceRanges: len(set.sourceRanges) > 0,
 		LoadBalancerIP:  set.loadBalancerIP,
+		IsIPAnnotated:   set.isIPAnnotated,
+		SecondIP:        set.secondIP,
+		Tags:            set.loadBalancerTags,
 
 		Provider:          set.Provider,
 		MayUseAnyProvider: !set.IsProviderSet,
@@ -65,6 +54,9 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 
 		FollowsEndpoints: isLocal(service) && set.hasDynamicMembers(),
 
+		AllowsReplacement: set.allowsReplacement,
+		MaxMembers:        int(min(set.MaxMembers, maxMembers)),
+
 		MaxSharedServices: set.MaxShared,
 		CascadeDelete:     set.CascadeDelete,
 		SerialAPICalls:    set.SerialAPICalls,
@@ -74,10 +66,10 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		IsMemberSubnetInDoubt: set.isMemberSubnetInDoubt,
 	}
 	if set.ContainerStore == "barbican" {
-		request.BarbicanRef = set.DefaultTLSContainerRef
+		request.BarbicanRefs = set.certificates()
 	}
-	// The status of a Service with a class was written by its own controller.
-	if !hasClass(service) {
+	// The status of another controller's Service was written by that one.
+	if !set.servedClasses.isForeign(service) {
 		request.IsPublished = isPublished(service)
 		request.PublishedIPs = publishedIPs(service)
 		request.PublishesHostname = slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool { return ingress.IP == "" })

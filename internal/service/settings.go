@@ -27,29 +27,46 @@ type settings struct {
 	annotated, class config.LoadBalancerNetworks
 	classes          map[string]*config.LoadBalancerNetworks
 
-	loadBalancerID  string
-	recordedAddress string
-	takeOverFrom    string
-	portID          string
-	loadBalancerIP  netip.Addr
+	// servedClasses has nothing to do with those. It is set by sourceOf.
+	servedClasses classes
+
+	allowsReplacement bool
+	loadBalancerID    string
+	recordedAddress   string
+	takeOverFrom      string
+	portID            string
+	// secondIP is the IPv6 address of an annotation that has both families.
+	loadBalancerIP, secondIP                 netip.Addr
+	isIPAnnotated                            bool
+	loadBalancerTags, listenerTags, poolTags []string
 	// sourceRanges is empty if everyone may connect.
 	sourceRanges []netip.Prefix
 	selector     labels.Selector
 	// memberClouds are the names of those beside the load balancer's own, or everyCloud.
 	memberClouds []string
 	// proxy is empty without the PROXY protocol.
-	proxy           pools.Protocol
-	forwardsFor     bool
+	proxy       pools.Protocol
+	forwardsFor bool
+	// These are nil unless an annotation sets them.
+	forwardsProto, forwardsPort, annotatedMonitor *bool
+	monitorPath                                   *string
+
+	monitorCodes    string
 	keepsFloatingIP bool
 	hostname        string
 	connectionLimit int
 	timeouts        model.Timeouts
 
+	// ofPorts are the settings of each port, by its index. They are these very ones unless the port has annotations of its own.
+	ofPorts []*settings
+	// portKeys are those annotations, in the settings of a port.
+	portKeys []string
+
 	// faults are the values that could not be read.
 	faults                                   []*report.Problem
 	areMembersInDoubt, isMemberSubnetInDoubt bool
-	// unknownKeys are the annotations under our prefix that mean nothing to us.
-	unknownKeys []string
+	// unknownKeys are the annotations under our prefix that mean nothing to us, and portlessKeys are for a port that the Service lacks.
+	unknownKeys, portlessKeys []string
 }
 
 func readSettings(service *v1.Service, cfg *config.Config) *settings {
@@ -79,11 +96,11 @@ func readSettings(service *v1.Service, cfg *config.Config) *settings {
 		}
 	}
 	s.checkSize(len(service.Spec.Ports))
-	if s.forwardsFor && s.proxy != "" {
-		s.faults = append(s.faults, model.InvalidSetting("the annotations %s and %s cannot both be on", proxyAnnotation, model.ForwardedForAnnotation))
-	}
+	s.readPorts(service.Spec.Ports, unread)
 	for _, key := range slices.Sorted(maps.Keys(unread)) {
-		if strings.HasPrefix(key, ownPrefix) {
+		if _, suffix := splitPortSuffix(key); suffix != "" {
+			s.portlessKeys = append(s.portlessKeys, key)
+		} else if strings.HasPrefix(key, ownPrefix) {
 			s.unknownKeys = append(s.unknownKeys, key)
 		}
 	}
@@ -103,7 +120,7 @@ func (s *settings) readAnnotation(a annotation, value string) {
 		return
 	}
 	switch strings.TrimPrefix(a.name, ownPrefix) {
-	case "node-selector", "member-clouds":
+	case "node-selector", "member-clouds", "max-members":
 		s.areMembersInDoubt = true
 	case "class", "subnet-id", "member-subnet-id":
 		s.isMemberSubnetInDoubt = true
@@ -126,16 +143,33 @@ func (s *settings) read(name, value string, read func(string) error) bool {
 	return false
 }
 
+// addFaults leaves out those that are there already, as when two ports have one number.
+func (s *settings) addFaults(faults ...*report.Problem) {
+	const most = 10
+	for _, fault := range faults {
+		if len(s.faults) < most && !slices.ContainsFunc(s.faults, func(other *report.Problem) bool { return *other == *fault }) {
+			s.faults = append(s.faults, fault)
+		}
+	}
+}
+
+func (s *settings) readProvider(value string) error {
+	if value == "" {
+		return nil
+	}
+	if !model.IsID(value) {
+		return errors.New("must be the name of an Octavia provider, such as amphora or ovn")
+	}
+	s.Provider = value
+	s.IsProviderSet = true
+	return nil
+}
+
 func (s *settings) readInternal(value string) error {
 	if s.Internal {
 		return nil
 	}
 	return boolean(&s.Internal)(value)
-}
-
-func (s *settings) readMonitor(value string) error {
-	s.CreateMonitor = new(bool)
-	return boolean(s.CreateMonitor)(value)
 }
 
 // readDynamicMembers leaves the configuration's setting if the value cannot be read.
@@ -161,18 +195,6 @@ func wantsDynamicMembers(service *v1.Service, cfg *config.Config) bool {
 	return cfg.LoadBalancer.DynamicMembers == nil || *cfg.LoadBalancer.DynamicMembers
 }
 
-func (s *settings) readIP(value string) error {
-	if value == "" {
-		return nil
-	}
-	ip, err := netip.ParseAddr(value)
-	if err != nil || ip.Zone() != "" {
-		return errors.New("must be an IP address")
-	}
-	s.loadBalancerIP = ip
-	return nil
-}
-
 func (s *settings) readRanges(value string) error {
 	items := strings.Fields(strings.ReplaceAll(value, ",", " "))
 	if len(items) > maxSourceRanges {
@@ -193,11 +215,7 @@ func (s *settings) readRanges(value string) error {
 const everyCloud = "*"
 
 func (s *settings) readMemberClouds(value string) error {
-	for name := range strings.SplitSeq(value, ",") {
-		if name = strings.TrimSpace(name); name != "" {
-			s.memberClouds = append(s.memberClouds, name)
-		}
-	}
+	s.memberClouds = splitList(value)
 	return nil
 }
 
@@ -229,6 +247,7 @@ func (s *settings) readProxy(value string) error {
 	case "v2":
 		s.proxy = pools.ProtocolPROXYV2
 	case "false", "":
+		s.proxy = ""
 	default:
 		return errors.New(`must be "true", "v1", "v2" or "false"`)
 	}

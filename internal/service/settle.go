@@ -9,7 +9,6 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
-	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // cloudChoice is all that settling on a Service's cloud depends on. After a failure, a change to it ends the back-off.
@@ -26,13 +25,13 @@ type cloudChoice struct {
 // If a Service with no address yet asks for another cloud, this deletes what it has in its present one.
 func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope, writeErr error) {
 	service := s.service
-	choice := cloudChoice{service.Annotations[cloudAnnotation], whereaboutsIn(service), Wants(service), c.cluster.clouds.Generation()}
+	choice := cloudChoice{service.Annotations[cloudAnnotation], whereaboutsIn(service), c.cluster.classes.wants(service), c.cluster.clouds.Generation()}
 	if choice == s.failedChoice && time.Now().Before(s.backOff.retryAt) {
 		return nil, nil
 	}
 	scope, err := c.cloudOf(ctx, s)
 	asked := c.cluster.askedCloud(service)
-	if err == nil && isToMove(service, scope, asked) && !s.hasBeenPublished {
+	if err == nil && c.cluster.isToMove(service, scope, asked) && !s.hasBeenPublished {
 		if err = c.leaveCloud(ctx, s, scope); err == nil {
 			return nil, c.startAnew(ctx, s, asked)
 		}
@@ -40,6 +39,7 @@ func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope,
 	if err == nil && isLeftToOthers(service, scope) {
 		s.backOff = backOff{}
 		c.reporter.Clear(service.UID)
+		s.assessOnce(assessment{isWithdrawn: true})
 		return nil, nil
 	}
 	if err == nil {
@@ -55,7 +55,7 @@ func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope,
 		s.failedChoice = choice
 		s.backOff.retriesQuickly = false
 		s.backOff.fail(time.Now(), false)
-		c.reporter.Warn(service, report.WarningOf(cannotReconcile, loadbalancer.Explain(err)))
+		c.warn(s, assessment{trouble: loadbalancer.Explain(err)})
 		return nil, nil
 	case s.failedChoice != cloudChoice{}:
 		// A pass is due at once, and it ends the Warning.

@@ -37,7 +37,7 @@ func (c *Controller) shiftAll(isAffected func(*v1.Service) bool) {
 
 func (c *Controller) requestShift(service *v1.Service) {
 	s := c.knownState(service.UID)
-	if s == nil || !Wants(service) || !c.cluster.mayWantDynamicMembers(service) {
+	if s == nil || !c.cluster.classes.wants(service) || !c.cluster.mayWantDynamicMembers(service) {
 		return
 	}
 	s.needsShift.Store(true)

@@ -30,6 +30,7 @@ type source struct {
 
 func (c *cluster) sourceOf(service *v1.Service, scope *cloud.Scope) *source {
 	set := readSettings(service, scope.Config)
+	set.servedClasses = c.classes
 	owner := ownerOf(service, c.name, ownership.ClusterID(c.services))
 	request := buildRequest(service, set, owner)
 	request.Restrictions = restrictionsOf(request, set, scope.Config)
@@ -94,7 +95,7 @@ func (s *source) arePodsOffMembers(t traffic) bool {
 
 func (s *source) IsCurrent() bool {
 	latest := s.cluster.service(keyOf(s.service))
-	if latest == nil || !Wants(latest) || !s.cluster.clouds.IsCurrent(s.scope) {
+	if latest == nil || !s.cluster.classes.wants(latest) || !s.cluster.clouds.IsCurrent(s.scope) {
 		return false
 	}
 	// Others' annotations do not count: one that changes often would keep a long pass from ever ending.
@@ -125,7 +126,7 @@ func (s *source) inputs() inputs {
 	maps.DeleteFunc(others, func(name, _ string) bool { return isOurAnnotation(name) })
 	delete(ours, model.IDAnnotation)
 	text, _ := json.Marshal(s.service.Spec) // It came from JSON.
-	text = fmt.Appendf(text, "%q %t %s", ours, Wants(s.service), s.request.Owner.ClusterID)
+	text = fmt.Appendf(text, "%q %t %s", ours, s.cluster.classes.wants(s.service), s.request.Owner.ClusterID)
 	return inputs{
 		service:          sha256.Sum256(text),
 		otherAnnotations: sha256.Sum256(fmt.Appendf(nil, "%q", others)),

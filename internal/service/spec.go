@@ -3,10 +3,8 @@ package service
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	v1 "k8s.io/api/core/v1"
 
@@ -45,82 +43,55 @@ func (b specBuilder) build(nodes []model.Node) model.Spec {
 }
 
 func (b specBuilder) listener(index int, port model.Port) model.Listener {
+	set := b.set.ofPorts[index]
 	listener := model.Listener{
 		Port:            port,
 		Index:           index,
 		Protocol:        listeners.Protocol(port.Transport),
-		ConnectionLimit: b.set.connectionLimit,
-		Pool:            b.pool(port),
+		ConnectionLimit: set.connectionLimit,
+		Tags:            set.listenerTags,
+		Pool:            b.pool(index, port),
 	}
 	if b.site.Supports(model.SinceTimeouts) {
-		listener.Timeouts = new(b.set.timeouts)
+		listener.Timeouts = new(set.timeouts)
 	}
 	if port.Transport != model.TCP {
 		return listener
 	}
 
-	listener.TLSRef = b.set.DefaultTLSContainerRef
-	listener.ForwardsFor = b.set.forwardsFor
+	listener.TLSRef = set.DefaultTLSContainerRef
+	listener.ForwardsFor = set.forwardsFor
+	listener.ForwardsProto = set.forwardsProto
+	listener.ForwardsPort = set.forwardsPort
 	switch {
 	case listener.TLSRef != "":
 		listener.Protocol = listeners.ProtocolTerminatedHTTPS
 		listener.Pool.Protocol = pools.ProtocolHTTP
-	case listener.ForwardsFor:
+	case set.firstHeaderAnnotation() != "":
 		listener.Protocol = listeners.ProtocolHTTP
 		listener.Pool.Protocol = pools.ProtocolHTTP
 	}
-	if b.set.proxy != "" {
-		listener.Pool.Protocol = b.set.proxy
+	if set.proxy != "" {
+		listener.Pool.Protocol = set.proxy
 	}
 	return listener
 }
 
-func (b specBuilder) pool(port model.Port) model.Pool {
+func (b specBuilder) pool(index int, port model.Port) model.Pool {
+	set := b.set.ofPorts[index]
 	pool := model.Pool{
 		Protocol:   pools.Protocol(port.Transport),
-		Method:     pools.LBMethod(b.set.Method),
+		Method:     pools.LBMethod(set.Method),
 		IsSticky:   b.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP,
+		Tags:       set.poolTags,
 		SubnetID:   b.site.MemberSubnet.ID,
 		MemberPort: port.NodePort,
 	}
 	if b.site.IsOVN {
 		pool.Method = pools.LBMethodSourceIpPort
 	}
-	if b.isMonitored() && (!b.site.IsOVN || port.Transport != model.SCTP) {
-		pool.Monitor = b.monitor(port)
-		if pool.Monitor.Type == monitors.TypeHTTP {
-			pool.MonitorPort = int(b.service.Spec.HealthCheckNodePort)
-		}
-	}
+	pool.Monitor, pool.MonitorPort = b.monitorOf(index)
 	return pool
-}
-
-func (b specBuilder) isMonitored() bool {
-	if b.set.CreateMonitor != nil {
-		return *b.set.CreateMonitor
-	}
-	// On an adopted load balancer, a firewall could block the health port and take every member down.
-	return isLocal(b.service) && b.site.IsCreatedByUs
-}
-
-func (b specBuilder) monitor(port model.Port) *model.Monitor {
-	monitor := &model.Monitor{
-		Type:           string(port.Transport),
-		Delay:          max(1, int(b.set.MonitorDelay/time.Second)),
-		Timeout:        max(1, int(b.set.MonitorTimeout/time.Second)),
-		MaxRetries:     int(min(max(b.set.MonitorMaxRetries, 1), 10)),
-		MaxRetriesDown: int(min(max(b.set.MonitorMaxRetriesDown, 1), 10)),
-	}
-	isUDP := port.Transport == model.UDP
-	canSpeakHTTP := !b.site.IsOVN && (!isUDP || b.site.Supports(model.SinceUDPHTTPMonitor))
-	switch {
-	case isLocal(b.service) && canSpeakHTTP:
-		monitor.Type = monitors.TypeHTTP
-		monitor.URLPath = "/healthz"
-	case isUDP:
-		monitor.Type = monitors.TypeUDPConnect
-	}
-	return monitor
 }
 
 func (b specBuilder) servedFamilies() []model.Family {
@@ -150,7 +121,7 @@ func (b specBuilder) notices(membership model.Membership) []*report.Problem {
 		notices = append(notices, report.Problemf(model.ReasonNoMembers, "no eligible Node has an %s address, so the pools keep the members that they have", b.memberFamily()).
 			WithRemedy("Check the node-selector, and the label "+v1.LabelNodeExcludeBalancers))
 	}
-	if isLocal(b.service) && b.set.CreateMonitor == nil && !b.site.IsCreatedByUs && !b.followsEndpoints() && !b.site.IsOVN {
+	if isLocal(b.service) && b.leavesAMonitorUnsaid() && !b.site.IsCreatedByUs && !b.followsEndpoints() && !b.site.IsOVN {
 		remedy := fmt.Sprintf("Let the load balancer reach the Nodes' port %d, and set the annotation %s to true; false silences this", b.service.Spec.HealthCheckNodePort, monitorAnnotation)
 		notices = append(notices, report.Problemf(model.ReasonMonitorMissing, "with externalTrafficPolicy: Local and no health monitor, traffic that goes to a Node without a pod is dropped").
 			WithRemedy(remedy))
@@ -162,6 +133,10 @@ func (b specBuilder) notices(membership model.Membership) []*report.Problem {
 	if unknown := b.set.unknownKeys; len(unknown) > 0 {
 		notices = append(notices, report.Problemf(model.ReasonUnknownAnnotation, "these annotations are ignored: %.100q", unknown[:min(len(unknown), 5)]).
 			WithRemedy("Check their spelling"))
+	}
+	if portless := b.set.portlessKeys; len(portless) > 0 {
+		notices = append(notices, report.Problemf(model.ReasonUnknownAnnotation, "these annotations are ignored, since their suffix is no port's name or number: %.100q", portless[:min(len(portless), 5)]).
+			WithRemedy("After the dot, write the name or the port of an entry in spec.ports"))
 	}
 	return notices
 }

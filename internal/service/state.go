@@ -55,6 +55,8 @@ type state struct {
 	// lostIPs no longer lead to the Service. They leave its status even while its passes fail.
 	lostIPs addressList
 
+	// classes are the Controller's.
+	classes classes
 	// service is the last version that was seen, and patched the last that we wrote over.
 	service, patched *v1.Service
 	// isOurs is set once the Service has been seen to want a load balancer of us.
@@ -82,6 +84,10 @@ type state struct {
 	location whereabouts
 	// isOutcomeUnwritten and isEnsuredUnannounced last until the outcome is in the Service.
 	isOutcomeUnwritten, isEnsuredUnannounced bool
+
+	// assessed is the last assessment, and unwritten is that until it is in the Service's conditions.
+	assessed, unwritten *assessment
+	isPaused            bool
 
 	// release is nil while the Service wants a load balancer.
 	release *releaseState

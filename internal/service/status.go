@@ -2,11 +2,9 @@ package service
 
 import (
 	"net/netip"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	servicehelper "k8s.io/cloud-provider/service/helpers"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -32,7 +30,7 @@ func outcomeOf(result loadbalancer.Result, set *settings) *outcome {
 
 func statusOf(addresses []netip.Addr, set *settings) v1.LoadBalancerStatus {
 	hostname := set.hostname
-	if hostname == "" && set.proxy != "" && set.EnableIngressHostname && addresses[0].Is4() {
+	if hostname == "" && set.hasProxyPort() && set.EnableIngressHostname && addresses[0].Is4() {
 		hostname = addresses[0].String() + "." + set.IngressHostnameSuffix
 	}
 	if hostname != "" {
@@ -40,7 +38,7 @@ func statusOf(addresses []netip.Addr, set *settings) v1.LoadBalancerStatus {
 	}
 
 	mode := v1.LoadBalancerIPModeVIP
-	if set.proxy != "" {
+	if set.hasProxyPort() {
 		// This keeps kube-proxy from taking pods' traffic straight to the backend, with no PROXY header.
 		mode = v1.LoadBalancerIPModeProxy
 	}
@@ -68,18 +66,13 @@ func (o *outcome) writeTo(service *v1.Service) {
 	service.Status.LoadBalancer = *o.status.DeepCopy()
 }
 
-func addFinalizer(service *v1.Service) {
-	if !servicehelper.HasLBFinalizer(service) {
-		service.Finalizers = append(service.Finalizers, servicehelper.LoadBalancerCleanupFinalizer)
-	}
-}
-
 // unpublish takes from a Service what we wrote to it. The annotation load-balancer-id
 // stays if that load balancer does, since the user may have set it to share one.
-func unpublish(service *v1.Service, result loadbalancer.Result) {
-	service.Finalizers = slices.DeleteFunc(service.Finalizers, func(name string) bool { return name == servicehelper.LoadBalancerCleanupFinalizer })
+func (c classes) unpublish(service *v1.Service, result loadbalancer.Result) {
+	c.removeFinalizers(service)
+	removeConditions(service)
 	isGone := service.DeletionTimestamp != nil && len(service.Finalizers) == 0
-	if !isGone && !hasClass(service) {
+	if !isGone && !c.isForeign(service) {
 		service.Status.LoadBalancer = v1.LoadBalancerStatus{}
 	}
 	if service.DeletionTimestamp != nil {

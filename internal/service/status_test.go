@@ -45,17 +45,17 @@ func TestUnpublishTakesOnlyWhatIsOurs(t *testing.T) {
 	}
 
 	service := published()
-	unpublish(service, loadbalancer.Result{})
+	classes{}.unpublish(service, loadbalancer.Result{})
 	assert.Equal(t, []string{"example.com/backup"}, service.Finalizers)
 	assert.Equal(t, map[string]string{ownPrefix + "keep-floatingip": "true"}, service.Annotations)
 	assert.False(t, isPublished(service))
 
 	service = published()
-	unpublish(service, loadbalancer.Result{HasKeptAnnotated: true})
+	classes{}.unpublish(service, loadbalancer.Result{HasKeptAnnotated: true})
 	assert.Equal(t, "lb", service.Annotations[model.IDAnnotation], "the ID of a load balancer that stays")
 
 	service = published()
 	service.Spec.LoadBalancerClass = new("example.com/other")
-	unpublish(service, loadbalancer.Result{})
+	classes{}.unpublish(service, loadbalancer.Result{})
 	assert.True(t, isPublished(service), "the status of another class")
 }

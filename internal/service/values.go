@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -61,6 +62,24 @@ func boolean(dst *bool) func(string) error {
 	}
 }
 
+// optionalBoolean is boolean for a setting that is nil unless it is given.
+func optionalBoolean(dst **bool) func(string) error {
+	return func(value string) error {
+		*dst = new(bool)
+		return boolean(*dst)(value)
+	}
+}
+
+// splitList returns the items between commas, without the space around them, and without empty ones.
+func splitList(value string) (items []string) {
+	for item := range strings.SplitSeq(value, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
 func number[T int | uint](dst *T, least, most int) func(string) error {
 	return func(value string) error {
 		n, err := strconv.Atoi(value)
@@ -86,5 +105,5 @@ func checkSubnetPattern(pattern string) error {
 	return err
 }
 
-// readElsewhere accepts any value. It is for a record of the controller's, which is listed so that it is documented and not reported as unknown.
+// readElsewhere accepts any value. It is for an annotation that is read before the settings are, and is listed so that it is documented and not reported as unknown.
 func readElsewhere(string) error { return nil }

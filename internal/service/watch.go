@@ -28,7 +28,7 @@ func (c *Controller) watchServices(services coreinformers.ServiceInformer) error
 			obj = tombstone.Obj
 		}
 		service, isService := obj.(*v1.Service)
-		if isService && (GetsPass(service) || c.knownState(service.UID) != nil) {
+		if isService && (c.isOfConcern(service) || c.knownState(service.UID) != nil) {
 			c.queue.Add(keyOf(service))
 		}
 	}
@@ -47,6 +47,10 @@ func (c *Controller) watchServices(services coreinformers.ServiceInformer) error
 		return fmt.Errorf("watching Services: %w", err)
 	}
 	return nil
+}
+
+func (c *Controller) isOfConcern(service *v1.Service) bool {
+	return c.cluster.classes.getsPass(service) || c.cluster.classes.checkNotLeftBehind(service) != nil || hasStaleConditions(service)
 }
 
 // watchNodes signals changes when the members of a Service may have changed, and healthNews when their health may have.

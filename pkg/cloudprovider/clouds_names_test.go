@@ -28,7 +28,7 @@ func TestAnotherRegionBecomesTheDefaultAtARestart(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Equal(c, simcloud.Region, c.node("node-10").Labels[cloudLabel])
 		assert.Equal(c, "default", c.node("node-20").Labels[cloudLabel])
-		assert.Equal(c, before.Status, c.service("web").Status)
+		assert.Equal(c, before.Status.LoadBalancer, c.service("web").Status.LoadBalancer)
 		assert.Equal(c, writes, c.writes())
 		assert.Empty(c, c.warnings("web")+c.warnings("in-east")+c.warnings("node-10")+c.warnings("node-20"))
 		c.withdraw("web", "in-east")

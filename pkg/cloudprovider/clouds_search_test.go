@@ -31,7 +31,7 @@ func TestAServiceWithNoRecordIsFoundInItsCloud(t *testing.T) {
 		cure()
 		time.Sleep(10 * time.Minute)
 		assert.Equal(c, [3]int{0, 0, 1}, c.loadBalancers())
-		assert.Equal(c, before.Status, c.service("web").Status)
+		assert.Equal(c, before.Status.LoadBalancer, c.service("web").Status.LoadBalancer)
 		assert.Equal(c, before.Annotations[locationAnnotation], c.service("web").Annotations[locationAnnotation])
 	})
 }
@@ -51,7 +51,7 @@ func TestACloudThatIsNotServedMayStillHaveTheLoadBalancer(t *testing.T) {
 				spoil(c)
 				writes := c.writes()
 				c.start()
-				assert.Equal(c, before.Status, c.settled("web").Status)
+				assert.Equal(c, before.Status.LoadBalancer, c.settled("web").Status.LoadBalancer)
 				assert.Equal(c, writes, c.writes())
 			})
 		})
@@ -118,7 +118,7 @@ func TestALeftoverDoesNotReplaceTheLoadBalancerOfARemovedCloud(t *testing.T) {
 		require.Equal(c, [3]int{1, 1, 0}, c.loadBalancers())
 
 		c.configure(edgeLogin)
-		assert.Equal(c, before, c.settled("web"))
+		assert.Equal(c, withoutConditions(before), withoutConditions(c.settled("web")))
 		assert.Contains(c, c.warnings("web"), "CloudRemoved")
 	})
 }

@@ -117,7 +117,7 @@ func TestAPublishedServiceStaysInItsCloud(t *testing.T) {
 				c.alter("web", change)
 				c.start()
 				c.joinIn(c.east, 21)
-				assert.Equal(c, before.Status, c.settled("web").Status)
+				assert.Equal(c, before.Status.LoadBalancer, c.settled("web").Status.LoadBalancer)
 				assert.Contains(c, c.warnings("web"), `LoadBalancerCloudNotChanged`)
 				assert.Equal(c, [3]int{0, 1, 0}, c.loadBalancers())
 				assert.ElementsMatch(c, []string{"10.0.0.20", "10.0.0.21"}, membersIn(c.east), "it is still served")
@@ -190,12 +190,12 @@ func TestTheServicesOfARemovedCloudAreLeftAlone(t *testing.T) {
 		c.expose("wide", with("member-clouds", "*"))
 		writes := c.writes()
 		c.configure(edgeLogin)
-		assert.Equal(c, before, c.settled("web"))
+		assert.Equal(c, withoutConditions(before), withoutConditions(c.settled("web")))
 		assert.Contains(c, c.warnings("web"), "CloudRemoved")
 
 		c.alter("web", cluster.Without("cloud"))
 		c.start()
-		assert.Equal(c, before.Status, c.settled("web").Status)
+		assert.Equal(c, before.Status.LoadBalancer, c.settled("web").Status.LoadBalancer)
 		assert.NotEmpty(c, c.change("web", deleting).Finalizers)
 		assert.Equal(c, writes, c.writes())
 
@@ -221,7 +221,7 @@ func TestACloudThatFailsDelaysNoOthersService(t *testing.T) {
 		assert.NotEmpty(c, cluster.Address(c.service("web")))
 
 		time.Sleep(10 * time.Minute)
-		assert.Equal(c, published.Status, c.service("old").Status)
+		assert.Equal(c, published.Status.LoadBalancer, c.service("old").Status.LoadBalancer)
 		assert.Contains(c, c.warnings("a"), `"edge"`)
 		cure()
 		time.Sleep(10 * time.Minute)
@@ -244,7 +244,7 @@ func TestASecondCloudChangesNoLoadBalancer(t *testing.T) {
 			c.configure(lines)
 			time.Sleep(6 * time.Minute)
 			assert.Equal(c, "default", c.node(s.Name).Labels[cloudLabel])
-			assert.Equal(c, before.Status, c.service("web").Status)
+			assert.Equal(c, before.Status.LoadBalancer, c.service("web").Status.LoadBalancer)
 			assert.Equal(c, writes, c.writes())
 			assert.Empty(c, c.warnings("web")+c.warnings(s.Name))
 		}

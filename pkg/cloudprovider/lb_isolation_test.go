@@ -72,7 +72,7 @@ func TestTurningIsolationOnCutsOffNoService(t *testing.T) {
 				w.assertAtRest()
 
 				w.register(w.boot("late").Name)
-				assert.Equal(w, before.Status, w.change("web", cluster.Sticky).Status)
+				assert.Equal(w, before.Status.LoadBalancer, w.change("web", cluster.Sticky).Status.LoadBalancer)
 				assert.Regexp(w, `10.0.0.12:30080\] sticky`, simcloud.Describe(w.cloud, cluster.LoadBalancerID(before)))
 			})
 		})
@@ -85,7 +85,7 @@ func TestAServingServiceGainsNothingThatItIsNotAllowed(t *testing.T) {
 			serve(t, isolation, func(w *world) {
 				naming, _ := reaches[name](w)
 				before := w.expose("web", inOtherNamespace)
-				assert.Empty(w, w.writesDuring(func() { assert.Equal(w, before.Status, w.change("web", naming).Status) }))
+				assert.Empty(w, w.writesDuring(func() { assert.Equal(w, before.Status.LoadBalancer, w.change("web", naming).Status.LoadBalancer) }))
 				w.event("web", "LoadBalancerNotAllowed")
 				w.register(w.boot("late").Name)
 				time.Sleep(settling)
@@ -141,7 +141,7 @@ func TestIsolationAdoptsWhatServedUnderOCCM(t *testing.T) {
 		time.Sleep(settling)
 		assert.Len(w, simcloud.Where(w.cloud, "members", "name", "late"), len(legacy.Pools))
 		for _, s := range legacy.Services {
-			assert.Equal(w, s.Status, w.service(s.Name).Status)
+			assert.Equal(w, s.Status.LoadBalancer, w.service(s.Name).Status.LoadBalancer)
 			assert.Empty(w, w.events(s.Name, "SyncLoadBalancerFailed"))
 		}
 	})

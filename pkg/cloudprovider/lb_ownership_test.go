@@ -131,7 +131,7 @@ func TestEveryNamingIsAdoptedInPlaceAndDeletedCleanly(t *testing.T) {
 						}
 						assert.Equal(w, before, w.ids(everything...))
 						for _, s := range legacy.Services {
-							assert.Equal(w, s.Status, w.service(s.Name).Status)
+							assert.Equal(w, s.Status.LoadBalancer, w.service(s.Name).Status.LoadBalancer)
 							assert.NotRegexp(w, `LoadBalancer([^R]|Re[^n])`, strings.ReplaceAll(w.warnings(s.Name), "[LoadBalancer]", ""))
 							w.assertOCCMWouldTakeBack(w.service(s.Name))
 						}

@@ -47,7 +47,7 @@ func TestAnotherRegionOrProjectMakesAndForgetsNothing(t *testing.T) {
 					w.start()
 					time.Sleep(10 * time.Minute)
 				}))
-				assert.Equal(w, web, w.service("web"))
+				assert.Equal(w, withoutConditions(web), withoutConditions(w.service("web")))
 				assert.Regexp(w, c.reason+": .*"+c.elsewhere+".* remove the annotations "+locationAnnotation, w.warnings("web"))
 				assert.InDelta(w, c.withReason, w.metric("cloudprovider_openstack_services_failing", c.reason), 0)
 

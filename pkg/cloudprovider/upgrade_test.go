@@ -198,7 +198,7 @@ func TestWhatEarlierReleasesStoredIsTakenOverAndDeletedCleanly(t *testing.T) {
 				}
 				w.assertAtRest()
 				assert.Equal(w, saved.Nodes, w.allNodes())
-				w.assertServicesGainedOnlyTheirLocation(saved)
+				w.assertServicesGainedOnlyTheirLocationAndConditions(saved)
 				w.assertPoolsFollowANewNode(saved)
 				w.assertDeletedCleanly(saved)
 			})
@@ -227,12 +227,14 @@ func (w *world) assertAddsOnlyTheUserTag(name string) {
 	}))
 }
 
-func (w *world) assertServicesGainedOnlyTheirLocation(saved savedCluster) {
+func (w *world) assertServicesGainedOnlyTheirLocationAndConditions(saved savedCluster) {
 	w.Helper()
 	services := w.allServices()
 	for i, service := range services {
 		if service.Spec.Type == v1.ServiceTypeLoadBalancer {
 			assert.Contains(w, service.Annotations[locationAnnotation], simcloud.ProjectID)
+			assert.EqualValues(w, "True", w.condition(service.Name, "LoadBalancerReady").Status)
+			services[i].Status.Conditions = saved.Services[i].Status.Conditions
 		}
 		if saved.Services[i].Annotations[locationAnnotation] == "" {
 			withoutLocation(&service)

@@ -24,8 +24,9 @@ type Answer struct {
 	// Peer is the source address of the packets that reached the pod.
 	Peer string
 	// ProxyClient is from the PROXY protocol's header, if one came.
-	ProxyClient  string
-	ForwardedFor string
+	ProxyClient string
+	// These are the X-Forwarded headers.
+	ForwardedFor, ForwardedProto, ForwardedPort string
 }
 
 // serve answers in a namespace until the context ends, and then closes every connection.
@@ -91,6 +92,8 @@ func serveConnection(conn net.Conn, pod string) error {
 			return err
 		}
 		answer.ForwardedFor = request.Header.Get("X-Forwarded-For")
+		answer.ForwardedProto = request.Header.Get("X-Forwarded-Proto")
+		answer.ForwardedPort = request.Header.Get("X-Forwarded-Port")
 		body, _ := json.Marshal(answer)
 		if _, err := fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body); err != nil {
 			return err

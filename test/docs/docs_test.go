@@ -44,7 +44,7 @@ func names(t *testing.T, pattern string) (found []string) {
 
 func TestTheManualListsEveryPublicName(t *testing.T) {
 	pages := files(t, `^docs/`)
-	reference := pages["docs/nodes.md"] + pages["docs/load-balancers.md"] + pages["docs/routes.md"] + pages["docs/several-clouds.md"]
+	reference := pages["docs/nodes.md"] + pages["docs/load-balancers.md"] + pages["docs/routes.md"] + pages["docs/several-clouds.md"] + pages["docs/service-controls.md"]
 	for _, c := range []struct {
 		pattern, page string
 		least         int

@@ -37,8 +37,10 @@ func newWorld(t *testing.T, options ...func(*envtest.APIServer)) *world {
 
 // configure writes a cloud.conf with some more lines, and returns its path.
 func (w *world) configure(lines string) string {
-	return w.Write("cloud.conf", simcloud.CloudConf(w.cloudURL)+lines)
+	return w.Write("cloud.conf", w.confWith(lines))
 }
+
+func (w *world) confWith(lines string) string { return simcloud.CloudConf(w.cloudURL) + lines }
 
 func (w *world) start(lines string, args ...string) *cluster.Process {
 	return w.RunController(cluster.ControllerOptions{CloudConfig: w.configure(lines), Args: args})

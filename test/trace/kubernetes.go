@@ -110,6 +110,13 @@ func leavesOf(object runtime.Object) map[string]any {
 	leaves := map[string]any{}
 	flatten(leaves, "", fields)
 	delete(leaves, "metadata.resourceVersion")
+	// Their messages are those of the Events.
+	if service, isService := object.(*v1.Service); isService {
+		delete(leaves, "status.conditions")
+		for _, c := range service.Status.Conditions {
+			leaves[c.Type] = string(c.Status) + "/" + c.Reason
+		}
+	}
 	return leaves
 }
 

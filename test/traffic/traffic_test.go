@@ -32,6 +32,7 @@ func TestTraffic(t *testing.T) {
 		t.Run("pods reach each other across Nodes", testPodRoutes)
 		t.Run("amphora", func(t dataplane.T) { testProvider(t, dataplane.Amphora) })
 		t.Run("ovn", func(t dataplane.T) { testProvider(t, dataplane.OVN) })
+		t.Run("controls", testControls)
 	})
 }
 

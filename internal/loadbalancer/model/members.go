@@ -18,6 +18,8 @@ type Membership struct {
 // Node is a Node that may get a Service's traffic.
 type Node struct {
 	Name, ServerID string
+	// Zone and HostID are empty if they are not known.
+	Zone, HostID string
 	// Addresses are the internal ones and then the external. There are none until the Node is initialized.
 	Addresses []netip.Addr
 }
@@ -31,6 +33,7 @@ func (n Node) AddressIn(subnet netip.Prefix, family Family) netip.Addr {
 // Member is a Node, the address that it is reached at, and its role in one pool.
 type Member struct {
 	NodeName, ServerID string
+	Zone, HostID       string
 	Address            netip.Addr
 	// SubnetID is empty unless it has to be that of the Node's port, whatever the pool's is.
 	SubnetID string

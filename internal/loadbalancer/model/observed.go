@@ -40,6 +40,9 @@ const (
 	StatusDeleted = "DELETED"
 )
 
+// StatusOnline is the operating status of a member that its monitor finds well. A pool's is StatusError if all its members are down.
+const StatusOnline = "ONLINE"
+
 // Relation is what ties a Service to a load balancer. A name alone does only if it holds the UID.
 type Relation struct {
 	// IsTagged is set if the load balancer has the Service's UID.

@@ -40,6 +40,11 @@ const (
 	ReasonElsewhere         report.Reason = "LoadBalancerElsewhere"
 	ReasonCloudNotChanged   report.Reason = "LoadBalancerCloudNotChanged"
 	ReasonNodeLeftOut       report.Reason = "LoadBalancerNodeLeftOut"
+	ReasonReplacing         report.Reason = "LoadBalancerReplacing"
+	ReasonNotReplaced       report.Reason = "LoadBalancerNotReplaced"
+	ReasonNoHealthyMembers  report.Reason = "LoadBalancerNoHealthyMembers"
+	ReasonPaused            report.Reason = "LoadBalancerPaused"
+	ReasonClassNotServed    report.Reason = "LoadBalancerClassNotServed"
 	ReasonSwitchedOff       report.Reason = "LoadBalancerSwitchedOff"
 )
 
@@ -49,6 +54,9 @@ const (
 
 	IDAnnotation           = AnnotationPrefix + "load-balancer-id"
 	TakeOverAnnotation     = AnnotationPrefix + "take-over-from"
+	IPAnnotation           = AnnotationPrefix + "ip"
+	TagsAnnotation         = AnnotationPrefix + "load-balancer-tags"
+	ReplaceAnnotation      = AnnotationPrefix + "allow-replace"
 	MonitorAnnotation      = AnnotationPrefix + "enable-health-monitor"
 	PortIDAnnotation       = AnnotationPrefix + "port-id"
 	TLSAnnotation          = AnnotationPrefix + "default-tls-container-ref"

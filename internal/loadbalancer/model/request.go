@@ -45,8 +45,13 @@ type Request struct {
 	Families        []Family
 	IsInternal      bool
 	HasSourceRanges bool
-	// LoadBalancerIP is spec.loadBalancerIP. See WantsVIP.
+	// LoadBalancerIP is spec.loadBalancerIP or, if IsIPAnnotated, the annotation ip. See WantsVIP.
 	LoadBalancerIP netip.Addr
+	IsIPAnnotated  bool
+	// SecondIP is the IPv6 VIP that the annotation asks for beside an IPv4 address.
+	SecondIP netip.Addr
+	// Tags are those that the Service asks for on the load balancer.
+	Tags []string
 
 	Provider, FlavorID, AvailabilityZone string
 	VIP                                  VIPRequest
@@ -54,12 +59,17 @@ type Request struct {
 	MemberSubnetID                       string
 	// MayUseAnyProvider is set if Provider is only our default, so that the cloud's default will do too.
 	MayUseAnyProvider bool
-	// BarbicanRef is the certificate's URL, if it is to be checked with Barbican.
-	BarbicanRef string
+	// BarbicanRefs are the URLs of the ports' certificates, if they are to be checked with Barbican.
+	BarbicanRefs []string
 
 	// FollowsEndpoints is set if the members can change as often as pods do. The
 	// engine then remembers the pools, so that it can write to them with no reads.
 	FollowsEndpoints bool
+
+	// AllowsReplacement is the annotation allow-replace.
+	AllowsReplacement bool
+	// MaxMembers is the most in one pool, or 0 for any number.
+	MaxMembers int
 
 	MaxSharedServices int
 	CascadeDelete     bool
@@ -114,6 +124,14 @@ type FloatingIPRequest struct {
 	SubnetPattern, SubnetTags string
 	// Keep is the annotation keep-floatingip.
 	Keep bool
+}
+
+// IPSetting returns what to call LoadBalancerIP in a message.
+func (r Request) IPSetting() string {
+	if r.IsIPAnnotated {
+		return "the annotation " + IPAnnotation
+	}
+	return "spec.loadBalancerIP"
 }
 
 // WantsVIP reports whether LoadBalancerIP names the VIP, and not a floating IP.

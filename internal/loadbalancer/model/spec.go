@@ -36,10 +36,14 @@ func (s Spec) HasAllowedCIDRs() bool {
 type Listener struct {
 	Port Port
 	// Index is the port's position in the Service, which OCCM puts in names.
-	Index           int
-	Protocol        listeners.Protocol
-	TLSRef          string
-	ForwardsFor     bool
+	Index       int
+	Protocol    listeners.Protocol
+	TLSRef      string
+	ForwardsFor bool
+	// ForwardsProto and ForwardsPort are nil if the Service does not say. A header that was set by hand then stays.
+	ForwardsProto, ForwardsPort *bool
+	// Tags are those that the Service asks for.
+	Tags            []string
 	ConnectionLimit int
 	// Timeouts is nil on a load balancer that has none.
 	Timeouts *Timeouts
@@ -58,6 +62,8 @@ type Pool struct {
 	Protocol pools.Protocol
 	Method   pools.LBMethod
 	IsSticky bool
+	// Tags are those that the Service asks for.
+	Tags []string
 	// Monitor is nil if there is to be none.
 	Monitor *Monitor
 
@@ -77,6 +83,8 @@ type Monitor struct {
 	MaxRetries, MaxRetriesDown int
 	// URLPath is empty unless the type is HTTP.
 	URLPath string
+	// ExpectedCodes is empty for the default.
+	ExpectedCodes string
 }
 
 // SecurityGroup is the group that lets a load balancer reach the Nodes.

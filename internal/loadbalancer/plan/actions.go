@@ -37,6 +37,8 @@ type CreateLoadBalancer struct {
 	Opts loadbalancers.CreateOpts
 	// MayUseAnyProvider has it made with the cloud's default provider, if the cloud lacks the one in Opts.
 	MayUseAnyProvider bool
+	// IsNotAwaited is set if the step ends once Octavia has accepted it.
+	IsNotAwaited bool
 }
 
 // SwitchOnLoadBalancer sets admin_state_up.

@@ -43,7 +43,7 @@ func newLoadBalancer(r model.Request, site model.Site, placement model.Placement
 	tags := []string{ownership.Owner.Tag(r.Owner.UID), ownership.Created}
 	tags = ownership.FoundIP.Set(tags, placement.FoundIPID)
 	if site.Version.HasTags() {
-		opts.Tags = r.Owner.Tagged(model.WithTags(tags, opts.Name))
+		opts.Tags = ownership.WithAsked(r.Owner.Tagged(model.WithTags(tags, opts.Name)), r.Tags)
 	} else {
 		opts.Description = model.DescriptionWithTags(opts.Description, tags)
 	}
@@ -54,22 +54,42 @@ func newLoadBalancer(r model.Request, site model.Site, placement model.Placement
 		opts.AvailabilityZone = r.AvailabilityZone
 	}
 
-	if r.WantsVIP() && placement.PortID == "" {
-		opts.VipAddress = r.LoadBalancerIP.String()
+	if len(placement.Subnets) == 0 {
+		opts.VipAddress = askedVIP(r, model.IPv4, placement)
 	}
 	for i, subnet := range placement.Subnets {
+		address := askedVIP(r, model.FamilyOf(subnet.CIDR.Addr()), placement)
 		if i == 0 {
 			opts.VipSubnetID = subnet.ID
-			continue
+			opts.VipAddress = address
+		} else {
+			opts.AdditionalVips = append(opts.AdditionalVips, loadbalancers.AdditionalVip{SubnetID: subnet.ID, IPAddress: address})
 		}
-		vip := loadbalancers.AdditionalVip{SubnetID: subnet.ID}
-		if model.FamilyOf(subnet.CIDR.Addr()).Has(r.LoadBalancerIP) {
-			vip.IPAddress = opts.VipAddress
-			opts.VipAddress = ""
-		}
-		opts.AdditionalVips = append(opts.AdditionalVips, vip)
 	}
 	return opts
+}
+
+// askedVIP returns the address that a new load balancer's VIP of a family is to have, or "" for any.
+func askedVIP(r model.Request, family model.Family, placement model.Placement) string {
+	isOnlyFamily := len(placement.Families()) == 1
+	switch {
+	case placement.PortID != "":
+		return ""
+	case r.SecondIP.IsValid() && family == model.IPv6:
+		return r.SecondIP.String()
+	case r.WantsVIP() && (family.Has(r.LoadBalancerIP) || isOnlyFamily):
+		return r.LoadBalancerIP.String() // Octavia refuses one of the wrong family, and says so.
+	}
+	return ""
+}
+
+// checkSecondIP returns a notice if the load balancer lacks the IPv6 address that is asked for beside an IPv4 one.
+func checkSecondIP(r model.Request, o model.Observed) *report.Problem {
+	if !r.SecondIP.IsValid() || slices.Contains(model.VIPsOf(o.LoadBalancer), r.SecondIP) {
+		return nil
+	}
+	return report.Problemf(model.ReasonIPNotApplied, "%s has %s, which load balancer %s lacks, and Octavia cannot change its addresses", r.IPSetting(), r.SecondIP, o.LoadBalancer.ID).
+		WithRemedy("Remove that address, or create the Service anew as a dual-stack one")
 }
 
 // Predict returns as much of the load balancer that Create would make as Use needs, for a preview.
@@ -131,5 +151,5 @@ func CheckReplacement(r model.Request, o model.Observed, subnets []*model.Subnet
 	default:
 		return nil
 	}
-	return report.Problemf(model.ReasonIPNotApplied, "spec.loadBalancerIP %s %s", ip, why).WithRemedy("Correct or remove it")
+	return report.Problemf(model.ReasonIPNotApplied, "%s %s %s", r.IPSetting(), ip, why).WithRemedy("Correct or remove it")
 }

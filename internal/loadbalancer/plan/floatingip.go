@@ -101,7 +101,7 @@ func takeOffFloatingIP(r model.Request, o model.Observed) []Step {
 func addFloatingIP(p *Plan, r model.Request, o model.Observed) {
 	lb := o.LoadBalancer
 	if ignoresLoadBalancerIP(r, o) {
-		p.notice(report.Problemf(model.ReasonIPNotApplied, "spec.loadBalancerIP %s was not in effect when load balancer %s was adopted, so its address is kept", r.LoadBalancerIP, lb.ID).
+		p.notice(report.Problemf(model.ReasonIPNotApplied, "%s %s was not in effect when load balancer %s was adopted, so its address is kept", r.IPSetting(), r.LoadBalancerIP, lb.ID).
 			WithRemedy("To apply it, remove the field and set it again"))
 	}
 	chain := Chain{NeedsAll: true, OpensAddress: true}
@@ -162,9 +162,9 @@ func checkFloatingIP(r model.Request, o model.Observed) error {
 	case chosen == nil && o.FloatingIPSource.Err != nil:
 		return o.FloatingIPSource.Err
 	case chosen == nil && o.FloatingIPSource.NetworkID == "":
-		return report.Problemf(model.ReasonIPNotApplied, "spec.loadBalancerIP %s is not a floating IP of this project", requested).WithRemedy("Correct it")
+		return report.Problemf(model.ReasonIPNotApplied, "%s %s is not a floating IP of this project", r.IPSetting(), requested).WithRemedy("Correct it")
 	case chosen != nil && chosen.PortID != "":
-		return report.Problemf(model.ReasonIPNotApplied, "spec.loadBalancerIP %s is in use on port %s", requested, chosen.PortID).WithRemedy("Detach it, or choose another")
+		return report.Problemf(model.ReasonIPNotApplied, "%s %s is in use on port %s", r.IPSetting(), requested, chosen.PortID).WithRemedy("Detach it, or choose another")
 	case chosen != nil:
 		return cmp.Or(checkNotHeld(r, o, chosen), checkMayDetach(r, o))
 	}
@@ -224,7 +224,7 @@ func allocateFloatingIP(r model.Request, o model.Observed, requested netip.Addr)
 		return step(action, "allocate a floating IP")
 	}
 	action.Opts.FloatingIP = requested.String()
-	return step(action, "allocate floating IP %s, as spec.loadBalancerIP asks", requested)
+	return step(action, "allocate floating IP %s, as %s asks", requested, r.IPSetting())
 }
 
 func attachFloatingIP(r model.Request, o model.Observed, ip *model.FloatingIP) Step {

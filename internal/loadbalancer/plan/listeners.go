@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,8 +13,6 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
-
-const forwardedForHeader = "X-Forwarded-For"
 
 // addListeners adds the chains that give each port its listener and pool, and remove the Service's others.
 func addListeners(p *Plan, r model.Request, s model.Spec, o model.Observed) {
@@ -97,7 +94,7 @@ func deleteListener(r model.Request, o model.Observed, l *listeners.Listener) (s
 }
 
 // listenerTags returns a listener's tags with the Service's in place of any former ones.
-func listenerTags(r model.Request, o model.Observed, tags []string) []string {
+func listenerTags(r model.Request, o model.Observed, want model.Listener, tags []string) []string {
 	if !o.Version.HasTags() {
 		return nil
 	}
@@ -107,22 +104,23 @@ func listenerTags(r model.Request, o model.Observed, tags []string) []string {
 	}
 	tags = ownership.Service.Set(tags, r.Owner.UID)
 	tags = slices.DeleteFunc(tags, func(tag string) bool { return r.Owner.IsNamedBy(tag) || tag == "" })
-	return append(tags, r.Owner.LoadBalancerName())
+	tags = append(tags, r.Owner.LoadBalancerName())
+	return ownership.WithAsked(withHeaderTags(tags, want), want.Tags)
 }
 
 func newListener(r model.Request, o model.Observed, want model.Listener) listeners.CreateOpts {
 	opts := listeners.CreateOpts{
 		LoadbalancerID:         o.LoadBalancer.ID,
 		Name:                   r.Owner.PartName("listener", want.Index),
-		Tags:                   listenerTags(r, o, nil),
+		Tags:                   listenerTags(r, o, want, nil),
 		Protocol:               want.Protocol,
 		ProtocolPort:           want.Port.Number,
 		ConnLimit:              new(want.ConnectionLimit),
 		DefaultTlsContainerRef: want.TLSRef,
 		AllowedCIDRs:           want.AllowedCIDRs,
 	}
-	if want.ForwardsFor {
-		opts.InsertHeaders = map[string]string{forwardedForHeader: "true"}
+	if headers, _ := wantedHeaders(want, nil, nil); len(headers) > 0 {
+		opts.InsertHeaders = headers
 	}
 	if t := want.Timeouts; t != nil {
 		opts.TimeoutClientData = new(t.ClientData)
@@ -166,9 +164,12 @@ func tryOutListener(r model.Request, o model.Observed, want model.Listener) []St
 	opts.Name = model.Truncate("listener_trial_" + r.Owner.LoadBalancerName())
 	opts.AdminStateUp = new(false)
 	opts.ProtocolPort = sparePort(r, o)
-	annotation := model.ForwardedForAnnotation
-	if want.TLSRef != "" {
+	annotation := "an x-forwarded annotation"
+	switch {
+	case want.TLSRef != "":
 		annotation = model.TLSAnnotation
+	case want.ForwardsFor:
+		annotation = model.ForwardedForAnnotation
 	}
 	return []Step{
 		step(CreateListener{Placeholder: trialID, Opts: opts}, "try out a %s listener for port %d, as %s asks", want.Protocol, want.Port.Number, annotation),
@@ -213,16 +214,16 @@ func updateListener(r model.Request, o model.Observed, want model.Listener, have
 		opts.DefaultTlsContainerRef = new(want.TLSRef)
 		changed = append(changed, model.TLSAnnotation)
 	}
-	if strings.EqualFold(have.InsertHeaders[forwardedForHeader], "true") != want.ForwardsFor {
-		opts.InsertHeaders = new(withForwardedFor(have.InsertHeaders, want.ForwardsFor))
-		changed = append(changed, forwardedForHeader)
+	if headers, names := wantedHeaders(want, have.InsertHeaders, have.Tags); len(names) > 0 {
+		opts.InsertHeaders = &headers
+		changed = append(changed, names...)
 	}
 	if needsAllowedCIDRs(o, want, have) {
 		// A nil list would be sent as null.
 		opts.AllowedCIDRs = new(append([]string{}, want.AllowedCIDRs...))
 		changed = append(changed, "source ranges")
 	}
-	if tags := listenerTags(r, o, have.Tags); !isSameSet(have.Tags, tags) {
+	if tags := listenerTags(r, o, want, have.Tags); !isSameSet(have.Tags, tags) {
 		opts.Tags = &tags
 		changed = append(changed, "tags")
 	}
@@ -248,17 +249,6 @@ func updateListener(r model.Request, o model.Observed, want model.Listener, have
 
 func timeoutsOf(l *listeners.Listener) model.Timeouts {
 	return model.Timeouts{ClientData: l.TimeoutClientData, MemberConnect: l.TimeoutMemberConnect, MemberData: l.TimeoutMemberData, TCPInspect: l.TimeoutTCPInspect}
-}
-
-// withForwardedFor returns a copy of a listener's headers, with or without X-Forwarded-For.
-func withForwardedFor(headers map[string]string, isOn bool) map[string]string {
-	result := map[string]string{}
-	maps.Copy(result, headers)
-	delete(result, forwardedForHeader)
-	if isOn {
-		result[forwardedForHeader] = "true"
-	}
-	return result
 }
 
 // needsAllowedCIDRs reports whether a listener's source ranges have to be written.

@@ -83,7 +83,6 @@ func updateCurrentPoolMembers(r model.Request, o model.Observed, want model.List
 	if l == nil || o.PoolOf(l) == nil {
 		return nil
 	}
-	hasHealthPort := func(m pools.Member) bool { return m.MonitorPort != 0 && m.MonitorPort != m.ProtocolPort }
 	want.Pool.MonitorPort = model.Find(o.Members[l.DefaultPoolID], hasHealthPort).MonitorPort
 	return updateMembers(r, o, want, l.DefaultPoolID)
 }
@@ -119,6 +118,8 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 	}
 	return steps
 }
+
+func hasHealthPort(m pools.Member) bool { return m.MonitorPort != 0 && m.MonitorPort != m.ProtocolPort }
 
 func hasFailed(m pools.Member) bool { return m.ProvisioningStatus == model.StatusError }
 

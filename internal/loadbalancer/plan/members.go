@@ -99,17 +99,28 @@ func resolveMembers(pool model.Pool, current []pools.Member) []pools.Member {
 		add(m.NodeName, m.Address, cmp.Or(m.SubnetID, pool.SubnetID), role)
 	}
 
-	kept := sets.New[string]()
+	if len(pool.Members) > 0 {
+		current = keptMembers(pool, current)
+	}
+	for _, m := range current {
+		add(m.Name, keyOf(m).address, m.SubnetID, roleOf(m))
+	}
+	return members
+}
+
+// keptMembers returns those of a pool's current members that are of its Kept Nodes.
+func keptMembers(pool model.Pool, current []pools.Member) (kept []pools.Member) {
+	names := sets.New[string]()
 	for _, node := range pool.Kept {
-		kept.Insert(node.Name)
+		names.Insert(node.Name)
 	}
 	for _, m := range current {
 		// Every provider has put the Node's name in the member's, between underscores.
-		if len(pool.Members) == 0 || kept.HasAny(strings.Split(strings.TrimSuffix(m.Name, backupSuffix), "_")...) {
-			add(m.Name, keyOf(m).address, m.SubnetID, roleOf(m))
+		if names.HasAny(strings.Split(strings.TrimSuffix(m.Name, backupSuffix), "_")...) {
+			kept = append(kept, m)
 		}
 	}
-	return members
+	return kept
 }
 
 // CurrentMemberSubnet returns the subnet that the Service's members are reached on now.

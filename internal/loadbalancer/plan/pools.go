@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
@@ -35,7 +37,7 @@ func createPool(r model.Request, o model.Observed, want model.Listener, listener
 		opts.Persistence = new(persistenceOf(want.Pool))
 	}
 	if o.Version.HasTags() {
-		opts.Tags = []string{ownership.Service.Tag(r.Owner.UID)}
+		opts.Tags = ownership.WithAsked([]string{ownership.Service.Tag(r.Owner.UID)}, want.Pool.Tags)
 	}
 	create := step(CreatePool{Placeholder: newPoolID(want), Opts: opts}, "create the %s pool of port %s", want.Pool.Protocol, want.Port)
 	return append([]Step{create}, fillPool(r, o, want, newPoolID(want))...)
@@ -79,6 +81,9 @@ func updatePool(o model.Observed, want model.Listener, have *pools.Pool) (steps 
 	if persistence := persistenceOf(want.Pool); have.Persistence.Type != persistence.Type {
 		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence, AdminStateUp: adminStateUp}}, "set the session affinity of port %s", want.Port))
 	}
+	if tags := model.WithTags(ownership.WithAsked(have.Tags, want.Pool.Tags)); o.Version.HasTags() && !isSameSet(have.Tags, tags) {
+		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Tags: &tags, AdminStateUp: adminStateUp}}, "set the tags of the pool of port %s", want.Port))
+	}
 	if method := want.Pool.Method; have.LBMethod != string(method) {
 		s := step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{LBMethod: method, AdminStateUp: adminStateUp}}, "set the algorithm of port %s to %s", want.Port, method)
 		s.ToleratedAs = model.ReasonMethodUnknown
@@ -115,8 +120,8 @@ func replacePool(r model.Request, o model.Observed, want model.Listener, l *list
 func fillPool(r model.Request, o model.Observed, want model.Listener, poolID string) (steps []Step) {
 	have := o.Monitors[poolID]
 	monitor := want.Pool.Monitor
-	// The old monitor goes before the members change, so that it never probes a port that is meant for another type.
-	if have != nil && (monitor == nil || have.Type != monitor.Type) {
+	// The old monitor goes before the members change, so that it never probes a port that is meant for another.
+	if have != nil && (monitor == nil || have.Type != monitor.Type || changesWhatIsProbed(want.Pool, have, o.Members[poolID])) {
 		steps = append(steps, step(DeleteMonitor{ID: have.ID}, "delete the health monitor of port %s", want.Port))
 		have = nil
 	}
@@ -131,11 +136,25 @@ func fillPool(r model.Request, o model.Observed, want model.Listener, poolID str
 	return steps
 }
 
+// changesWhatIsProbed reports whether an HTTP monitor goes from kube-proxy's health port to the application, or back.
+func changesWhatIsProbed(want model.Pool, have *monitors.Monitor, members []pools.Member) bool {
+	if want.Monitor.URLPath == "" || want.Monitor.URLPath == have.URLPath || len(members) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(members, hasHealthPort) != (want.MonitorPort != 0)
+}
+
 func isSameMonitor(want model.Monitor, have *monitors.Monitor) bool {
 	hasPath := want.URLPath == "" || want.URLPath == have.URLPath
 	hasTimes := want.Delay == have.Delay && want.Timeout == have.Timeout
 	hasRetries := want.MaxRetries == have.MaxRetries && want.MaxRetriesDown == have.MaxRetriesDown
-	return hasPath && hasTimes && hasRetries
+	return hasPath && hasCodes(want, have) && hasTimes && hasRetries
+}
+
+const defaultExpectedCodes = "200"
+
+func hasCodes(want model.Monitor, have *monitors.Monitor) bool {
+	return want.Type != monitors.TypeHTTP || cmp.Or(want.ExpectedCodes, defaultExpectedCodes) == cmp.Or(have.ExpectedCodes, defaultExpectedCodes)
 }
 
 func createMonitor(r model.Request, want model.Listener, poolID string) Step {
@@ -152,7 +171,7 @@ func createMonitor(r model.Request, want model.Listener, poolID string) Step {
 	}
 	if m.Type == monitors.TypeHTTP {
 		opts.HTTPMethod = "GET"
-		opts.ExpectedCodes = "200"
+		opts.ExpectedCodes = cmp.Or(m.ExpectedCodes, defaultExpectedCodes)
 	}
 	return step(CreateMonitor{Opts: opts}, "create the %s health monitor of port %s", m.Type, want.Port)
 }
@@ -160,6 +179,9 @@ func createMonitor(r model.Request, want model.Listener, poolID string) Step {
 func updateMonitor(want model.Listener, have *monitors.Monitor) Step {
 	m := want.Pool.Monitor
 	opts := monitors.UpdateOpts{Delay: m.Delay, Timeout: m.Timeout, MaxRetries: m.MaxRetries, MaxRetriesDown: m.MaxRetriesDown, URLPath: m.URLPath}
+	if !hasCodes(*m, have) {
+		opts.ExpectedCodes = cmp.Or(m.ExpectedCodes, defaultExpectedCodes)
+	}
 	if !have.AdminStateUp {
 		opts.AdminStateUp = new(true)
 	}

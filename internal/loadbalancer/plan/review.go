@@ -70,6 +70,17 @@ func CheckParts(o model.Observed) *report.Problem {
 	return CheckMembers(o)
 }
 
+// checkSomeMemberIsWell returns a notice for the first port whose monitor finds all the members down.
+func checkSomeMemberIsWell(o model.Observed) *report.Problem {
+	for _, l := range o.Listeners {
+		if pool := o.PoolOf(l); pool != nil && o.Monitors[pool.ID] != nil && pool.OperatingStatus == model.StatusError {
+			return report.Problemf(model.ReasonNoHealthyMembers, "the health monitor of port %d finds no member well", l.ProtocolPort).
+				WithRemedy("Check that the Service has ready pods, and that the Nodes' security groups let the load balancer reach the node port and the health port")
+		}
+	}
+	return nil
+}
+
 // CheckNothingIsLeft returns a Problem if Octavia took every step of a Plan, and still lacks some of what they asked for.
 func CheckNothingIsLeft(r model.Request, s model.Spec, o model.Observed) *report.Problem {
 	var p Plan

@@ -30,6 +30,9 @@ func tidyLoadBalancer(r model.Request, o model.Observed) []Step {
 		if !slices.Contains(after, ownership.IgnoredIP.Tag(r.LoadBalancerIP.String())) {
 			after = ownership.IgnoredIP.Set(after, "")
 		}
+		if o.Version.HasTags() {
+			after = ownership.WithAsked(after, r.Tags)
+		}
 	}
 	after = withOwnTags(r, o, after)
 
@@ -43,6 +46,19 @@ func tidyLoadBalancer(r model.Request, o model.Observed) []Step {
 		report.Problemf(model.ReasonRename, "load balancer %s is renamed from %q to %q", lb.ID, lb.Name, name).WithRemedy("Nothing needs doing"),
 	}
 	return steps
+}
+
+// checkMayTag returns a notice if tags that the Service asks for are not set.
+func checkMayTag(r model.Request, s model.Spec, o model.Observed) *report.Problem {
+	asksForPartTags := slices.ContainsFunc(s.Listeners, func(l model.Listener) bool { return len(l.Tags)+len(l.Pool.Tags) > 0 })
+	switch {
+	case !o.Version.HasTags() && (len(r.Tags) > 0 || asksForPartTags):
+		return report.Problemf(model.ReasonProviderLimit, "tags take Octavia 2.5, so the Service's are not set").WithRemedy("Remove those annotations")
+	case !o.IsOwner && len(r.Tags) > 0:
+		return report.Problemf(model.ReasonNotOurs, "the Service only shares load balancer %s, so the annotation %s is ignored", o.LoadBalancer.ID, model.TagsAnnotation).
+			WithRemedy("Put it on the Service that owns the load balancer, or use listener-tags")
+	}
+	return nil
 }
 
 // withOwnTags returns a load balancer's tags with those that the Service should have

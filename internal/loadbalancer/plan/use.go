@@ -31,6 +31,9 @@ func Use(r model.Request, s model.Spec, o model.Observed) Plan {
 	p.addVital(takeOffFloatingIP(r, o)...)
 	groupBefore, groupAfter := planGroups(r, s.SecurityGroup, o)
 	p.add(groupBefore...)
+	p.notice(checkSomeMemberIsWell(o))
+	p.notice(checkSecondIP(r, o))
+	p.notice(checkMayTag(r, s, o))
 	p.notice(checkOtherGroups(s, o))
 	p.notice(checkMembersHaveGroup(s.SecurityGroup, o))
 	if isOVN(o) {
