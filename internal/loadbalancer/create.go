@@ -13,7 +13,7 @@ import (
 // create makes a bare load balancer, and returns errLookAgain so that it is found and filled.
 // isMissing is set if the one in the Service's annotation does not exist.
 func (p *pass) create(ctx context.Context, isMissing bool) error {
-	site, placement, nodes, err := p.prepareToCreate(ctx)
+	site, placement, nodes, err := p.prepareToCreate(ctx, p.request)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (p *pass) create(ctx context.Context, isMissing bool) error {
 }
 
 // prepareToCreate works out where a new load balancer goes, and fails if that could not serve the Service.
-func (p *pass) prepareToCreate(ctx context.Context) (site model.Site, placement model.Placement, nodes []model.Node, err error) {
+func (p *pass) prepareToCreate(ctx context.Context, r model.Request) (site model.Site, placement model.Placement, nodes []model.Node, err error) {
 	if err := model.JoinFaults(p.request.Faults); err != nil {
 		return site, placement, nil, err
 	}
@@ -56,13 +56,13 @@ func (p *pass) prepareToCreate(ctx context.Context) (site model.Site, placement 
 		return site, placement, nil, err
 	}
 	nodes = p.source.Nodes()
-	placement, err = p.placer(nodes).place(ctx)
+	placement, err = placer{cloud: p.cloud, request: r, version: p.version, nodes: nodes}.place(ctx)
 	if err != nil {
 		return site, placement, nil, blame(err, p.source, model.PartLoadBalancer)
 	}
 	site = model.Site{
 		Version:       p.version,
-		IsOVN:         p.request.Provider == model.ProviderOVN,
+		IsOVN:         r.Provider == model.ProviderOVN,
 		Families:      placement.Families(),
 		IsCreatedByUs: true,
 	}
@@ -161,7 +161,7 @@ func (p *pass) needsAnotherVIP(ctx context.Context, o model.Observed) (bool, err
 	if err != nil {
 		return false, err
 	}
-	if obstacle := plan.CheckReplacement(p.request, o, subnets); obstacle != nil {
+	if obstacle := plan.CheckVIPChange(p.request, o, subnets); obstacle != nil {
 		p.notice(obstacle)
 		return false, nil
 	}

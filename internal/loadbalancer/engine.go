@@ -65,6 +65,8 @@ type Result struct {
 	Defect *report.Problem
 	// RequeueAfter is not 0 if a replacement needs another pass then.
 	RequeueAfter time.Duration
+	// Announcement is not empty if the floating IP has moved to another load balancer, and says so.
+	Announcement string
 	// IsMissing is set if the cloud has no load balancer of the Service's.
 	IsMissing bool
 	// Notices are problems that stopped nothing.
@@ -111,9 +113,8 @@ type history struct {
 	generation int64
 	// refusedIP is kept for as long as the Service asks for that address.
 	refusedIP model.RefusedIP
-	// drainingID is a load balancer that has been replaced, and may go at drainedAt. A restart gives it the whole time again.
-	drainingID string
-	drainedAt  time.Time
+	// replacement is zero unless one is under way.
+	replacement replacementMemory
 	// pools is nil unless the Service follows endpoints, and nothing was written since they were read.
 	pools *knownPools
 	// members spare a drift check its lists of them. They are nil if anything was written since they were read.

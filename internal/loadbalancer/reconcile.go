@@ -96,9 +96,7 @@ func namesakeNotice(id string) *report.Problem {
 // use makes a load balancer serve the Service.
 func (p *pass) use(ctx context.Context, o model.Observed) error {
 	if o.LoadBalancer.ProvisioningStatus == model.StatusError {
-		p.history.pools = nil
-		_, err := p.apply(ctx, plan.Broken(o), o, guard{source: p.source})
-		return err
+		return p.useBroken(ctx, o)
 	}
 	spec, inputs, err := p.specify(ctx, &o)
 	if err != nil {
@@ -117,10 +115,11 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 		reviewErr := p.review(ctx, applied{steps: steps, executor: x, hasWorked: err == nil, spec: spec, inputs: inputs, before: o})
 		err = cmp.Or(err, reviewErr)
 	}
-	// What this load balancer cannot do, its successor may.
-	if err == nil || len(spec.Faults) > 0 && !errors.Is(err, ErrOutdated) {
-		if err := p.advanceReplacement(ctx, o); err != nil {
-			return err
+	// A setting that the old provider refuses must not block its replacement.
+	isFrozen := len(spec.Faults) > 0 && !errors.Is(err, ErrOutdated)
+	if err == nil || isFrozen {
+		if restart := p.advanceReplacement(ctx, o); restart != nil {
+			return restart
 		}
 	}
 	switch {
@@ -134,6 +133,20 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 	p.result.LoadBalancerID = o.LoadBalancer.ID
 	p.result.Addresses = addressesToPublish(p.request, spec, o.LoadBalancer, x.writer.addressOf(steps.FloatingIPID))
 	return nil
+}
+
+// useBroken is use for a load balancer in ERROR. That takes no changes, but it can be replaced.
+func (p *pass) useBroken(ctx context.Context, o model.Observed) error {
+	p.history.pools = nil
+	_, err := p.apply(ctx, plan.Broken(o), o, guard{source: p.source})
+	if p.replacement == nil && !p.request.AllowsReplacement || o.AttachedIP() == nil {
+		return err
+	}
+	if _, _, readErr := p.specify(ctx, &o); readErr != nil {
+		return err
+	}
+	restart := p.advanceReplacement(ctx, o)
+	return cmp.Or(restart, err)
 }
 
 // updateMembers keeps a load balancer that the Service is leaving in step with the Nodes.

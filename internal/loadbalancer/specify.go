@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
@@ -31,9 +29,7 @@ func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec,
 	}
 	spec = withFault(p.checkedSpec(ctx, inputs.site, inputs.nodes, *o), subnetFault)
 	spec = plan.WithMaxMembers(p.request, spec, *o)
-	if p.replacement != nil && spec.SecurityGroup.IsManaged {
-		spec.SecurityGroup.Rules = withRules(spec.SecurityGroup.Rules, p.replacement.rules)
-	}
+	spec.SecurityGroup = p.withNeedsOfOther(o.LoadBalancer, spec.SecurityGroup)
 	if err := p.cloud.observeGroups(ctx, p.request.Owner, plan.MembersNeedingPorts(spec, *o), o); err != nil {
 		return spec, inputs, err
 	}
@@ -51,7 +47,7 @@ func (p *pass) specify(ctx context.Context, o *model.Observed) (spec model.Spec,
 // memberSubnet returns the subnet that the Service asks for. If it cannot have that, it returns the one that its members are on, and why.
 func (p *pass) memberSubnet(ctx context.Context, nodes []model.Node, o model.Observed) (subnet model.Subnet, fault *report.Problem, err error) {
 	fault = plan.RestrictionOnMemberSubnet(p.request, o)
-	if fault == nil && !p.request.IsMemberSubnetInDoubt {
+	if fault == nil && !p.request.IsMemberSubnetInDoubt && !plan.KeepsMemberSubnet(p.request, o) {
 		subnet, err = p.placer(nodes).memberSubnet(ctx, o.LoadBalancer.VipSubnetID)
 		if !openstack.Is(err, openstack.NotFound) {
 			return subnet, nil, err
@@ -84,17 +80,6 @@ func (p *pass) checkedSpec(ctx context.Context, site model.Site, nodes []model.N
 		fault = p.cloud.checkCertificates(ctx, p.request.BarbicanRefs, o.Listeners)
 	}
 	return withFault(spec, fault)
-}
-
-func withRules(rules, more []model.Rule) []model.Rule {
-	present := sets.New(rules...)
-	for _, rule := range more {
-		if !present.Has(rule) {
-			present.Insert(rule)
-			rules = append(rules, rule)
-		}
-	}
-	return rules
 }
 
 func withFault(spec model.Spec, fault *report.Problem) model.Spec {

@@ -42,8 +42,8 @@ const (
 	Former Kind = prefix + "former_"
 	// Replaces has the ID of the load balancer that this one was made to replace, a dot, and a digest of the settings that it was made for.
 	Replaces Kind = prefix + "replaces_"
-	// Asked has a digest of each tag that a Service has asked for on the object, with dots between them. See WithAsked.
-	Asked Kind = prefix + "asked_"
+	// UserTags has a digest of each tag that a Service has asked for on the object, with dots between them. See WithUserTags.
+	UserTags Kind = prefix + "asked_"
 	// Header has the name of a header that a listener inserts because its Service asks for it.
 	Header Kind = prefix + "header_"
 	// Route has a pod CIDR that we route to a port, with "_" for the "/".

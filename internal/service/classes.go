@@ -1,8 +1,6 @@
 package service
 
 import (
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
 	servicehelper "k8s.io/cloud-provider/service/helpers"
 
@@ -10,10 +8,6 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
-
-// classFinalizer is on the Services of our class, in place of the framework's. The framework's controller, as in OCCM,
-// takes its own off any Service that is deleted, and would not wait for us. It is a stored format.
-const classFinalizer = ownPrefix + "cleanup"
 
 // classes says which Services are ours, by spec.loadBalancerClass. The zero value takes those that have none.
 // It is read once, at the start, so that no reload changes whose a Service is in the middle of a pass.
@@ -49,55 +43,22 @@ func (c classes) mayUseOctavia(service *v1.Service) bool {
 	return c.wants(service) || asksForLoadBalancer(service) && (service.Spec.LoadBalancerClass == nil || hasClassFinalizer(service))
 }
 
-// hasFinalizer reports whether a Service has one that may be ours to remove.
-func (c classes) hasFinalizer(service *v1.Service) bool {
-	return hasClassFinalizer(service) || !c.leavesUnclassed && servicehelper.HasLBFinalizer(service)
-}
-
 // getsPass reports whether a Controller that has just started makes a pass over a Service.
 func (c classes) getsPass(service *v1.Service) bool {
 	return c.wants(service) || c.hasFinalizer(service) && c.checkNotLeftBehind(service) == nil
 }
 
-// checkNotLeftBehind returns a Problem for a Service that we served under other settings. It has not changed, so its load balancer is not released.
+// checkNotLeftBehind returns a Problem for a Service that we served under other settings. It is taken not to have changed, so its load balancer is not released.
 func (c classes) checkNotLeftBehind(service *v1.Service) *report.Problem {
 	const leftAlone = ", so its load balancer is neither kept up nor deleted"
 	class := service.Spec.LoadBalancerClass
 	switch {
 	case class != nil && *class != c.own && hasClassFinalizer(service):
-		return report.Problemf(model.ReasonClassNotServed, "the Service has the class %q, which is no longer service-class in the cloud config"+leftAlone, *class).
-			WithRemedy("Set service-class back; or change the Service's type to ClusterIP, which has its load balancer deleted")
+		return report.Problemf(model.ReasonClassNotServed, "the Service has the class %q, which is not service-class in the cloud config, and has our finalizer"+leftAlone, *class).
+			WithRemedy("If service-class has changed, set it back. Or change the Service's type to ClusterIP, which has its load balancer deleted")
 	case class == nil && c.leavesUnclassed && !hasClassFinalizer(service) && servicehelper.HasLBFinalizer(service) && whereaboutsIn(service) != whereabouts{}:
 		return report.Problemf(model.ReasonClassNotServed, "the Service has no class, and serve-unclassed is now false"+leftAlone).
 			WithRemedy("Set serve-unclassed back; or, if another controller serves it now, remove the annotation " + model.LocationAnnotation)
 	}
 	return nil
-}
-
-func hasClassFinalizer(service *v1.Service) bool {
-	return slices.Contains(service.Finalizers, classFinalizer)
-}
-
-// finalizerFor returns the one that a Service of ours gets.
-func finalizerFor(service *v1.Service) string {
-	if service.Spec.LoadBalancerClass != nil {
-		return classFinalizer
-	}
-	return servicehelper.LoadBalancerCleanupFinalizer
-}
-
-func needsFinalizer(service *v1.Service) bool {
-	return !slices.Contains(service.Finalizers, finalizerFor(service))
-}
-
-func addFinalizer(service *v1.Service) {
-	if needsFinalizer(service) {
-		service.Finalizers = append(service.Finalizers, finalizerFor(service))
-	}
-}
-
-func (c classes) removeFinalizers(service *v1.Service) {
-	service.Finalizers = slices.DeleteFunc(service.Finalizers, func(name string) bool {
-		return name == classFinalizer || name == servicehelper.LoadBalancerCleanupFinalizer && !c.leavesUnclassed
-	})
 }

@@ -88,6 +88,8 @@ func (c *cluster) findCloud(ctx context.Context, engine *loadbalancer.Engine, se
 		return scope, nil
 	}
 	switch {
+	case found != nil && whereaboutsIn(service).Location == model.Location{}:
+		return found, nil // A record that is only a name is outdated by a change of that name.
 	case recordedName != "":
 		return nil, cloudRemoved(whereaboutsIn(service)) // Whatever has been found is a leftover, with another address.
 	case found != nil:

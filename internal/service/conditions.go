@@ -33,12 +33,12 @@ type assessment struct {
 	generation int64
 }
 
-// degradingReasons are those of the notices that mean "not as asked". The others are of something that is over, or has no effect.
+// degradingReasons are those of the notices that mean "not as asked". The others are of something that is over, or does no harm.
 var degradingReasons = []report.Reason{
 	model.ReasonNoHealthyMembers, model.ReasonNoMembers, model.ReasonInError, model.ReasonSourceRangesIgnored, model.ReasonTooManyNodesDown,
 	model.ReasonReplacing, model.ReasonNotReplaced, model.ReasonCloudNotChanged, model.ReasonIPNotApplied, model.ReasonForcedInternal,
 	model.ReasonSingleStack, model.ReasonProviderLimit, model.ReasonInvalidSetting, model.ReasonMethodUnknown, model.ReasonNodeLeftOut,
-	model.ReasonMonitorMissing, model.ReasonEndpointsUnknown,
+	model.ReasonMonitorMissing, model.ReasonEndpointsUnknown, model.ReasonUnknownAnnotation,
 }
 
 // troubleOf returns the worst of what a pass that worked has found, or nil. degradingReasons has the worst first.
@@ -70,7 +70,7 @@ func (a assessment) writeTo(service *v1.Service) {
 			ready.Message = a.trouble.Error()
 		}
 		degraded.Reason = ready.Reason
-		degraded.Message = "The load balancer does not serve yet; see " + conditionReady + "."
+		degraded.Message = "The load balancer does not serve; see " + conditionReady + "."
 	} else if a.trouble != nil {
 		degraded = metav1.Condition{Type: conditionDegraded, Status: metav1.ConditionTrue, Reason: string(a.trouble.Reason), Message: a.trouble.Error()}
 	}
@@ -102,6 +102,7 @@ func hasStaleConditions(service *v1.Service) bool {
 // assess makes the conditions due. They are written once for each call, so that two controllers cannot fight over them at full speed.
 func (s *state) assess(a assessment) {
 	a.generation = s.service.Generation
+	a.isMissing = s.isMissing
 	s.assessed = &a
 	s.unwritten = &a
 }
@@ -109,6 +110,7 @@ func (s *state) assess(a assessment) {
 // assessOnce is assess for a state that is found again at every change of the Service, our own writes included.
 func (s *state) assessOnce(a assessment) {
 	a.generation = s.service.Generation
+	a.isMissing = s.isMissing
 	if s.assessed == nil || !reflect.DeepEqual(*s.assessed, a) {
 		s.assess(a)
 	}
@@ -123,14 +125,17 @@ func (c *Controller) warn(s *state, a assessment) {
 	}
 }
 
-// patch is Reporter.PatchService, and takes any conditions that are due along.
+// patch is Reporter.PatchService, and takes any conditions that are due along. Once that has
+// been refused it no longer does, so that a policy against conditions holds up nothing else.
 func (c *Controller) patch(ctx context.Context, s *state, service *v1.Service, what string, edit func(*v1.Service)) error {
+	if s.unwritten == nil || s.writesConditionsAlone {
+		return c.reporter.PatchService(ctx, service, what, edit)
+	}
 	err := c.reporter.PatchService(ctx, service, what, func(edited *v1.Service) {
 		edit(edited)
-		if s.unwritten != nil {
-			s.unwritten.writeTo(edited)
-		}
+		s.unwritten.writeTo(edited)
 	})
+	s.writesConditionsAlone = report.IsRefusal(err)
 	if err == nil {
 		s.unwritten = nil
 	}
@@ -152,5 +157,10 @@ func (c *Controller) publishConditions(ctx context.Context, s *state) error {
 		s.unwritten = nil
 		return nil
 	}
-	return c.patch(ctx, s, service, "set the Service's conditions", func(*v1.Service) {})
+	if err := c.reporter.PatchService(ctx, service, "set the Service's conditions", s.unwritten.writeTo); err != nil {
+		return err
+	}
+	s.unwritten = nil
+	s.writesConditionsAlone = false
+	return nil
 }

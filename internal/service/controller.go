@@ -123,13 +123,14 @@ func (c *Controller) Reconcile(ctx context.Context, k key) reconcile.Result {
 func (c *Controller) serve(ctx context.Context, s *state) error {
 	service := s.service
 	s.isFinished = false
-	if problem := s.classes.checkNotLeftBehind(service); problem != nil {
+	// The classes do not change while we run, so if it has been ours, it is the Service that has changed.
+	if problem := s.classes.checkNotLeftBehind(service); problem != nil && !s.isOurs {
 		c.reporter.Warn(service, report.WarningOf(cannotReconcile, problem))
 		s.assessOnce(assessment{isWithdrawn: true})
 		return nil
 	}
 	// One that has been ours can lose its finalizer and its type at once.
-	needsWork := s.classes.getsPass(service) || s.isOurs && service.DeletionTimestamp == nil
+	needsWork := s.classes.wants(service) || s.classes.hasFinalizer(service) || s.isOurs && service.DeletionTimestamp == nil
 	if problem := checkNotPaused(service); needsWork && problem != nil {
 		c.pause(s, problem)
 		return nil

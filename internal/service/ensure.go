@@ -97,11 +97,15 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 	s.interruptedChecks = 0
 	s.inputs = source.inputs()
 	s.location = whereaboutsOf(result.Location, source.scope)
+	s.isMissing = result.IsMissing || s.isMissing && s.location == whereabouts{}
 	s.lostIPs.add(result.LostIPs)
 	c.wakeSharers(result)
 	result.Notices = source.explainAll(result.Notices)
 	c.reporter.Notify(service, result.Notices)
 	c.announceMembers(service, result)
+	if result.Announcement != "" {
+		c.reporter.Announce(service, reasonUpdated, result.Announcement)
+	}
 	if ctx.Err() != nil || errors.Is(err, loadbalancer.ErrOutdated) {
 		// The work is half done. It is due again even if the edit has been undone by now.
 		s.backOff.retryAt = time.Now()
@@ -114,7 +118,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		s.backOff.retriesQuickly = isShifting && s.hasBeenPublished && passesByItself(problem)
 		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
 		s.isEnsuredUnannounced = false
-		c.warn(s, assessment{trouble: problem, isMissing: result.IsMissing})
+		c.warn(s, assessment{trouble: problem})
 		if isSettingUp {
 			c.events.ensureFailed(service, problem)
 		}

@@ -193,13 +193,27 @@ func (b specBuilder) wouldFollowEndpoints() bool {
 		return false
 	case b.set.DynamicMembers != nil:
 		return true // It is asked for in so many words.
+	case b.set.MaxMembers > 0:
+		return true // A monitor finds pods only among the members.
 	case b.site.IsOVN || isAllTCP:
 		return true // An update resets no flow.
 	}
 	return !b.doMonitorsFindPods()
 }
 
+// maxMembers is 0 under Local if it cannot be known where the pods are, since a limit could then leave them all out.
+func (b specBuilder) maxMembers() int {
+	if isLocal(b.service) && (!b.request.FollowsEndpoints || b.traffic.endpoints.Status == endpoints.Forbidden) {
+		return 0
+	}
+	return int(min(b.set.MaxMembers, maxMembers))
+}
+
 func (b specBuilder) trafficNotices(membership model.Membership) (notices []*report.Problem) {
+	if limit := b.set.MaxMembers; limit > 0 && b.maxMembers() == 0 && uint(len(membership.Members)) > limit {
+		notices = append(notices, report.Problemf(model.ReasonInvalidSetting, "max-members is not applied, since with externalTrafficPolicy: Local it could leave out every Node that has a pod").
+			WithRemedy("Turn dynamic-members on, and let the controller read EndpointSlices"))
+	}
 	if b.wouldFollowEndpoints() && b.traffic.endpoints.Status == endpoints.Forbidden {
 		notices = append(notices, report.Problemf(model.ReasonEndpointsUnknown,
 			"the permission to list and watch endpointslices.discovery.k8s.io is missing, so Nodes without a pod stay active members, and a rollout can lose requests").

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -33,7 +34,7 @@ func (b specBuilder) monitorOf(index int) (_ *model.Monitor, healthPort int) {
 	case set.applicationPath(port) != "" && canSpeakHTTP:
 		monitor.Type = monitors.TypeHTTP
 		monitor.URLPath = set.applicationPath(port)
-		monitor.ExpectedCodes = set.monitorCodes
+		monitor.ExpectedCodes = cmp.Or(set.monitorCodes, "200")
 	case isLocal(b.service) && canSpeakHTTP:
 		monitor.Type = monitors.TypeHTTP
 		monitor.URLPath = "/healthz"
@@ -59,8 +60,8 @@ func (b specBuilder) isMonitored(set *settings, port model.Port) bool {
 	return isLocal(b.service) && b.site.IsCreatedByUs
 }
 
-// leavesAMonitorUnsaid reports whether no setting says if one of the ports is to have a monitor.
-func (b specBuilder) leavesAMonitorUnsaid() bool {
+// hasPortWithoutMonitorSetting reports whether no setting says if one of the ports is to have a monitor.
+func (b specBuilder) hasPortWithoutMonitorSetting() bool {
 	for index, port := range b.request.Ports {
 		if set := b.set.ofPorts[index]; set.CreateMonitor == nil && set.applicationPath(port) == "" {
 			return true

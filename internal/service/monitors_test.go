@@ -16,11 +16,11 @@ func TestAMonitorOfTheApplication(t *testing.T) {
 		changes []change
 		want    string
 	}{
-		"a path turns it on":                   {[]change{path}, "HTTP /ready  on 0"},
+		"a path turns it on":                   {[]change{path}, "HTTP /ready 200 on 0"},
 		"so do codes":                          {[]change{annotated("health-monitor-expected-codes", "200 - 299")}, "HTTP / 200-299 on 0"},
-		"it wins over the configuration":       {[]change{path, offInConfig}, "HTTP /ready  on 0"},
+		"it wins over the configuration":       {[]change{path, offInConfig}, "HTTP /ready 200 on 0"},
 		"but not over the annotation":          {[]change{path, annotated("enable-health-monitor", "false")}, "none"},
-		"under Local it asks the node port":    {[]change{path, local}, "HTTP /ready  on 0"},
+		"under Local it asks the node port":    {[]change{path, local}, "HTTP /ready 200 on 0"},
 		"an empty path leaves the health port": {[]change{path, local, annotated("health-monitor-expected-codes", "204"), annotated("health-monitor-url-path.80", "")}, "HTTP /healthz  on 32000"},
 		"UDP does not speak HTTP":              {[]change{path, transport(v1.ProtocolUDP)}, "none"},
 	} {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,10 @@ func (s *settings) readPorts(ports []v1.ServicePort, unread map[string]string) {
 				s.ofPorts[i] = s.ofPorts[i].withSuffix(suffix, unread)
 				read = append(read, s.ofPorts[i].portKeys...)
 			}
+		}
+		if own := s.ofPorts[i]; own != s && cmp.Or(ports[i].Protocol, v1.ProtocolTCP) != v1.ProtocolTCP {
+			own.proxy = ""
+			own.DefaultTLSContainerRef = ""
 		}
 		s.addFaults(s.ofPorts[i].faults...)
 		s.checkHeaders(s.ofPorts[i], ports[i])

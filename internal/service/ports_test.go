@@ -59,6 +59,11 @@ func TestASuffixCanTurnASettingOff(t *testing.T) {
 	assert.Equal(t, []string{"HTTP>HTTP", "UDP>UDP", "TCP>PROXY"}, protocols(annotated("x-forwarded-port.443", "true"), annotated("proxy-protocol.53", "v1")))
 }
 
+func TestTheProxyProtocolOnAUDPPortChangesNothing(t *testing.T) {
+	assert.False(t, givenWith(threePorts, annotated("proxy-protocol.dns", "v2")).settings().hasProxyPort())
+	assert.True(t, givenWith(threePorts, annotated("proxy-protocol.53", "v2")).settings().hasProxyPort())
+}
+
 func TestASuffixThatHasNoEffectIsAWarning(t *testing.T) {
 	for key, want := range map[string]string{
 		"connection-limit.http":  "no port's name or number",

@@ -33,7 +33,7 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		TakeOverFrom:     set.takeOverFrom,
 		RecordedAddress:  model.ParseIP(set.recordedAddress),
 		RecordedLocation: whereaboutsIn(service).Location,
-		OnlyTagsAreProof: set.servedClasses.isForeign(service),
+		OnlyTagsAreProof: set.serviceClasses.isForeign(service),
 
 		Ports:           portsOf(service),
 		Families:        familiesOf(service),
@@ -55,7 +55,6 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		FollowsEndpoints: isLocal(service) && set.hasDynamicMembers(),
 
 		AllowsReplacement: set.allowsReplacement,
-		MaxMembers:        int(min(set.MaxMembers, maxMembers)),
 
 		MaxSharedServices: set.MaxShared,
 		CascadeDelete:     set.CascadeDelete,
@@ -69,7 +68,7 @@ func buildRequest(service *v1.Service, set *settings, owner model.Owner) model.R
 		request.BarbicanRefs = set.certificates()
 	}
 	// The status of another controller's Service was written by that one.
-	if !set.servedClasses.isForeign(service) {
+	if !set.serviceClasses.isForeign(service) {
 		request.IsPublished = isPublished(service)
 		request.PublishedIPs = publishedIPs(service)
 		request.PublishesHostname = slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(ingress v1.LoadBalancerIngress) bool { return ingress.IP == "" })

@@ -27,8 +27,8 @@ type settings struct {
 	annotated, class config.LoadBalancerNetworks
 	classes          map[string]*config.LoadBalancerNetworks
 
-	// servedClasses has nothing to do with those. It is set by sourceOf.
-	servedClasses classes
+	// serviceClasses are the values of spec.loadBalancerClass that are served. sourceOf sets them.
+	serviceClasses classes
 
 	allowsReplacement bool
 	loadBalancerID    string

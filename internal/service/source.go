@@ -30,7 +30,7 @@ type source struct {
 
 func (c *cluster) sourceOf(service *v1.Service, scope *cloud.Scope) *source {
 	set := readSettings(service, scope.Config)
-	set.servedClasses = c.classes
+	set.serviceClasses = c.classes
 	owner := ownerOf(service, c.name, ownership.ClusterID(c.services))
 	request := buildRequest(service, set, owner)
 	request.Restrictions = restrictionsOf(request, set, scope.Config)

@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
@@ -84,6 +85,7 @@ func (b specBuilder) pool(index int, port model.Port) model.Pool {
 		Method:     pools.LBMethod(set.Method),
 		IsSticky:   b.service.Spec.SessionAffinity == v1.ServiceAffinityClientIP,
 		Tags:       set.poolTags,
+		MaxMembers: b.maxMembers(),
 		SubnetID:   b.site.MemberSubnet.ID,
 		MemberPort: port.NodePort,
 	}
@@ -121,7 +123,7 @@ func (b specBuilder) notices(membership model.Membership) []*report.Problem {
 		notices = append(notices, report.Problemf(model.ReasonNoMembers, "no eligible Node has an %s address, so the pools keep the members that they have", b.memberFamily()).
 			WithRemedy("Check the node-selector, and the label "+v1.LabelNodeExcludeBalancers))
 	}
-	if isLocal(b.service) && b.leavesAMonitorUnsaid() && !b.site.IsCreatedByUs && !b.followsEndpoints() && !b.site.IsOVN {
+	if isLocal(b.service) && b.hasPortWithoutMonitorSetting() && !b.site.IsCreatedByUs && !b.followsEndpoints() && !b.site.IsOVN {
 		remedy := fmt.Sprintf("Let the load balancer reach the Nodes' port %d, and set the annotation %s to true; false silences this", b.service.Spec.HealthCheckNodePort, monitorAnnotation)
 		notices = append(notices, report.Problemf(model.ReasonMonitorMissing, "with externalTrafficPolicy: Local and no health monitor, traffic that goes to a Node without a pod is dropped").
 			WithRemedy(remedy))
@@ -131,8 +133,11 @@ func (b specBuilder) notices(membership model.Membership) []*report.Problem {
 			WithRemedy("A second address takes a new amphora load balancer, only TCP ports, Octavia 2.26 (2.28 with source ranges), and a subnet of each family on one network"))
 	}
 	if unknown := b.set.unknownKeys; len(unknown) > 0 {
-		notices = append(notices, report.Problemf(model.ReasonUnknownAnnotation, "these annotations are ignored: %.100q", unknown[:min(len(unknown), 5)]).
-			WithRemedy("Check their spelling"))
+		remedy := "Check their spelling"
+		if strings.Contains(strings.TrimPrefix(unknown[0], ownPrefix), ".") {
+			remedy += "; only the annotations of a listener, a pool or a monitor take a port as a suffix"
+		}
+		notices = append(notices, report.Problemf(model.ReasonUnknownAnnotation, "these annotations are ignored: %.100q", unknown[:min(len(unknown), 5)]).WithRemedy(remedy))
 	}
 	if portless := b.set.portlessKeys; len(portless) > 0 {
 		notices = append(notices, report.Problemf(model.ReasonUnknownAnnotation, "these annotations are ignored, since their suffix is no port's name or number: %.100q", portless[:min(len(portless), 5)]).

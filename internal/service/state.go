@@ -86,8 +86,11 @@ type state struct {
 	isOutcomeUnwritten, isEnsuredUnannounced bool
 
 	// assessed is the last assessment, and unwritten is that until it is in the Service's conditions.
-	assessed, unwritten *assessment
-	isPaused            bool
+	assessed, unwritten   *assessment
+	writesConditionsAlone bool
+	isPaused              bool
+	// isMissing is set if the last lookup that worked found no load balancer.
+	isMissing bool
 
 	// release is nil while the Service wants a load balancer.
 	release *releaseState

@@ -24,6 +24,7 @@ func TestThreeKindsOfPortOnOneService(t *testing.T) {
 		w.assertServes("web", "22 TCP>PROXYV2 "+both("30022"), "443 TERMINATED_HTTPS>HTTP "+both("30443")+" xff", "80 HTTP>HTTP "+both("30080")+" xff")
 		assert.Equal(w, v1.LoadBalancerIPModeProxy, *changed.Status.LoadBalancer.Ingress[0].IPMode)
 		assert.Regexp(w, `LoadBalancerUnknownAnnotation: .*no port's name or number.*connection-limit.ssh`, w.warnings("web"))
+		w.assertConditions("web", isReady, "True LoadBalancerUnknownAnnotation")
 		w.assertAtRest()
 	})
 }
@@ -65,6 +66,7 @@ func TestAMonitorGoesFromTheHealthPortToTheApplicationAndBack(t *testing.T) {
 		w.change("web", cluster.Without("health-monitor-url-path"))
 		w.assertServes("web", "80 TCP>TCP "+both("30080/32000")+" HTTP")
 		assert.Equal(w, "/healthz", w.only("healthmonitors")["url_path"])
+		w.cloud.Set("healthmonitors", w.ids("healthmonitors")[0], object{"expected_codes": "200,204"})
 		w.assertAtRest()
 	})
 }

@@ -72,6 +72,7 @@ func TestALoadBalancerIsReplacedUnderItsAddress(t *testing.T) {
 				w.watchServing(settling)
 				w.assertReplaced(before)
 				assert.Len(w, w.rules(), 1)
+				assert.Contains(w, fmt.Sprint(w.events("web", "UpdatedLoadBalancer")), "Moved the floating IP")
 				w.assertConditions("web", "True EnsuredLoadBalancer", "False EnsuredLoadBalancer")
 				w.assertAtRest()
 				w.withdraw("web")
@@ -252,4 +253,98 @@ func TestALoadBalancerIsReplacedOnlyOnceForTheSameSettings(t *testing.T) {
 		w.cloud.Set("loadbalancers", simcloud.Text(w.only("loadbalancers"), "id"), object{"availability_zone": "az2"})
 		w.assertAtRest()
 	})
+}
+
+func TestTheOldOneKeepsItsRuleWhenTheMemberSubnetFollowsSubnetID(t *testing.T) {
+	replaceAt(t, func(w *world, before *v1.Service) {
+		w.cloud.Put("subnets", object{"id": "other", "network_id": simcloud.PrivateNetworkID, "cidr": "10.7.0.0/24"})
+		w.alter("web", allowReplace, with("subnet-id", "other"))
+		for len(w.cloud.List("loadbalancers")) > 1 || w.servedBy()["id"] == cluster.LoadBalancerID(before) {
+			if w.servedBy()["id"] == cluster.LoadBalancerID(before) {
+				require.Contains(w, w.rules(), "ingress 30080/tcp 10.0.0.0/20")
+			}
+			require.Less(w, time.Since(before.CreationTimestamp.Time), time.Hour)
+			time.Sleep(time.Second)
+		}
+		assert.Equal(w, []string{"ingress 30080/tcp 10.7.0.0/24"}, w.rules())
+	})
+}
+
+func TestAnIgnoredLoadBalancerIPStaysIgnoredOnTheSuccessor(t *testing.T) {
+	replaceAt(t, func(w *world, before *v1.Service) {
+		w.halt()
+		lb := w.only("loadbalancers")
+		w.cloud.Set("loadbalancers", simcloud.Text(lb, "id"), object{"tags": append(lb["tags"].([]any), "openstack-ccm_ignored-ip_203.0.113.99")})
+		w.alter("web", cluster.At("203.0.113.99"), allowReplace, largeFlavor)
+		w.start()
+		time.Sleep(4 * time.Minute)
+		w.assertReplaced(before)
+	})
+}
+
+func TestALoadBalancerInErrorCanBeReplaced(t *testing.T) {
+	replaceAt(t, func(w *world, before *v1.Service) {
+		w.cloud.Set("loadbalancers", cluster.LoadBalancerID(before), object{"provisioning_status": "ERROR"})
+		w.alter("web", allowReplace, largeFlavor)
+		time.Sleep(5 * time.Minute)
+		w.assertReplaced(before)
+	})
+}
+
+// ovn shows every member as ONLINE from the moment that it has a monitor.
+func TestANewMonitorGetsTheTimeToFindItsMembersDown(t *testing.T) {
+	replaceAt(t, func(w *world, before *v1.Service) {
+		setMembers := func(status string) {
+			for _, id := range w.ids("members") {
+				w.cloud.Set("members", id, object{"operating_status": status})
+			}
+		}
+		w.alter("web", append([]option{with("enable-health-monitor", "true")}, toOVN...)...)
+		for range 40 * 4 {
+			setMembers("ONLINE")
+			time.Sleep(250 * time.Millisecond)
+		}
+		require.Len(w, w.cloud.List("healthmonitors"), 2)
+		assert.Equal(w, cluster.LoadBalancerID(before), w.servedBy()["id"])
+		time.Sleep(3 * time.Minute)
+		w.assertReplaced(before)
+	})
+}
+
+func TestUnderACapTheMembersOfBothKeepTheGroup(t *testing.T) {
+	replaceAt(t, func(w *world, before *v1.Service) {
+		w.change("web", with("max-members", "2"), with("enable-health-monitor", "true"))
+		for i := range 40 {
+			w.adopt(fmt.Sprint("late-", i))
+		}
+		for _, id := range w.ids("members") {
+			w.cloud.Set("members", id, object{"operating_status": "ONLINE"})
+		}
+		w.change("web", allowReplace, largeFlavor)
+		require.Len(w, w.cloud.List("members"), 4)
+		assert.Empty(w, w.writesDuring(func() { time.Sleep(time.Minute) }))
+		assert.Equal(w, cluster.LoadBalancerID(before), w.servedBy()["id"])
+		assert.Subset(w, w.grouped(), membersIn(w.cloud))
+	})
+}
+
+func TestTrafficFollowsAPodAtAnyMomentOfAReplacement(t *testing.T) {
+	for after := time.Second; after < time.Minute; after += 4 * time.Second {
+		simulateUntraced(t, func(w *world) {
+			w.start()
+			w.join(2)
+			w.exposeLocal(cluster.Ports("80", "81", "82"), with("enable-health-monitor", "false"), with("max-members", "1"))
+			w.cloud.Configure(func(s *simcloud.Settings) { s.ChangeTime = 3 * time.Second })
+			w.alter("web", allowReplace, largeFlavor)
+			time.Sleep(after)
+			w.placePods("web", "node-1")
+			// That is a write for each pool, and the one to the successor that may be under way.
+			time.Sleep(16 * time.Second)
+			for range 2 * 90 {
+				require.NotContains(w, fmt.Sprint(simcloud.Describe(w.cloud, simcloud.Text(w.servedBy(), "id"))), "10.0.0.10", "after %s", after)
+				time.Sleep(500 * time.Millisecond)
+			}
+			assert.Equal(w, "large", w.servedBy()["flavor_id"])
+		})
+	}
 }

@@ -74,3 +74,29 @@ func TestUnderLocalTheCapFollowsThePods(t *testing.T) {
 		w.assertRolesAfter(settling, "1")
 	})
 }
+
+func TestACapNeverLeavesOutTheOnlyPodUnseen(t *testing.T) {
+	serve(t, "max-members=1", func(w *world) {
+		w.exposeLocal(cluster.Ports("53/UDP"))
+		assert.Equal(w, "0", w.roles(30053))
+		w.placePods("web", "node-1")
+		time.Sleep(5 * time.Second)
+		assert.Equal(w, "1", w.roles(30053))
+
+		w.change("web", with("dynamic-members", "false"))
+		assert.Equal(w, "0 1", w.roles(30053))
+		assert.Contains(w, w.warnings("web"), "max-members is not applied")
+	})
+}
+
+func TestWithSerialCallsAPoolNeverPassesItsCap(t *testing.T) {
+	serve(t, "max-members=1\nprovider-requires-serial-api-calls=true", func(w *world) {
+		w.exposeLocal()
+		w.placePods("web", "node-1")
+		for range 50 {
+			time.Sleep(100 * time.Millisecond)
+			require.LessOrEqual(w, len(w.cloud.List("members")), 1)
+		}
+		assert.Equal(w, "10.0.0.11", w.only("members")["address"])
+	})
+}

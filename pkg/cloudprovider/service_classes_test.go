@@ -97,3 +97,15 @@ func TestAChangeOfTheClassKeysDeletesNothingAndSaysSo(t *testing.T) {
 		})
 	}
 }
+
+func TestAServiceThatLeavesOurClassForAnotherIsReleased(t *testing.T) {
+	serve(t, onlyClass, func(w *world) {
+		w.expose("web", ofOurClass)
+		w.alter("web", toClusterIP)
+		time.Sleep(500 * time.Millisecond)
+		moved := w.change("web", ofClass("metallb.io/metallb"), func(s *v1.Service) { s.Spec.Type = v1.ServiceTypeLoadBalancer })
+		assert.Empty(w, moved.Finalizers)
+		assert.Empty(w, w.warnings("web"))
+		w.assertNothingLeft()
+	})
+}

@@ -1,6 +1,8 @@
 package cloudprovider
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"testing"
@@ -9,8 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	k8stesting "k8s.io/client-go/testing"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
@@ -98,6 +103,8 @@ func TestAServiceThatCannotGetALoadBalancerIsNotReady(t *testing.T) {
 		cure()
 		time.Sleep(6 * time.Minute)
 		w.assertConditions("web", "False CloudQuotaExceeded", "False CloudQuotaExceeded")
+		w.change("web", with("paused", "true"))
+		w.assertConditions("web", "False LoadBalancerPaused", "False LoadBalancerPaused")
 	})
 }
 
@@ -121,5 +128,20 @@ func TestConditionsGoFromAServiceThatNeverHadAFinalizer(t *testing.T) {
 		w.alter("web", func(s *v1.Service) { s.Spec.Type = v1.ServiceTypeClusterIP })
 		w.start()
 		assert.Empty(w, w.settled("web").Status.Conditions)
+	})
+}
+
+func TestAPolicyAgainstConditionsHoldsUpNothingElse(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.api.PrependReactor("patch", "services", func(action k8stesting.Action) (bool, runtime.Object, error) {
+			hasConditions := bytes.Contains(action.(k8stesting.PatchAction).GetPatch(), []byte("LoadBalancerReady"))
+			return hasConditions, nil, apierrors.NewForbidden(serviceResource.GroupResource(), "web", errors.New("no conditions here"))
+		})
+		w.start()
+		w.join(2)
+		assert.NotEmpty(w, cluster.Address(w.expose("web")))
+		assert.Contains(w, w.warnings("web"), "Cannot set the Service's conditions")
+		w.withdraw("web")
+		w.assertNothingLeft()
 	})
 }

@@ -28,7 +28,7 @@ func TestConditionsPlanAndDoctorShowTheControls(t *testing.T) {
 	require.NotEmpty(t, cluster.Address(w.Service("web")))
 
 	w.Change("web", cluster.With("paused", "true"))
-	w.awaitCondition("web", "LoadBalancerDegraded")
+	w.Kubectl("", "wait", "service/web", "--timeout=3m", `--for=jsonpath={.status.conditions[?(@.type=="LoadBalancerDegraded")].reason}=LoadBalancerPaused`)
 	for _, command := range []string{"doctor", "plan"} {
 		assert.Regexp(t, `warning +service +default/web: .*paused`, w.operate(0, command, "--cloud-config", w.configure("")))
 	}

@@ -43,6 +43,8 @@ type Member struct {
 	Role Role
 	// Because says why it is not Active. It follows "Node <name> ".
 	Because string
+	// CouldServe is set if it is Absent only because of max-members.
+	CouldServe bool
 	// KeepsRole is set if nothing shows that the member should change. If the pool has
 	// it, it stays as it is, and otherwise it gets Role. If that would leave the pool
 	// with no active member, all such members become active.

@@ -68,8 +68,6 @@ type Request struct {
 
 	// AllowsReplacement is the annotation allow-replace.
 	AllowsReplacement bool
-	// MaxMembers is the most in one pool, or 0 for any number.
-	MaxMembers int
 
 	MaxSharedServices int
 	CascadeDelete     bool

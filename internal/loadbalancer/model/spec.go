@@ -68,6 +68,8 @@ type Pool struct {
 	Monitor *Monitor
 
 	Membership
+	// MaxMembers is 0 for any number, and is the same in all of a Spec's pools. plan.WithMaxMembers applies it.
+	MaxMembers int
 	// SubnetID is where the members are reached. It is empty if that is unknown.
 	SubnetID string
 	// MemberPort is 0 if the Service has no node port. Then the pool has no members.
@@ -83,7 +85,7 @@ type Monitor struct {
 	MaxRetries, MaxRetriesDown int
 	// URLPath is empty unless the type is HTTP.
 	URLPath string
-	// ExpectedCodes is empty for the default.
+	// ExpectedCodes is empty unless the application is probed. A new monitor then expects 200, and one that exists is left as it is.
 	ExpectedCodes string
 }
 

@@ -43,7 +43,7 @@ func newLoadBalancer(r model.Request, site model.Site, placement model.Placement
 	tags := []string{ownership.Owner.Tag(r.Owner.UID), ownership.Created}
 	tags = ownership.FoundIP.Set(tags, placement.FoundIPID)
 	if site.Version.HasTags() {
-		opts.Tags = ownership.WithAsked(r.Owner.Tagged(model.WithTags(tags, opts.Name)), r.Tags)
+		opts.Tags = ownership.WithUserTags(r.Owner.Tagged(model.WithTags(tags, opts.Name)), r.Tags)
 	} else {
 		opts.Description = model.DescriptionWithTags(opts.Description, tags)
 	}
@@ -133,9 +133,9 @@ func WantsAnotherVIP(r model.Request, o model.Observed) bool {
 	return o.IsOwner && r.WantsVIP() && !ignoresLoadBalancerIP(r, o) && !slices.Contains(model.VIPsOf(o.LoadBalancer), r.LoadBalancerIP)
 }
 
-// CheckReplacement returns why a load balancer cannot be replaced by one with the VIP that
+// CheckVIPChange returns why a load balancer cannot be replaced by one with the VIP that
 // is wanted, or nil. Octavia cannot change a VIP. subnets are those of the VIP's network.
-func CheckReplacement(r model.Request, o model.Observed, subnets []*model.Subnet) *report.Problem {
+func CheckVIPChange(r model.Request, o model.Observed, subnets []*model.Subnet) *report.Problem {
 	ip := r.LoadBalancerIP
 	family := model.FamilyOf(ip)
 	var why string

@@ -157,7 +157,7 @@ func TestCheckReplacement(t *testing.T) {
 			f := served()
 			f.wantIP("10.0.0.99")
 			tc.given(f)
-			problem := CheckReplacement(f.request, f.observe(), []*model.Subnet{&subnet6, &subnet4})
+			problem := CheckVIPChange(f.request, f.observe(), []*model.Subnet{&subnet6, &subnet4})
 			if tc.want == "" {
 				assert.Nil(t, problem)
 				return

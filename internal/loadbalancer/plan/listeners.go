@@ -105,7 +105,7 @@ func listenerTags(r model.Request, o model.Observed, want model.Listener, tags [
 	tags = ownership.Service.Set(tags, r.Owner.UID)
 	tags = slices.DeleteFunc(tags, func(tag string) bool { return r.Owner.IsNamedBy(tag) || tag == "" })
 	tags = append(tags, r.Owner.LoadBalancerName())
-	return ownership.WithAsked(withHeaderTags(tags, want), want.Tags)
+	return ownership.WithUserTags(withHeaderTags(tags, want), want.Tags)
 }
 
 func newListener(r model.Request, o model.Observed, want model.Listener) listeners.CreateOpts {

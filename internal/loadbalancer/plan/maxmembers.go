@@ -15,7 +15,7 @@ import (
 
 // WithMaxMembers returns a Spec in which the members past max-members are Absent. It needs the pools' members in o.
 func WithMaxMembers(r model.Request, s model.Spec, o model.Observed) model.Spec {
-	if r.MaxMembers == 0 || len(s.Listeners) == 0 {
+	if len(s.Listeners) == 0 || s.Listeners[0].Pool.MaxMembers == 0 {
 		return s
 	}
 	c := chooser{order: orderFor(r.Owner, s.Listeners[0].Pool.Members), inAnyPool: sets.New[netip.Addr]()}
@@ -29,10 +29,11 @@ func WithMaxMembers(r model.Request, s model.Spec, o model.Observed) model.Spec 
 		if l := o.ListenerOn(want.Port); l != nil {
 			current = o.Members[l.DefaultPoolID]
 		}
-		staying := c.choose(want.Pool, current, r.MaxMembers)
+		staying := c.choose(want.Pool, current, want.Pool.MaxMembers)
 		members := slices.Clone(want.Pool.Members)
 		for j, m := range members {
 			if !staying.Has(m.NodeName) {
+				members[j].CouldServe = m.Role == model.Active
 				members[j].Role = model.Absent
 				members[j].KeepsRole = false
 				members[j].Because = cmp.Or(m.Because, "is past max-members")
@@ -71,48 +72,48 @@ type chooser struct {
 	inAnyPool sets.Set[netip.Addr]
 }
 
-// claim is how much a Node should be a member. The lowest comes first.
-type claim int
+// priority is how much a Node should be a member. The lowest comes first.
+type priority int
 
 const (
-	claimServesAndIsMember claim = iota
-	// claimServesAnotherPort keeps all the ports on the same Nodes.
-	claimServesAnotherPort
-	claimServes
-	claimStandsByAsMember
-	claimStandsBy
-	noClaim
+	priorityServesAndIsMember priority = iota
+	// priorityServesAnotherPort keeps all the ports on the same Nodes.
+	priorityServesAnotherPort
+	priorityServes
+	priorityStandsByAsMember
+	priorityStandsBy
+	noPriority
 )
 
-func (c chooser) claimOf(m model.Member, inPool sets.Set[netip.Addr]) claim {
+func (c chooser) priorityOf(m model.Member, inPool sets.Set[netip.Addr]) priority {
 	isMember := inPool.Has(m.Address)
 	switch {
 	case isMember && (m.Role == model.Active || m.KeepsRole):
-		return claimServesAndIsMember
+		return priorityServesAndIsMember
 	case m.Role == model.Active && c.inAnyPool.Has(m.Address):
-		return claimServesAnotherPort
+		return priorityServesAnotherPort
 	case m.Role == model.Active:
-		return claimServes
+		return priorityServes
 	case m.Role == model.Backup && isMember:
-		return claimStandsByAsMember
+		return priorityStandsByAsMember
 	case m.Role == model.Backup, m.KeepsRole:
-		return claimStandsBy
+		return priorityStandsBy
 	}
-	return noClaim
+	return noPriority
 }
 
 // choose returns the names of the Nodes that a pool is to have.
 func (c chooser) choose(pool model.Pool, current []pools.Member, limit int) sets.Set[string] {
 	inPool := addressesOf(current)
-	var byClaim [noClaim + 1][]model.Member
+	var byPriority [noPriority + 1][]model.Member
 	for _, m := range pool.Members {
-		claim := c.claimOf(m, inPool)
-		byClaim[claim] = append(byClaim[claim], m)
+		priority := c.priorityOf(m, inPool)
+		byPriority[priority] = append(byPriority[priority], m)
 	}
 	// Members that are kept take up room, but never all of it.
 	limit = max(1, limit-len(keptMembers(pool, current)))
 	var chosen []model.Member
-	for _, candidates := range byClaim[:noClaim] {
+	for _, candidates := range byPriority[:noPriority] {
 		room := limit - len(chosen)
 		if room > 0 && len(candidates) > room {
 			candidates = c.spread(candidates, chosen)

@@ -97,7 +97,7 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 	again := step(batch, "send the members of port %s again", want.Port)
 	switch {
 	case r.SerialAPICalls:
-		for _, s := range updateMembersOneByOne(want.Port, poolID, d.withFailed(have, wanted), cutsTraffic) {
+		for _, s := range updateMembersOneByOne(want, poolID, len(have), d.withFailed(have, wanted), cutsTraffic) {
 			s.Because = whyStoodBack(want.Pool, d)
 			steps = append(steps, s)
 		}
@@ -145,7 +145,7 @@ func whyStoodBack(pool model.Pool, d memberDiff) string {
 func removalCutsTraffic(pool model.Pool) func(pools.Member) bool {
 	absent := sets.New[netip.Addr]()
 	for _, m := range pool.Members {
-		if m.Role == model.Absent {
+		if m.Role == model.Absent && !m.CouldServe {
 			absent.Insert(m.Address)
 		}
 	}
@@ -179,8 +179,9 @@ func batchOf(wanted, have []pools.Member) []pools.BatchUpdateMemberOpts {
 }
 
 // updateMembersOneByOne gives traffic to members before it takes it from others.
-// It removes first only where the old member and the new have the same key.
-func updateMembersOneByOne(port model.Port, poolID string, d memberDiff, cutsTraffic func(pools.Member) bool) (steps []Step) {
+// It removes first only where the old member and the new have the same key, or the pool is at max-members.
+func updateMembersOneByOne(want model.Listener, poolID string, size int, d memberDiff, cutsTraffic func(pools.Member) bool) (steps []Step) {
+	port := want.Port
 	for _, m := range d.activated {
 		steps = append(steps, changeRole(port, poolID, m))
 	}
@@ -189,7 +190,14 @@ func updateMembersOneByOne(port model.Port, poolID string, d memberDiff, cutsTra
 		if i := slices.IndexFunc(removed, func(old pools.Member) bool { return keyOf(old) == keyOf(m) }); i >= 0 {
 			steps = append(steps, deleteMember(port, poolID, removed[i]))
 			removed = slices.Delete(removed, i, i+1)
+			size--
 		}
+		for want.Pool.MaxMembers > 0 && size >= want.Pool.MaxMembers && len(removed) > 0 {
+			steps = append(steps, deleteMember(port, poolID, removed[0]))
+			removed = removed[1:]
+			size--
+		}
+		size++
 		steps = append(steps, createMember(port, poolID, m))
 	}
 	for _, m := range d.demoted {

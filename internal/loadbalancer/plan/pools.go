@@ -37,7 +37,7 @@ func createPool(r model.Request, o model.Observed, want model.Listener, listener
 		opts.Persistence = new(persistenceOf(want.Pool))
 	}
 	if o.Version.HasTags() {
-		opts.Tags = ownership.WithAsked([]string{ownership.Service.Tag(r.Owner.UID)}, want.Pool.Tags)
+		opts.Tags = ownership.WithUserTags([]string{ownership.Service.Tag(r.Owner.UID)}, want.Pool.Tags)
 	}
 	create := step(CreatePool{Placeholder: newPoolID(want), Opts: opts}, "create the %s pool of port %s", want.Pool.Protocol, want.Port)
 	return append([]Step{create}, fillPool(r, o, want, newPoolID(want))...)
@@ -81,7 +81,7 @@ func updatePool(o model.Observed, want model.Listener, have *pools.Pool) (steps 
 	if persistence := persistenceOf(want.Pool); have.Persistence.Type != persistence.Type {
 		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence, AdminStateUp: adminStateUp}}, "set the session affinity of port %s", want.Port))
 	}
-	if tags := model.WithTags(ownership.WithAsked(have.Tags, want.Pool.Tags)); o.Version.HasTags() && !isSameSet(have.Tags, tags) {
+	if tags := model.WithTags(ownership.WithUserTags(have.Tags, want.Pool.Tags)); o.Version.HasTags() && !isSameSet(have.Tags, tags) {
 		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Tags: &tags, AdminStateUp: adminStateUp}}, "set the tags of the pool of port %s", want.Port))
 	}
 	if method := want.Pool.Method; have.LBMethod != string(method) {
@@ -138,7 +138,8 @@ func fillPool(r model.Request, o model.Observed, want model.Listener, poolID str
 
 // changesWhatIsProbed reports whether an HTTP monitor goes from kube-proxy's health port to the application, or back.
 func changesWhatIsProbed(want model.Pool, have *monitors.Monitor, members []pools.Member) bool {
-	if want.Monitor.URLPath == "" || want.Monitor.URLPath == have.URLPath || len(members) == 0 {
+	asksTheSame := want.Monitor.URLPath == have.URLPath && cmp.Or(want.Monitor.ExpectedCodes, defaultExpectedCodes) == cmp.Or(have.ExpectedCodes, defaultExpectedCodes)
+	if want.Monitor.URLPath == "" || asksTheSame || len(members) == 0 {
 		return false
 	}
 	return slices.ContainsFunc(members, hasHealthPort) != (want.MonitorPort != 0)
@@ -154,7 +155,7 @@ func isSameMonitor(want model.Monitor, have *monitors.Monitor) bool {
 const defaultExpectedCodes = "200"
 
 func hasCodes(want model.Monitor, have *monitors.Monitor) bool {
-	return want.Type != monitors.TypeHTTP || cmp.Or(want.ExpectedCodes, defaultExpectedCodes) == cmp.Or(have.ExpectedCodes, defaultExpectedCodes)
+	return want.ExpectedCodes == "" || want.ExpectedCodes == have.ExpectedCodes
 }
 
 func createMonitor(r model.Request, want model.Listener, poolID string) Step {
@@ -180,7 +181,7 @@ func updateMonitor(want model.Listener, have *monitors.Monitor) Step {
 	m := want.Pool.Monitor
 	opts := monitors.UpdateOpts{Delay: m.Delay, Timeout: m.Timeout, MaxRetries: m.MaxRetries, MaxRetriesDown: m.MaxRetriesDown, URLPath: m.URLPath}
 	if !hasCodes(*m, have) {
-		opts.ExpectedCodes = cmp.Or(m.ExpectedCodes, defaultExpectedCodes)
+		opts.ExpectedCodes = m.ExpectedCodes
 	}
 	if !have.AdminStateUp {
 		opts.AdminStateUp = new(true)

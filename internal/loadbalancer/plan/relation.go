@@ -124,8 +124,8 @@ type rank int
 
 const (
 	rankChosenToShare rank = iota
-	// rankReplacement was made for a new loadBalancerIP, while the annotation still names the old one.
-	rankReplacement
+	// rankNewVIP was made for a new loadBalancerIP, while the annotation still names the old one.
+	rankNewVIP
 	rankAnnotated
 	rankTaggedAsOwner
 	rankTaggedAsSharer
@@ -139,7 +139,7 @@ func rankOf(r model.Request, c model.Candidate) rank {
 	case c.IsAnnotated && !c.IsOwner:
 		return rankChosenToShare
 	case c.IsOwner && c.IsTagged && hasWantedVIP:
-		return rankReplacement
+		return rankNewVIP
 	case c.IsAnnotated:
 		return rankAnnotated
 	case c.IsTagged && c.IsOwner:

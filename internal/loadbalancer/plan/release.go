@@ -75,7 +75,7 @@ func untagLoadBalancer(r model.Request, o model.Observed, mayReleaseIP bool) []S
 	before := model.TagsOf(o.LoadBalancer)
 	after := withoutOwnTags(r, o, before)
 	if o.IsOwner {
-		after = ownership.WithAsked(ownership.Owner.Set(after, ""), nil)
+		after = ownership.WithUserTags(ownership.Owner.Set(after, ""), nil)
 		if mayReleaseIP {
 			after = ownership.Release.Set(after, o.AttachedIP().ID)
 		}

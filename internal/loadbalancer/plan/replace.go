@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
@@ -20,7 +22,7 @@ import (
 // UnappliedSettings describes each setting that only a new load balancer can have, and that the Service's lacks.
 func UnappliedSettings(r model.Request, o model.Observed) (unapplied []string) {
 	lb := o.LoadBalancer
-	// Whatever Octavia has made of these very settings, it would make the same of them again.
+	// It was built for these settings, so to replace it again would never end.
 	if IsSuccessorFor(r, lb) {
 		return nil
 	}
@@ -135,14 +137,84 @@ func floatingIPOn(lb *model.LoadBalancer, ips []*model.FloatingIP) *model.Floati
 	return model.Observed{Candidate: model.Candidate{LoadBalancer: lb}, FloatingIPs: ips}.AttachedIP()
 }
 
+// ForSuccessor returns the Request that a successor is made from. What the Service does not name stays as the old load balancer has it.
+func ForSuccessor(r model.Request, old *model.LoadBalancer) model.Request {
+	if r.MayUseAnyProvider {
+		r.Provider = old.Provider
+		r.MayUseAnyProvider = false
+	}
+	// A flavor is one provider's, and so is a zone.
+	if providerOf(r.Provider) == providerOf(old.Provider) {
+		r.FlavorID = cmp.Or(r.FlavorID, old.FlavorID)
+		r.AvailabilityZone = cmp.Or(r.AvailabilityZone, old.AvailabilityZone)
+	}
+	if r.VIP.SubnetID == "" {
+		r.VIP = model.VIPRequest{SubnetID: old.VipSubnetID}
+	}
+	return r
+}
+
 // CreateSuccessor is Create for a load balancer that is to replace another. It does not wait
 // for Octavia to build it, since the old one has to follow the Nodes meanwhile.
-func CreateSuccessor(r model.Request, site model.Site, placement model.Placement, oldID string) Plan {
-	opts := newLoadBalancer(r, site, placement)
-	opts.Tags = ownership.Replaces.Set(opts.Tags, oldID+"."+settingsDigest(r))
+func CreateSuccessor(r model.Request, site model.Site, placement model.Placement, old *model.LoadBalancer) Plan {
+	opts := newLoadBalancer(ForSuccessor(r, old), site, placement)
+	opts.Tags = ownership.Replaces.Set(opts.Tags, old.ID+"."+settingsDigest(r))
+	// A loadBalancerIP that the old one ignores must not take the place of the address that moves.
+	opts.Tags = ownership.IgnoredIP.Set(opts.Tags, strings.Join(ownership.IgnoredIP.In(old.Tags), ""))
 	var p Plan
-	p.addVital(step(CreateLoadBalancer{Opts: opts, MayUseAnyProvider: r.MayUseAnyProvider, IsNotAwaited: true}, "create a load balancer to replace %s", oldID))
+	p.addVital(step(CreateLoadBalancer{Opts: opts, IsNotAwaited: true}, "create a load balancer to replace %s", old.ID))
 	return p
+}
+
+// KeepsMemberSubnet reports whether the members' subnet follows a subnet-id that is meant for a successor.
+// The old load balancer goes on reaching the Nodes from where it is.
+func KeepsMemberSubnet(r model.Request, o model.Observed) bool {
+	isAllowed, _ := MayReplace(r, o)
+	followsSubnetID := r.MemberSubnetID != "" && r.MemberSubnetID == r.VIP.SubnetID
+	return r.AllowsReplacement && isAllowed && followsSubnetID && r.VIP.SubnetID != o.LoadBalancer.VipSubnetID
+}
+
+// The verdicts of mayDeleteSuccessor.
+var (
+	successorIsBusy    = no("Octavia is changing it")
+	successorNotWanted = yes("the floating IP has not moved, and no replacement is wanted any more")
+	successorOutdated  = yes("the floating IP has not moved, and it was made for other settings")
+	successorIsBroken  = yes("the floating IP has not moved, and it is in ERROR")
+	successorIsWanted  = no("it is to take the floating IP")
+)
+
+// mayDeleteSuccessor is for one that the floating IP has not moved to.
+func mayDeleteSuccessor(r model.Request, successor *model.LoadBalancer, isWanted bool) verdict {
+	isBroken := successor.ProvisioningStatus == model.StatusError
+	if !isBroken && successor.ProvisioningStatus != model.StatusActive {
+		return successorIsBusy
+	}
+	if !isWanted {
+		return successorNotWanted
+	}
+	if !IsSuccessorFor(r, successor) {
+		return successorOutdated
+	}
+	if isBroken {
+		return successorIsBroken
+	}
+	return successorIsWanted
+}
+
+// GivesUpSuccessor reports whether a successor is to be deleted, and why.
+func GivesUpSuccessor(r model.Request, successor *model.LoadBalancer, isWanted bool) (_ bool, because string) {
+	permit := mayDeleteSuccessor(r, successor, isWanted)
+	return permit.isYes, permit.reason
+}
+
+// ProbeTime returns how long new monitors need to find that a member is down. Until then, it counts as well.
+func ProbeTime(s model.Spec) (longest time.Duration) {
+	for _, l := range s.Listeners {
+		if m := l.Pool.Monitor; m != nil {
+			longest = max(longest, time.Duration((m.Delay+m.Timeout)*(m.MaxRetriesDown+1))*time.Second)
+		}
+	}
+	return longest
 }
 
 // FillSuccessor is Use, but for the floating IP, and for whatever would take something from the old load balancer.
@@ -178,11 +250,11 @@ func WhyNotWell(r model.Request, s model.Spec, old, successor model.Observed) st
 		before := poolStateOf(old, old.ListenerOn(want.Port))
 		after := poolStateOf(successor, successor.ListenerOn(want.Port))
 		// Where the old monitor finds no member well either, the new one shows nothing by failing to.
-		isHopeless := before.isMonitored && !before.hasMemberOnline
+		wasAlreadyDown := before.isMonitored && !before.hasMemberOnline
 		switch {
 		case before.hasMembers && !after.hasMembers:
 			return fmt.Sprintf("port %s has no members", want.Port)
-		case after.isMonitored && after.hasMembers && !after.hasMemberOnline && !isHopeless:
+		case after.isMonitored && after.hasMembers && !after.hasMemberOnline && !wasAlreadyDown:
 			return fmt.Sprintf("its health monitor has found no member of port %s well", want.Port)
 		}
 	}

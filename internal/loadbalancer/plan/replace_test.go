@@ -31,6 +31,30 @@ func TestWhichSettingsCallForAReplacement(t *testing.T) {
 	}
 }
 
+func TestWhenASuccessorIsDeleted(t *testing.T) {
+	r := model.Request{FlavorID: "large"}
+	for want, c := range map[verdict]struct {
+		status, flavor string
+		isWanted       bool
+	}{
+		successorIsBusy:    {"PENDING_CREATE", "large", false},
+		successorNotWanted: {"ACTIVE", "large", false},
+		successorOutdated:  {"ACTIVE", "small", true},
+		successorIsBroken:  {"ERROR", "large", true},
+		successorIsWanted:  {"ACTIVE", "large", true},
+	} {
+		tag := "openstack-ccm_replaces_old." + settingsDigest(model.Request{FlavorID: c.flavor})
+		assert.Equal(t, want, mayDeleteSuccessor(r, &model.LoadBalancer{ProvisioningStatus: c.status, Tags: []string{tag}}, c.isWanted))
+	}
+}
+
+func TestASuccessorKeepsWhatTheServiceDoesNotName(t *testing.T) {
+	old := &model.LoadBalancer{Provider: "f5", FlavorID: "small", AvailabilityZone: "az1", VipSubnetID: "s"}
+	assert.Equal(t, model.Request{Provider: "f5", FlavorID: "large", AvailabilityZone: "az1", VIP: model.VIPRequest{SubnetID: "s"}},
+		ForSuccessor(model.Request{Provider: "amphora", MayUseAnyProvider: true, FlavorID: "large"}, old))
+	assert.Equal(t, model.Request{Provider: "amphora", VIP: model.VIPRequest{SubnetID: "s"}}, ForSuccessor(model.Request{Provider: "amphora"}, old))
+}
+
 func TestWhenAReplacementIsPastGoingBack(t *testing.T) {
 	old := model.Candidate{LoadBalancer: &model.LoadBalancer{VipPortID: "old"}}
 	for name, c := range map[string]struct {

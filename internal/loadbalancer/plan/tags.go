@@ -31,7 +31,7 @@ func tidyLoadBalancer(r model.Request, o model.Observed) []Step {
 			after = ownership.IgnoredIP.Set(after, "")
 		}
 		if o.Version.HasTags() {
-			after = ownership.WithAsked(after, r.Tags)
+			after = ownership.WithUserTags(after, r.Tags)
 		}
 	}
 	after = withOwnTags(r, o, after)
