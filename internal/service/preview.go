@@ -43,7 +43,7 @@ func NewPreviewer(ctx context.Context, clouds *cloud.Set, clusterName string, sn
 // Preview returns the changes and the notices of a pass over a Service. The error is why the pass would fail.
 func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalancer.Result, error) {
 	if held := p.Hold(service); held != nil {
-		return loadbalancer.Result{Notices: []*report.Problem{held}}, nil
+		return loadbalancer.Result{Notices: []*report.Problem{held}}, nil //nolint:nilerr // It is what the operator has asked for, and no failure.
 	}
 	scope, err := p.cluster.findCloud(ctx, p.engine, service)
 	if err != nil {

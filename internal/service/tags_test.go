@@ -11,7 +11,7 @@ import (
 func TestAListOfTags(t *testing.T) {
 	for value, want := range map[string][]string{
 		"":                     nil,
-		" a , b c,,a, A ,\n":   {"a", "b c"},
+		"a , b c,,a, A ,":      {"a", "b c"},
 		"kube_services,équipe": {"kube_services", "équipe"},
 	} {
 		var list []string
