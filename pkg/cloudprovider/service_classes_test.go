@@ -51,7 +51,7 @@ func TestATrialLeavesAllOtherServicesWhollyAlone(t *testing.T) {
 			w.addService(cluster.NewService(name, options...))
 		}
 		time.Sleep(6 * time.Minute)
-		assert.NotContains(w, w.serviceVerbs(), "patch")
+		assert.Equal(w, []string{"list", "watch"}, w.serviceVerbs())
 		assert.Zero(w, w.cloud.Count("/lbaas"))
 		for name := range others {
 			assert.Empty(w, w.events(name, ""))

@@ -79,12 +79,12 @@ func TestConditionsThatHoldAreNotWrittenAgain(t *testing.T) {
 		w.change("frozen", with("connection-limit", "many"))
 		w.expose("refused", with("class", "none"))
 		w.expose("paused", with("paused", "true"))
-		before := len(w.serviceVerbs())
+		w.api.ClearActions()
 		time.Sleep(20 * time.Minute)
 		w.endTrace()
 		w.start()
 		time.Sleep(20 * time.Minute)
-		assert.NotContains(w, w.serviceVerbs()[before:], "patch")
+		assert.Equal(w, []string{"list", "watch"}, w.serviceVerbs())
 	})
 }
 
