@@ -51,11 +51,11 @@ test-scheduler: build ## Test what rests on kube-scheduler and kube-controller-m
 
 # The race detector needs cgo, and so a second build of everything. With more than one CPU, Go 1.26
 # can run two timers of a synctest bubble at once in one context of the detector, which then crashes.
-race: ## Run the race detector
-	CGO_ENABLED=1 go test -race -cpu=1 -count=1 -timeout=40m ./internal/... ./pkg/...
+race: ## Run the race detector; SHORT=1 takes a fifth of the seeds and faults
+	CGO_ENABLED=1 go test -race $(if $(SHORT),-short) -cpu=1 -count=1 -timeout=70m ./internal/... ./pkg/...
 
 e2e-openstack: build ## Test against a real OpenStack; see hack/openstack-lab
-	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=25m -tags=lab -run=Lab -v ./test/contract ./test/e2e
+	$(WITH_KUBE) hack/with-lab go test -count=1 -p=1 -timeout=35m -tags=lab -run=Lab -v ./test/contract ./test/e2e
 
 # Nothing can be fetched inside the lab's sandbox, so the modules come first.
 e2e-traffic: build ## Send traffic through real load balancers; needs root

@@ -93,7 +93,7 @@ func TestEveryWriteOfEveryPlanCanFail(t *testing.T) {
 		})
 		require.GreaterOrEqual(t, writes, 4, name)
 		for how, fault := range faults {
-			for fault.After = range writes {
+			for fault.After = range cases(writes) {
 				simulateUntraced(t, func(w *world) {
 					p.prepare(w)
 					fault.OnlyWrites = true

@@ -135,9 +135,9 @@ func TestAReplacementSurvivesAFaultAtEveryWrite(t *testing.T) {
 		"done, but not told so": {Status: http.StatusGatewayTimeout, IsCarriedOut: true},
 		"done, and killed":      {Hangs: true, IsCarriedOut: true},
 	} {
-		for n, write := range writes {
+		for n := range cases(len(writes)) {
 			t.Run(fmt.Sprint(name, " ", n), func(t *testing.T) {
-				t.Log(write)
+				t.Log(writes[n])
 				replaceAt(t, func(w *world, before *v1.Service) {
 					fault.OnlyWrites = true
 					fault.After = n
@@ -164,7 +164,8 @@ func TestAReplacementCanBeGivenUpAtAnyMoment(t *testing.T) {
 		"the value put back": with("lb-provider", "amphora"),
 		"deleted":            func(*v1.Service) {},
 	} {
-		for after := time.Second; after < 32*time.Second; after += 3 * time.Second {
+		for n := range cases(11) {
+			after := time.Duration(1+3*n) * time.Second
 			t.Run(fmt.Sprint(name, " after ", after), func(t *testing.T) {
 				replaceAt(t, func(w *world, before *v1.Service) {
 					w.alter("web", toOVN...)

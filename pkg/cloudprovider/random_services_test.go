@@ -53,7 +53,7 @@ type serviceChaos struct {
 }
 
 func TestRandomFaultsHarmNoSoundService(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range cases(uint64(16)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulateUntraced(t, func(w *world) {
 				c := &serviceChaos{chaos: chaos{world: w, random: rand.New(rand.NewPCG(seed, 1)), cure: func() {}}, openings: map[string]*opening{}}

@@ -35,7 +35,7 @@ type chaos struct {
 }
 
 func TestRandomChangesFaultsAndRestarts(t *testing.T) {
-	for seed := range uint64(25) {
+	for seed := range cases(uint64(25)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulateUntraced(t, func(w *world) {
 				c := &chaos{world: w, random: rand.New(rand.NewPCG(seed, 0)), cure: func() {}}

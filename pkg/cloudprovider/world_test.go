@@ -3,6 +3,7 @@ package cloudprovider
 import (
 	"context"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"testing"
@@ -89,6 +90,18 @@ func (w *world) endTrace() {
 func simulateUntraced(t *testing.T, test func(w *world)) {
 	t.Helper()
 	runScenario(t, simcloud.New(), nil, test)
+}
+
+// cases counts the seeds, or the moments of a fault, that a scenario is run with. Under -short it
+// yields every fifth: that is for the race detector, which is five times as slow. make test runs them all.
+func cases[N int | uint64](count N) iter.Seq[N] {
+	return func(yield func(N) bool) {
+		for n := N(0); n < count; n++ {
+			if (n%5 == 0 || !testing.Short()) && !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 func runScenario(t *testing.T, cloud *simcloud.Cloud, recorder *trace.Recorder, test func(w *world)) {
