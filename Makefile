@@ -51,7 +51,7 @@ test-scheduler: build ## Test what rests on kube-scheduler and kube-controller-m
 
 # The race detector needs cgo, and so a second build of everything. With more than one CPU, Go 1.26
 # can run two timers of a synctest bubble at once in one context of the detector, which then crashes.
-race: ## Run the race detector; SHORT=1 takes a fifth of the seeds and faults
+race: ## Run the race detector; SHORT=1 takes a fifth of most seeds and faults
 	CGO_ENABLED=1 go test -race $(if $(SHORT),-short) -cpu=1 -count=1 -timeout=70m ./internal/... ./pkg/...
 
 e2e-openstack: build ## Test against a real OpenStack; see hack/openstack-lab

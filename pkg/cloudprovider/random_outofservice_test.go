@@ -43,7 +43,7 @@ type outages struct {
 
 func TestARunningServerIsNeverTaintedOnOldEvidence(t *testing.T) {
 	taints := 0
-	for seed := range cases(uint64(25)) {
+	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			simulateUntraced(t, func(w *world) {
 				o := &outages{chaos: &chaos{world: w, random: rand.New(rand.NewPCG(seed, 1)), cure: func() {}, settings: outOfServiceOn}}
