@@ -3,9 +3,11 @@ package docs
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,17 +46,17 @@ func names(t *testing.T, pattern string) (found []string) {
 
 func TestTheManualListsEveryPublicName(t *testing.T) {
 	pages := files(t, `^docs/`)
-	reference := pages["docs/nodes.md"] + pages["docs/load-balancers.md"] + pages["docs/routes.md"] + pages["docs/several-clouds.md"] + pages["docs/service-controls.md"]
+	manual := strings.Join(slices.Collect(maps.Values(pages)), "\n")
 	for _, c := range []struct {
 		pattern, page string
 		least         int
 	}{
 		{`(?:\.Reason|\sReason|ReasonWithheld) = "(\w+)"`, pages["docs/troubleshooting.md"], 38},
-		{`\sreason\w+ += "(\w+)"`, reference, 3},
-		{`\sCause\w+ +Cause = "(\w+)"`, reference, 7},
-		{`Name: +"(\w*openstack_\w+)"`, reference, 15},
-		{`(?:OwnLabelPrefix \+ |Annotation = )"((?:node\.)?[\w./-]+)"`, reference + pages["docs/annotations.md"], 6},
-		{`= prefix \+ "([\w-]+)"`, reference, 7},
+		{`\sreason\w+ += "(\w+)"`, manual, 3},
+		{`\sCause\w+ +Cause = "(\w+)"`, manual, 7},
+		{`Name: +"(\w*openstack_\w+)"`, manual, 15},
+		{`(?:OwnLabelPrefix \+ |Annotation = )"((?:node\.)?[\w./-]+)"`, manual, 6},
+		{`= prefix \+ "([\w-]+)"`, manual, 7},
 	} {
 		found := names(t, c.pattern)
 		assert.GreaterOrEqual(t, len(found), c.least, c.pattern)
@@ -71,7 +73,7 @@ var (
 )
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	pages := files(t, `^(docs/|hack/openstack-lab/)?[^/]*\.md$`)
+	pages := files(t, `^(docs/.*|hack/openstack-lab/[^/]*|[^/]*)\.md$`)
 	require.Greater(t, len(pages), 12)
 	for path, page := range pages {
 		for _, match := range link.FindAllStringSubmatch(page, -1) {
