@@ -20,21 +20,48 @@ var update = flag.Bool("update", false, "rewrite docs/annotations.md")
 const heading = `<!-- "make generate" writes this page from internal/service/annotations.go. -->
 # Service annotations
 
-A name with no slash is under ` + "`" + ownPrefix + "`" + `. A default that is a name is that key of
-[the configuration](configuration.md#loadbalancer). "Create" means that a later change does not move what exists, unless
-[allow-replace](service-controls.md#change-the-flavor-zone-provider-or-subnet) covers it. "By port" means that it takes
-[a port's name or number as a suffix](service-controls.md#set-something-for-one-port).
-A value that cannot be read [freezes the load balancer](load-balancers.md#bad-values).
+These annotations configure the load balancer of one Service. A name with no slash has the prefix ` + "`" + ownPrefix + "`" + `.
+Kubernetes takes only strings as values, so put numbers and booleans in quotes. A value that cannot be read
+[freezes the load balancer](load-balancers.md#bad-values).
+
+Where the default is the name of a key, it is the value of that key in [cloud.conf](configuration.md#loadbalancer). The column "Applies" says when a
+value takes effect:
+
+- **Live:** a change is applied to the load balancer that exists.
+- **Live, by port:** the same, and the annotation can be [set for one port](service-controls.md#set-something-for-one-port).
+- **Create:** the value is used when the load balancer or its floating IP is created. A later change moves nothing, unless it can
+  [replace the load balancer](guides/replace-a-load-balancer.md).
+`
+
+const tableHeading = `
+## %s
 
 | Annotation | Example | Default | Applies | Meaning |
 |---|---|---|---|---|
 `
+
+// sections has the title of each section of the reference, by its first annotation.
+var sections = map[string]string{
+	internalAnnotation:             "Who can connect",
+	cloudAnnotation:                "Clouds and networks",
+	ownPrefix + "keep-floatingip":  "The address",
+	ownPrefix + "lb-provider":      "The load balancer",
+	methodAnnotation:               "Members",
+	ownPrefix + "connection-limit": "Connections",
+	model.ForwardedForAnnotation:   "HTTP headers, the PROXY protocol and TLS",
+	monitorAnnotation:              "Health monitors",
+	model.TagsAnnotation:           "Tags",
+	ownPrefix + "hostname":         "Status and ownership",
+}
 
 func TestTheReferenceIsTheTable(t *testing.T) {
 	const page = "../../docs/annotations.md"
 	want := heading
 	all := new(settings).annotations()
 	for _, a := range all {
+		if title, isFirst := sections[a.name]; isFirst {
+			want += fmt.Sprintf(tableHeading, title)
+		}
 		want += fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", strings.TrimPrefix(a.name, ownPrefix), exampleOf(a), a.fallback, a.when, a.meaning)
 	}
 	if *update {

@@ -45,7 +45,7 @@ func names(t *testing.T, pattern string) (found []string) {
 }
 
 func TestTheManualListsEveryPublicName(t *testing.T) {
-	pages := files(t, `^docs/`)
+	pages := files(t, `^docs/.*\.md$`)
 	manual := strings.Join(slices.Collect(maps.Values(pages)), "\n")
 	for _, c := range []struct {
 		pattern, page string
@@ -69,6 +69,8 @@ func TestTheManualListsEveryPublicName(t *testing.T) {
 var (
 	link    = regexp.MustCompile(`\]\(([^):]*?)(?:#([^)]*))?\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	// An explicit anchor keeps the links to a section that has moved to another page.
+	anchor  = regexp.MustCompile(`<a id="([^"]+)">`)
 	notSlug = regexp.MustCompile(`[^a-z0-9 -]`)
 )
 
@@ -86,6 +88,9 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			anchors := []string{""}
 			for _, title := range heading.FindAllStringSubmatch(pages[target], -1) {
 				anchors = append(anchors, strings.ReplaceAll(notSlug.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+			}
+			for _, id := range anchor.FindAllStringSubmatch(pages[target], -1) {
+				anchors = append(anchors, id[1])
 			}
 			assert.Contains(t, anchors, match[2], "%s links to %s", path, target)
 		}
