@@ -135,7 +135,7 @@ func TestTheReferenceGivesTheTrueDefaults(t *testing.T) {
 }
 
 var (
-	fencedBlock      = regexp.MustCompile("(?ms)^( *)```(ini|yaml)\n(.*?)^ *```$")
+	fencedBlock      = regexp.MustCompile("(?ms)^( *)```(\\w+)\n(.*?)^ *```$")
 	namedLoginHeader = regexp.MustCompile(`(?m)^\[Global "(.+)"\]`)
 )
 
@@ -172,13 +172,15 @@ func examplesInTheManual(t *testing.T) (examples []example) {
 		content := read(t, filepath.Join(root, page))
 		for _, at := range fencedBlock.FindAllStringSubmatchIndex(content, -1) {
 			indent := content[at[2]:at[3]]
+			language := content[at[4]:at[5]]
 			e := example{
 				page:   page,
 				text:   strings.ReplaceAll("\n"+content[at[6]:at[7]], "\n"+indent, "\n"),
 				line:   1 + strings.Count(content[:at[0]], "\n"),
-				isYAML: content[at[4]:at[5]] == "yaml",
+				isYAML: language == "yaml",
 			}
-			if !e.isYAML || strings.Contains(e.text, "\nclouds:\n") {
+			isCloudConf := language == "ini" || strings.HasPrefix(e.text, "\n[Global]\n")
+			if isCloudConf || e.isYAML && strings.Contains(e.text, "\nclouds:\n") {
 				examples = append(examples, e)
 			}
 		}
