@@ -74,6 +74,7 @@ var (
 
 var registerMetrics = sync.OnceFunc(func() {
 	legacyregistry.MustRegister(failingServices, nodesDown, shiftDuration, passDuration, passes, passErrors, syncs, nodeSyncErrors, nodeSyncDuration, updateDuration)
+	legacyregistry.CustomMustRegister(servicesByCondition)
 })
 
 func countNodesDown(report health.Report) {

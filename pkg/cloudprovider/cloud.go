@@ -17,6 +17,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/node/match"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
+	"github.com/openstack-ccm/openstack-ccm/internal/version"
 	"github.com/openstack-ccm/openstack-ccm/pkg/instances"
 )
 
@@ -83,6 +84,7 @@ func (c *Cloud) Start(ctx context.Context, factory informers.SharedInformerFacto
 	if err != nil {
 		return err
 	}
+	version.RegisterMetric()
 	c.lifetime = ctx
 	c.clouds = cloud.Watch(ctx, c.source, c.initial, openstack.Options{UserAgents: c.options.UserAgents, Transport: c.transport, GuardWrites: guardWrites})
 	c.matcher = matcher

@@ -30,6 +30,7 @@ func startServices(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig
 	if err != nil {
 		return err
 	}
+	services.ServeConditionMetric(ctx)
 	c.loadBalancers = services.LoadBalancer()
 	return nil
 }
