@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes"
@@ -50,11 +51,17 @@ func Start(options ...func(*envtest.APIServer)) (*Cluster, error) {
 	c.env.ControlPlaneStartTimeout = startTimeout
 	c.env.ControlPlaneStopTimeout = startTimeout
 	c.env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	gates, err := earlyFeatureGates()
+	if err != nil {
+		return nil, err
+	}
+	if len(gates) > 0 {
+		c.env.ControlPlane.GetAPIServer().Configure().Set("feature-gates", strings.Join(gates, ","))
+	}
 	for _, option := range options {
 		option(c.env.ControlPlane.GetAPIServer())
 	}
 
-	var err error
 	c.Dir, err = os.MkdirTemp("", "openstack-ccm-")
 	if err != nil {
 		return nil, err

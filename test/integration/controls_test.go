@@ -28,7 +28,8 @@ func TestConditionsPlanAndDoctorShowTheControls(t *testing.T) {
 	require.NotEmpty(t, cluster.Address(w.Service("web")))
 
 	w.Change("web", cluster.With("paused", "true"))
-	w.Kubectl("", "wait", "service/web", "--timeout=3m", `--for=jsonpath={.status.conditions[?(@.type=="LoadBalancerDegraded")].reason}=LoadBalancerPaused`)
+	w.awaitCondition("web", "LoadBalancerDegraded")
+	require.Equal(t, "LoadBalancerPaused", w.Kubectl("", "get", "service/web", `--output=jsonpath={.status.conditions[?(@.type=="LoadBalancerDegraded")].reason}`))
 	for _, command := range []string{"doctor", "plan"} {
 		assert.Regexp(t, `warning +service +default/web: .*paused`, w.operate(0, command, "--cloud-config", w.configure("")))
 	}

@@ -13,6 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/openstack-ccm/openstack-ccm/test/cluster"
 )
@@ -134,7 +135,9 @@ If one zone fails:
 	assert.NotContains(t, got["zoneRisks"], `"hypervisor"`)
 
 	// The disruption controller knows that the Deployment should have six replicas.
-	w.Kubectl("", "patch", "pdb/web", "--subresource=status", "--type=merge", `--patch={"status": {"observedGeneration": 1, "expectedPods": 6, "desiredHealthy": 4}}`)
+	_, err := w.Client.PolicyV1().PodDisruptionBudgets("default").Patch(t.Context(), "web", types.MergePatchType,
+		[]byte(`{"status": {"observedGeneration": 1, "expectedPods": 6, "desiredHealthy": 4}}`), metav1.PatchOptions{}, "status")
+	require.NoError(t, err)
 	text := w.operate(0, "topology")
 	assert.Contains(t, text, "Before anything fails:\n  ! PodDisruptionBudget default/web is already broken: it has 3 ready pods, and needs 4\n")
 	assert.Equal(t, 1, strings.Count(text, "default/web"))
