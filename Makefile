@@ -12,7 +12,7 @@ export IMAGE ?= localhost/openstack-cloud-controller-manager:dev
 export ARCHS ?= amd64 arm64
 export PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build image push dist generate traces demo test test-chart test-scheduler race e2e-openstack e2e-traffic e2e-kubelet bench bench-lab bench-traffic bench-recovery fuzz lint help
+.PHONY: build image push dist generate traces demo test test-oldest test-chart test-scheduler race e2e-openstack e2e-traffic e2e-kubelet bench bench-lab bench-traffic bench-recovery fuzz lint help
 
 build: ## Build bin/openstack-cloud-controller-manager
 	go build -o bin/ ./cmd/...
@@ -42,8 +42,13 @@ demo: build ## Show the controller at work, with no cloud; KEEP=1 stays up
 test: build ## Run the unit and integration tests
 	$(WITH_KUBE) go test -count=1 -parallel=4 -timeout=20m ./...
 
-test-chart: build ## Test the Helm chart, and the controller under its roles; needs helm
-	$(WITH_KUBE) go test -count=1 -parallel=4 -tags=chart ./test/manifests
+# TestDoctorExplainsEachNodeAndService ends with doctor's check of its own permissions, which takes Kubernetes 1.28.
+test-oldest: build ## Run the integration tests on the oldest Kubernetes that is supported; ONLY=pattern chooses
+	assets=$$(hack/tools oldest-kube) && KUBEBUILDER_ASSETS=$$assets \
+		go test -count=1 -parallel=4 -timeout=20m -run='$(ONLY)' -skip=TestDoctorExplainsEachNodeAndService ./test/integration
+
+test-chart: build ## Test the Helm chart, its alerts, and the controller under its roles; needs helm and promtool
+	prometheus=$$(hack/tools prometheus) && $(WITH_KUBE) PATH=$$PATH:$$prometheus go test -count=1 -parallel=4 -tags=chart ./test/manifests
 	$(WITH_KUBE) go test -count=1 -parallel=4 -tags=chart -run='^TestChart' ./test/integration
 
 test-scheduler: build ## Test what rests on kube-scheduler and kube-controller-manager; needs both
@@ -93,9 +98,9 @@ fuzz: ## Run each fuzz target under internal/ for $FUZZTIME
 
 # golangci-lint's cache holds absolute paths. One that two checkouts share reports the other's files.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint-cache
-lint: ## Run go vet, golangci-lint and shellcheck
+lint: ## Run go vet, golangci-lint, shellcheck and actionlint
 	go vet -tags=$(SUITE_TAGS) ./...
-	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS)
+	tools=$$(hack/tools lint) && PATH=$$PATH:$$tools && "$$tools/golangci-lint" run && shellcheck $(SCRIPTS) && actionlint .github/workflows/*.yaml
 
 help: ## List these
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile

@@ -52,7 +52,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [cloud-controller-manager]
+    resourceNames: ["cloud-controller-manager"]
     verbs: [get, update]
   # The CAs that callers of port 10258 are checked against.
   - apiGroups: [""]
@@ -120,11 +120,12 @@ spec:
               - matchExpressions:
                   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
       securityContext:
+        fsGroup: 1001
+        runAsGroup: 1001
         runAsNonRoot: true
         runAsUser: 1001
-        runAsGroup: 1001
-        fsGroup: 1001
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       containers:
         - name: openstack-cloud-controller-manager
           image: "localhost/openstack-cloud-controller-manager:dev"
@@ -133,35 +134,50 @@ spec:
             - /bin/openstack-cloud-controller-manager
             - --cloud-provider=openstack
             - --cloud-config=/etc/config/cloud.conf
-            - "--cluster-name=kubernetes"
+            - --cluster-name=$(CLUSTER_NAME)
             - --v=1
             - --bind-address=127.0.0.1
+          env:
+            - {name: CLUSTER_NAME, value: "kubernetes"}
           ports:
             - {name: http, containerPort: 10258}
-          # The probes name a host because a pod has no IP until its Node has one.
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 10258, path: /healthz, scheme: HTTPS}
-            periodSeconds: 10
-            timeoutSeconds: 5
             failureThreshold: 6
-          readinessProbe:
-            httpGet: {host: 127.0.0.1, port: 10258, path: /healthz, scheme: HTTPS}
+            httpGet:
+              host: 127.0.0.1
+              path: /healthz
+              port: 10258
+              scheme: HTTPS
             periodSeconds: 10
             timeoutSeconds: 5
+          readinessProbe:
             failureThreshold: 3
+            httpGet:
+              host: 127.0.0.1
+              path: /healthz
+              port: 10258
+              scheme: HTTPS
+            periodSeconds: 10
+            timeoutSeconds: 5
           startupProbe:
-            httpGet: {host: 127.0.0.1, port: 10258, path: /healthz, scheme: HTTPS}
+            failureThreshold: 60
+            httpGet:
+              host: 127.0.0.1
+              path: /healthz
+              port: 10258
+              scheme: HTTPS
             periodSeconds: 3
             timeoutSeconds: 5
-            failureThreshold: 60
           resources:
             requests:
               cpu: 100m
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: cloud-config-volume, mountPath: /etc/config, readOnly: true}

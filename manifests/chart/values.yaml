@@ -9,6 +9,8 @@ imagePullSecrets: []
 cluster:
   # Part of every load balancer's name. Keep the one that you have.
   name: kubernetes
+  # Pass the name through the variable CLUSTER_NAME, as the flat manifest does.
+  nameInVariable: false
   # The pod CIDR, or one per family with a comma between. Routes need it.
   cidr: ""
 
@@ -66,17 +68,36 @@ useServiceAccountCredentials: false
 outOfServicePermissions: false
 # Wait for kube-controller-manager's in-tree loops to hand over.
 leaderMigration: false
+# More flags. The roles and the probes follow those that bear on them, such as --secure-port.
 extraArgs: []
+# The same, in the form of OCCM's chart: text that holds a YAML list, and is expanded as a template. extraArgs comes after it.
+controllerExtraArgs: ""
+# CLUSTER_NAME here overrules cluster.name, and CLOUD_CONFIG the path of the cloud config.
 extraEnv: []
+extraInitContainers: []
+# If the cloud config names a file in /etc/kubernetes/pki that these do not provide, the host's directory is mounted too.
 extraVolumes: []
 extraVolumeMounts: []
 hostAliases: []
+# Empty: Default, which is the Node's DNS. A hosted control plane's pods get ClusterFirst.
+dnsPolicy: ""
+# Empty: a check of /healthz. One with only timings keeps that check.
+livenessProbe: {}
+readinessProbe: {}
+# Each key replaces ours. The pod runs as user 1001, with no capabilities and a read-only file system.
+podSecurityContext: {}
+securityContext: {}
 
+# Replaces openstack-cloud-controller-manager in the objects' names and in the selector.
+nameOverride: ""
+# For every object, and for the pods.
+commonAnnotations: {}
 serviceAccountName: cloud-controller-manager
 clusterRoleName: system:cloud-controller-manager
 
 # A selector cannot be changed. Empty: that of OCCM's chart, so that its release can be upgraded to this one.
 selectorLabels: {}
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 # With neither this nor nodeSelector: any Node that has the control-plane label, whatever its value.
@@ -104,9 +125,21 @@ metrics:
 serviceMonitor:
   enabled: false
   labels: {}
+  # The same as labels, under the name that OCCM's chart has for it.
+  additionalLabels: {}
   interval: 30s
   # With kubeconfigSecret: a Secret whose key "token" may get /metrics in the cluster that is served.
   tokenSecret: ""
 prometheusRule:
   enabled: false
   labels: {}
+  # Where your readers find docs/troubleshooting.md. Empty: in the project's repository.
+  runbookURL: ""
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  # Empty: the release's.
+  namespace: ""
+  # What the sidecar looks for. Empty: grafana_dashboard: "1".
+  labels: {}
+  annotations: {}

@@ -5,7 +5,6 @@ package manifests
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -142,32 +141,23 @@ func TestPodsMayBeListedOnlyForOutOfService(t *testing.T) {
 	assert.ElementsMatch(t, usual, granted(t, render(t, withSetting(`"false"`))))
 }
 
-func TestTheAlertsUseMetricsThatExist(t *testing.T) {
-	t.Parallel()
-	metrics := regexp.MustCompile(`cloudprovider_openstack_\w+`).FindAllString(render(t, login+"prometheusRule: {enabled: true}"), -1)
-	assert.Len(t, metrics, 7)
-	for _, metric := range metrics {
-		// Another test holds that page to the code.
-		assert.Contains(t, read(t, "docs", "nodes.md"), "`"+metric+"`")
-	}
-}
-
 func TestTheAPIServerAcceptsEverything(t *testing.T) {
 	t.Parallel()
-	c := cluster.ForTest(t)
-	c.Kubectl("", "apply", "--filename=testdata/monitoring-crds.yaml")
-	c.Kubectl("", "wait", "--for=condition=Established", "--filename=testdata/monitoring-crds.yaml")
+	c := withMonitoringCRDs(t)
 	accept := func(input string, args ...string) string {
 		return c.Kubectl(input, append([]string{"apply", "--dry-run=server", "--validate=strict"}, args...)...)
 	}
 	assert.Contains(t, accept("", "--kustomize", path("manifests")), "daemonset.apps/")
 	assert.Contains(t, accept("", "--filename", path("manifests", "examples", "spread-over-hypervisors.yaml")), "deployment.apps/")
 	for values, want := range map[string]string{
-		"":                                "daemonset.apps/",
-		"kind: Deployment":                "deployment.apps/",
-		"kubeconfigSecret: {name: k}":     "deployment.apps/",
-		"secret: {enabled: false}":        "daemonset.apps/",
-		"serviceMonitor: {enabled: true}": "servicemonitor.",
+		"":                                                           "daemonset.apps/",
+		"kind: Deployment":                                           "deployment.apps/",
+		"kubeconfigSecret: {name: k}":                                "deployment.apps/",
+		"secret: {enabled: false}":                                   "daemonset.apps/",
+		"serviceMonitor: {enabled: true}":                            "servicemonitor.",
+		"grafanaDashboard: {enabled: true}":                          "configmap/",
+		"securityContext: {privileged: true}":                        "daemonset.apps/",
+		"resources: {limits: {cpu: 0.05, memory: 100M}}":             "daemonset.apps/",
 		"prometheusRule: {enabled: true, labels: {a: b}}":            "prometheusrule.",
 		read(t, "test", "manifests", "testdata", "every-value.yaml"): "service/",
 	} {

@@ -23,7 +23,7 @@
 {{- end }}
 
 {{- define "ccm.cloudConf" -}}
-{{- with .Values.cloudConfig }}
+{{- with .Values.cloudConfig | default (dict "global" nil) }}
 {{- $hasLogin := .global }}
 {{- range .clouds }}
 {{- $hasLogin = or $hasLogin .global }}

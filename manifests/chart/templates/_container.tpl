@@ -1,18 +1,39 @@
 {{- define "ccm.container" -}}
-{{- $isHosted := .Values.kubeconfigSecret.name -}}
-name: {{ include "ccm.name" . }}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- $isHosted := (.Values.kubeconfigSecret).name }}
+{{- $extraArgs := include "ccm.extraArgs" . | fromJsonArray }}
+{{- $clusterName := (.Values.cluster).name | default "kubernetes" }}
+{{- /* OCCM's pod takes two flags from variables, which extraEnv may replace and other values may refer to. */}}
+{{- $variables := dict }}
+{{- $replaced := dict }}
+{{- range .Values.extraEnv }}
+{{- $_ := set $replaced .name true }}
+{{- end }}
+{{- range $name, $value := dict "CLOUD_CONFIG" "/etc/config/cloud.conf" "CLUSTER_NAME" $clusterName }}
+{{- $isUsed := contains (printf "$(%s)" $name) (toJson (list $extraArgs $.Values.extraEnv)) }}
+{{- if and (not (hasKey $replaced $name)) (or $isUsed (and (eq $name "CLUSTER_NAME") ($.Values.cluster).nameInVariable)) }}
+{{- $_ := set $variables $name $value }}
+{{- end }}
+{{- end -}}
+name: openstack-cloud-controller-manager
+{{- if include "ccm.namesOCCMsImage" . }}
+# The values name OCCM's image, which cannot work under this chart's roles, so this is the chart's own.
+{{- end }}
+image: {{ include "ccm.image" . | quote }}
+imagePullPolicy: {{ (.Values.image).pullPolicy | default "IfNotPresent" }}
 args:
   - /bin/openstack-cloud-controller-manager
   - --cloud-provider=openstack
-  - --cloud-config=/etc/config/cloud.conf
-  - {{ include "ccm.literal" (print "--cluster-name=" .Values.cluster.name) }}
-  - --v={{ .Values.logVerbosityLevel }}
+  - --cloud-config={{ hasKey $replaced "CLOUD_CONFIG" | ternary "$(CLOUD_CONFIG)" "/etc/config/cloud.conf" }}
+  {{- if or $replaced.CLUSTER_NAME (.Values.cluster).nameInVariable }}
+  - --cluster-name=$(CLUSTER_NAME)
+  {{- else }}
+  - {{ include "ccm.literal" (print "--cluster-name=" $clusterName) }}
+  {{- end }}
+  - --v={{ .Values.logVerbosityLevel | default 0 }}
   {{- if not (or $isHosted (include "ccm.servesMetrics" .)) }}
   - --bind-address=127.0.0.1
   {{- end }}
-  {{- with .Values.cluster.cidr }}
+  {{- with (.Values.cluster).cidr }}
   - {{ include "ccm.literal" (print "--cluster-cidr=" .) }}
   {{- end }}
   {{- range include "ccm.cloudNames" . | fromJsonArray }}
@@ -32,44 +53,41 @@ args:
   - --authentication-kubeconfig=/etc/kubeconfig/kubeconfig
   - --authorization-kubeconfig=/etc/kubeconfig/kubeconfig
   {{- end }}
-  {{- range .Values.extraArgs }}
+  {{- range $extraArgs }}
   - {{ quote . }}
   {{- end }}
-{{- if or .Values.apiServer.host .Values.extraEnv }}
+{{- if or $variables (.Values.apiServer).host .Values.extraEnv }}
 env:
-  {{- with .Values.apiServer.host }}
+  {{- range $name, $value := $variables }}
+  - {name: {{ $name }}, value: {{ include "ccm.literal" $value }}}
+  {{- end }}
+  {{- with (.Values.apiServer).host }}
   - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
-  - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $.Values.apiServer.port }}}
+  - {name: KUBERNETES_SERVICE_PORT, value: {{ quote ($.Values.apiServer.port | default 6443) }}}
   {{- end }}
   {{- with .Values.extraEnv }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}
+{{- with (include "ccm.flags" . | fromJson).port }}
 ports:
-  - {name: http, containerPort: 10258}
-{{- if not $isHosted }}
-# The probes name a host because a pod has no IP until its Node has one.
+  - {name: http, containerPort: {{ . }}}
 {{- end }}
-{{- range $probe, $failures := dict "startupProbe" 60 "livenessProbe" 6 "readinessProbe" 3 }}
-{{ $probe }}:
-  httpGet: { {{- if not $isHosted }}host: 127.0.0.1, {{ end }}port: 10258, path: /healthz, scheme: HTTPS}
-  periodSeconds: {{ eq $probe "startupProbe" | ternary 3 10 }}
-  timeoutSeconds: 5
-  failureThreshold: {{ $failures }}
-{{- end }}
+{{- include "ccm.probes" . }}
 resources:
-  {{- toYaml .Values.resources | nindent 2 }}
+  {{- include "ccm.resources" . | nindent 2 }}
 securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
+  {{- include "ccm.securityContext" . | fromJson | toYaml | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 volumeMounts:
-  {{- if .Values.secret.enabled }}
+  {{- if (.Values.secret).enabled }}
   - {name: cloud-config-volume, mountPath: /etc/config, readOnly: true}
   {{- end }}
   {{- if $isHosted }}
   - {name: kubeconfig, mountPath: /etc/kubeconfig, readOnly: true}
+  {{- end }}
+  {{- if include "ccm.needsHostPKI" . }}
+  - {name: host-pki, mountPath: /etc/kubernetes/pki, readOnly: true}
   {{- end }}
   {{- with .Values.extraVolumeMounts }}
   {{- toYaml . | nindent 2 }}

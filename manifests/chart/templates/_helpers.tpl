@@ -1,5 +1,49 @@
+{{/*
+Any value can be missing: a null removes it, and "helm upgrade --reuse-values" drops all
+of this chart's defaults. So the templates write (.Values.a).b, and repeat the defaults they need.
+*/}}
+
 {{- define "ccm.name" -}}
-openstack-cloud-controller-manager
+{{ .Values.nameOverride | default "openstack-cloud-controller-manager" | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "ccm.accountName" -}}
+{{ .Values.serviceAccountName | default "cloud-controller-manager" | quote }}
+{{- end }}
+
+{{- define "ccm.roleName" -}}
+{{ .Values.clusterRoleName | default "system:cloud-controller-manager" | quote }}
+{{- end }}
+
+{{/* Takes a list of maps, and gives one as JSON. A later key replaces an earlier one, and a null removes it. */}}
+{{- define "ccm.overlay" -}}
+{{- $result := dict }}
+{{- range $map := . }}
+{{- range $key, $value := $map | default dict }}
+{{- $_ := set $result $key $value }}
+{{- if kindIs "invalid" $value }}
+{{- $_ := unset $result $key }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- toJson $result }}
+{{- end }}
+
+{{/* The line of an object's metadata that holds commonAnnotations, if there are any. */}}
+{{- define "ccm.annotations" -}}
+{{- with include "ccm.overlay" (list .Values.commonAnnotations) | fromJson }}
+  annotations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* OCCM's own image cannot work under this chart's roles, so a values file that names it gets ours. */}}
+{{- define "ccm.namesOCCMsImage" -}}
+{{- if regexMatch "(^|/)(provider-os|k8scloudprovider)/openstack-cloud-controller-manager$" ((.Values.image).repository | default "") }}true{{ end }}
+{{- end }}
+
+{{- define "ccm.image" -}}
+{{- $image := include "ccm.namesOCCMsImage" . | empty | ternary .Values.image dict }}
+{{- ($image).repository | default (index .Chart.Annotations "image-repository") }}:{{ ($image).tag | default .Chart.AppVersion }}
 {{- end }}
 
 {{- define "ccm.labels" -}}
@@ -7,13 +51,13 @@ openstack-cloud-controller-manager
 {{- end }}
 
 {{- define "ccm.servesMetrics" -}}
-{{- if or .Values.metrics.enabled .Values.serviceMonitor.enabled }}true{{ end }}
+{{- if or (.Values.metrics).enabled (.Values.serviceMonitor).enabled }}true{{ end }}
 {{- end }}
 
 {{- define "ccm.subjects" -}}
 subjects:
   - kind: ServiceAccount
-    name: {{ .Values.serviceAccountName | quote }}
+    name: {{ include "ccm.accountName" . }}
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
@@ -30,8 +74,8 @@ subjects:
 {{/* A JSON list of cloudNames, and of the logins in cloudConfig.clouds if the chart writes the file from that. */}}
 {{- define "ccm.cloudNames" -}}
 {{- $names := .Values.cloudNames | default list }}
-{{- if and .Values.secret.enabled .Values.secret.create (not .Values.cloudConfigContents) }}
-{{- range $name, $cloud := .Values.cloudConfig.clouds }}
+{{- if and (.Values.secret).enabled .Values.secret.create (not .Values.cloudConfigContents) }}
+{{- range $name, $cloud := (.Values.cloudConfig).clouds }}
 {{- if $cloud.global }}
 {{- $names = append $names $name }}
 {{- end }}

@@ -4,6 +4,7 @@ kind: Service
 metadata:
   name: {{ include "ccm.name" . }}
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "ccm.annotations" . }}
   labels:
     {{- include "ccm.labels" . | nindent 4 }}
 spec:
@@ -11,16 +12,17 @@ spec:
     {{- include "ccm.labels" . | nindent 4 }}
   ports:
     # It is HTTPS. The name is the one that OCCM's dashboards know.
-    - {name: http, port: 10258}
+    - {name: http, port: 10258, targetPort: {{ (include "ccm.flags" . | fromJson).port }}}
 {{- end }}
-{{- if .Values.serviceMonitor.enabled }}
+{{- if (.Values.serviceMonitor).enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: {{ include "ccm.name" . }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{ toJson .Values.serviceMonitor.labels }}
+  {{- include "ccm.annotations" . }}
+  labels: {{ include "ccm.overlay" (list .Values.serviceMonitor.additionalLabels .Values.serviceMonitor.labels) }}
 spec:
   selector:
     matchLabels:
@@ -28,11 +30,11 @@ spec:
   endpoints:
     - port: http
       scheme: https
-      interval: {{ .Values.serviceMonitor.interval | quote }}
+      interval: {{ .Values.serviceMonitor.interval | default "30s" | quote }}
       {{- if .Values.serviceMonitor.tokenSecret }}
       authorization:
         credentials: {name: {{ .Values.serviceMonitor.tokenSecret | quote }}, key: token}
-      {{- else if .Values.kubeconfigSecret.name }}
+      {{- else if (.Values.kubeconfigSecret).name }}
       {{- fail "With kubeconfigSecret, Prometheus's own token is from the wrong cluster: set serviceMonitor.tokenSecret." }}
       {{- else }}
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token

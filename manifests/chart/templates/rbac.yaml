@@ -1,16 +1,20 @@
-{{- if not .Values.kubeconfigSecret.name }}
+{{- if not (.Values.kubeconfigSecret).name }}
+{{- $flags := include "ccm.flags" . | fromJson }}
+{{- $usesAccounts := $flags.usesAccounts }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ .Values.serviceAccountName | quote }}
+  name: {{ include "ccm.accountName" . }}
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "ccm.annotations" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ .Values.clusterRoleName | quote }}
+  name: {{ include "ccm.roleName" . }}
+  {{- include "ccm.annotations" . }}
 rules:
-  {{- if .Values.useServiceAccountCredentials }}
+  {{- if $usesAccounts }}
   - apiGroups: [""]
     resources: [nodes, services]
     verbs: [list, watch]
@@ -53,33 +57,30 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ .Values.clusterRoleName | quote }}
+  name: {{ include "ccm.roleName" . }}
+  {{- include "ccm.annotations" . }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ .Values.clusterRoleName | quote }}
+  name: {{ include "ccm.roleName" . }}
 {{ include "ccm.subjects" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ .Values.clusterRoleName | quote }}
+  name: {{ include "ccm.roleName" . }}
   namespace: kube-system
+  {{- include "ccm.annotations" . }}
 rules:
-  # RBAC cannot limit "create" by name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [cloud-controller-manager{{ if .Values.leaderMigration }}, cloud-provider-extraction-migration{{ end }}]
-    verbs: [get, update]
+  {{- if eq $flags.leaseNamespace "kube-system" }}
+  {{- include "ccm.leaseRules" $flags }}
+  {{- end }}
   # The CAs that callers of port 10258 are checked against.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [extension-apiserver-authentication]
     verbs: [get, list, watch]
-  {{- if .Values.useServiceAccountCredentials }}
+  {{- if $usesAccounts }}
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, create]
@@ -92,11 +93,46 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: {{ .Values.clusterRoleName | quote }}
+  name: {{ include "ccm.roleName" . }}
   namespace: kube-system
+  {{- include "ccm.annotations" . }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: {{ .Values.clusterRoleName | quote }}
+  name: {{ include "ccm.roleName" . }}
 {{ include "ccm.subjects" . }}
+{{- if ne $flags.leaseNamespace "kube-system" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "ccm.roleName" . }}
+  namespace: {{ $flags.leaseNamespace | quote }}
+  {{- include "ccm.annotations" . }}
+rules:
+  {{- include "ccm.leaseRules" $flags }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "ccm.roleName" . }}
+  namespace: {{ $flags.leaseNamespace | quote }}
+  {{- include "ccm.annotations" . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "ccm.roleName" . }}
+{{ include "ccm.subjects" . }}
+{{- end }}
+{{- end }}
+
+{{- define "ccm.leaseRules" }}
+  # RBAC cannot limit "create" by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ quote .leaseName }}{{ if .migratesLeader }}, cloud-provider-extraction-migration{{ end }}]
+    verbs: [get, update]
 {{- end }}

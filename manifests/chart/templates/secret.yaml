@@ -1,9 +1,10 @@
-{{- if and .Values.secret.enabled .Values.secret.create }}
+{{- if and (.Values.secret).enabled .Values.secret.create }}
 apiVersion: v1
 kind: Secret
 metadata:
   name: {{ .Values.secret.name | quote }}
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "ccm.annotations" . }}
 type: Opaque
 data:
   {{- if .Values.cloudConfigContents }}

@@ -1,15 +1,25 @@
-{{- $isDaemonSet := and (eq .Values.kind "DaemonSet") (not .Values.kubeconfigSecret.name) }}
+{{- $isDaemonSet := and (eq (.Values.kind | default "DaemonSet") "DaemonSet") (not (.Values.kubeconfigSecret).name) }}
+{{- $selector := include "ccm.labels" . | fromYaml }}
+{{- range $key, $value := .Values.podLabels }}
+{{- if and (hasKey $selector $key) (ne (toString $value) (get $selector $key)) }}
+{{- fail (printf "podLabels cannot change the label %q, which the pods are selected by. Remove it, or set selectorLabels on a new release." $key) }}
+{{- end }}
+{{- end }}
+{{- if eq (toString .Values.dnsPolicy) "None" }}
+{{- fail "dnsPolicy: None needs a dnsConfig, which this chart does not set. Use Default, with hostAliases for names that the Node cannot resolve." }}
+{{- end }}
 apiVersion: apps/v1
 kind: {{ $isDaemonSet | ternary "DaemonSet" "Deployment" }}
 metadata:
   name: {{ include "ccm.name" . }}
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "ccm.annotations" . }}
   labels:
     {{- include "ccm.labels" . | nindent 4 }}
 spec:
   {{- if not $isDaemonSet }}
   replicas: {{ .Values.replicas }}
-  {{- if not .Values.kubeconfigSecret.name }}
+  {{- if not (.Values.kubeconfigSecret).name }}
   # A second pod cannot share a Node's port.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
@@ -21,20 +31,23 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "ccm.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+        {{- include "ccm.overlay" (list .Values.podLabels $selector) | fromJson | toYaml | nindent 8 }}
+      {{- with include "ccm.overlay" (list .Values.commonAnnotations .Values.podAnnotations) | fromJson }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      {{- if .Values.kubeconfigSecret.name }}
+      {{- if (.Values.kubeconfigSecret).name }}
       automountServiceAccountToken: false
+      {{- with .Values.dnsPolicy }}
+      dnsPolicy: {{ . }}
+      {{- end }}
       {{- else }}
-      serviceAccountName: {{ .Values.serviceAccountName | quote }}
-      priorityClassName: {{ .Values.priorityClassName | quote }}
+      serviceAccountName: {{ include "ccm.accountName" . }}
+      priorityClassName: {{ .Values.priorityClassName | default "" | quote }}
       # The pod network and the cluster's DNS both wait for this controller.
       hostNetwork: true
-      dnsPolicy: Default
+      dnsPolicy: {{ .Values.dnsPolicy | default "Default" }}
       tolerations:
         {{- range .Values.tolerations }}
         - {{ toYaml . | nindent 10 | trim }}
@@ -47,7 +60,7 @@ spec:
       {{- if .Values.affinity }}
       affinity:
         {{- toYaml .Values.affinity | nindent 8 }}
-      {{- else if not (or .Values.kubeconfigSecret.name .Values.nodeSelector) }}
+      {{- else if not (or (.Values.kubeconfigSecret).name .Values.nodeSelector) }}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -55,33 +68,41 @@ spec:
               - matchExpressions:
                   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
       {{- end }}
-      {{- range $key := list "nodeSelector" "hostAliases" "imagePullSecrets" }}
+      {{- with include "ccm.overlay" (list .Values.nodeSelector) | fromJson }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $key := list "hostAliases" "imagePullSecrets" }}
       {{- with get $.Values $key }}
       {{ $key }}:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 1001
-        runAsGroup: 1001
-        fsGroup: 1001
-        seccompProfile: {type: RuntimeDefault}
+        {{- include "ccm.podSecurityContext" . | fromJson | toYaml | nindent 8 }}
+      {{- if .Values.extraInitContainers }}
+      initContainers:
+        {{- include "ccm.initContainers" . | nindent 8 }}
+      {{- end }}
       containers:
         - {{ include "ccm.container" . | nindent 10 | trim }}
       volumes:
-        {{- if .Values.secret.enabled }}
+        {{- if (.Values.secret).enabled }}
         - name: cloud-config-volume
           secret:
             secretName: {{ .Values.secret.name | quote }}
             defaultMode: 288 # 0440
         {{- end }}
-        {{- with .Values.kubeconfigSecret.name }}
+        {{- with (.Values.kubeconfigSecret).name }}
         - name: kubeconfig
           secret:
             secretName: {{ . | quote }}
             defaultMode: 288 # 0440
-            items: [{key: {{ $.Values.kubeconfigSecret.key | quote }}, path: kubeconfig}]
+            items: [{key: {{ $.Values.kubeconfigSecret.key | default "value" | quote }}, path: kubeconfig}]
+        {{- end }}
+        {{- if include "ccm.needsHostPKI" . }}
+        - name: host-pki
+          hostPath: {path: /etc/kubernetes/pki, type: Directory}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
