@@ -5,6 +5,7 @@ package manifests
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -160,6 +161,10 @@ func TestTheRolesAndProbesFollowTheExtraArguments(t *testing.T) {
 		assert.Equal(t, role.Namespace == "leases", role.Rules[0].Resources[0] == "leases", role.Namespace)
 	}
 
+	assert.ElementsMatch(t, granted(t, render(t, login+"extraArgs: [--leader-elect-resource-name=own]")), granted(t, render(t, login+`
+extraArgs: ["--leader-elect-resource-name=$(LEASE)", "--leader-elect-resource-namespace=$(NAMESPACE)"]
+extraEnv: [{name: LEASE, value: own}, {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}]`)))
+
 	moved := render(t, login+"metrics: {enabled: true}\ncontrollerExtraArgs: [--secure-port=10300, --bind-address=192.0.2.1]")
 	container := podOf(t, moved).Containers[0]
 	assert.EqualValues(t, 10300, container.Ports[0].ContainerPort)
@@ -186,6 +191,20 @@ func TestANullTakesAKeyOutOfTheNodeSelector(t *testing.T) {
 	assert.Nil(t, pod.Affinity)
 }
 
+func TestAnyOfOCCMsValuesMayBeNull(t *testing.T) {
+	t.Parallel()
+	values := "secret: {create: false}\nimage: {tag: null}\n"
+	for _, key := range regexp.MustCompile(`(?m)^\w+:`).FindAllString(occmDefaults(t), -1) {
+		if key != "secret:" && key != "image:" {
+			values += key + " null\n"
+		}
+	}
+	pod := podOf(t, render(t, values))
+	assert.Equal(t, ourImage, pod.Containers[0].Image)
+	assert.Equal(t, "kubernetes", flagOf(pod.Containers[0], "--cluster-name"))
+	assert.Equal(t, "cloud-controller-manager", pod.ServiceAccountName)
+}
+
 func TestTheHostsPKIIsMountedOnlyIfTheCloudConfigNeedsIt(t *testing.T) {
 	t.Parallel()
 	const needs = `cloudConfigContents: "[Global]\nca-file = /etc/kubernetes/pki/ca.pem"` + "\n"
@@ -204,14 +223,14 @@ func TestTheHostsPKIIsMountedOnlyIfTheCloudConfigNeedsIt(t *testing.T) {
 func TestAValueThatCannotBeHonouredSaysWhy(t *testing.T) {
 	t.Parallel()
 	for values, why := range map[string]string{
-		"controllerExtraArgs: {cluster-cidr: a}":                                    "must be a list of flags",
-		"controllerExtraArgs: --cluster-cidr=a":                                     "must be a list of flags",
-		"controllerExtraArgs: '- [a'":                                               "must be a list of flags",
-		"controllerExtraArgs: '- --user-agent=a: b'":                                "Quote a flag",
-		"controllerExtraArgs: ['--secure-port=$(PORT)']":                            "cannot know what a variable will hold",
-		"controllerExtraArgs: [--secure-port=0]\nmetrics: {enabled: true}":          "could not reach the metrics",
-		"controllerExtraArgs: [--bind-address=::1]\nmetrics: {enabled: true}":       "could not reach the metrics",
-		"controllerExtraArgs: [--secure-port=0]\nlivenessProbe: {periodSeconds: 1}": "nothing to check",
+		"controllerExtraArgs: {cluster-cidr: a}":                                     "must be a list of flags",
+		"controllerExtraArgs: --cluster-cidr=a":                                      "must be a list of flags",
+		"controllerExtraArgs: '- [a'":                                                "must be a list of flags",
+		"controllerExtraArgs: '- --user-agent=a: b'":                                 "Quote a flag",
+		"controllerExtraArgs: ['--secure-port=$(PORT)']":                             "cannot know what that variable will hold",
+		"controllerExtraArgs: [--secure-port=0]\nserviceMonitor: {enabled: true}":    "could not reach the metrics",
+		"controllerExtraArgs: [--bind-address=::1]\nserviceMonitor: {enabled: true}": "could not reach the metrics",
+		"controllerExtraArgs: [--secure-port=0]\nlivenessProbe: {periodSeconds: 1}":  "nothing to check",
 		"dnsPolicy: None":         "needs a dnsConfig",
 		"podLabels: {app: other}": "which the pods are selected by",
 		"livenessProbe: {exec: {command: [sh, -c, 'true']}}": "holds no shell",

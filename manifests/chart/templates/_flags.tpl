@@ -43,16 +43,25 @@
 {{- $awaited = $name }}
 {{- end }}
 {{- end }}
-{{- range $name, $value := omit $values "bind-address" }}
+{{- range $variable := .Values.extraEnv }}
+{{- $known := eq (dig "valueFrom" "fieldRef" "fieldPath" "" $variable) "metadata.namespace" | ternary $.Release.Namespace $variable.value }}
+{{- range $name, $value := $values }}
+{{- if $known }}
+{{- $_ := set $values $name (replace (printf "$(%s)" $variable.name) (toString $known) $value) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- /* A hosted control plane gets no roles. */}}
+{{- range $name, $value := empty (.Values.kubeconfigSecret).name | ternary (omit $values "bind-address") (pick $values "secure-port") }}
 {{- if contains "$(" $value }}
-{{- fail (printf "--%s=%s: the chart writes the roles and the probes from this flag, and cannot know what a variable will hold. Give the value itself." $name $value) }}
+{{- fail (printf "--%s=%s: the chart writes the roles and the probes from this flag, and cannot know what that variable will hold. Give the value itself." $name $value) }}
 {{- end }}
 {{- end }}
 {{- $port := get $values "secure-port" | atoi }}
 {{- $address := get $values "bind-address" }}
 {{- $isLoopback := or (hasPrefix "127." $address) (eq $address "::1") }}
-{{- if and (include "ccm.servesMetrics" .) (or (not $port) $isLoopback) }}
-{{- fail "Prometheus could not reach the metrics, since the extra arguments have --secure-port=0 or a --bind-address on loopback. Remove that flag, or turn off metrics and serviceMonitor." }}
+{{- if and (.Values.serviceMonitor).enabled (or (not $port) $isLoopback) }}
+{{- fail "Prometheus could not reach the metrics, since the extra arguments have --secure-port=0 or a --bind-address on loopback. Remove that flag, or turn off serviceMonitor." }}
 {{- end }}
 {{- /* A pod on the host network has no IP until its Node has one, so its probes name a host wherever they can. */}}
 {{- $probeHost := "" }}

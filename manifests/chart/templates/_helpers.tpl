@@ -67,7 +67,7 @@ subjects:
 {{- end }}
 
 {{- define "ccm.checksLeftovers" -}}
-{{- $setting := get (.Values.cloudConfig.nodes | default dict) "out-of-service" | toString | lower }}
+{{- $setting := get ((.Values.cloudConfig).nodes | default dict) "out-of-service" | toString | lower }}
 {{- if or .Values.outOfServicePermissions (has $setting (list "true" "yes" "on" "1")) }}true{{ end }}
 {{- end }}
 
