@@ -96,3 +96,12 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	readme := files(t, `^README\.md$`)["README.md"]
+	pages := files(t, `^docs/.*\.md$`)
+	require.NotEmpty(t, pages)
+	for path := range pages {
+		assert.True(t, strings.Contains(readme, "]("+path+")"), "the README does not link to %s", path)
+	}
+}
