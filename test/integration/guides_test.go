@@ -189,7 +189,7 @@ func TestTheGuidesDoWhatTheyPromise(t *testing.T) {
 	pages := map[string][]manual.Block{}
 	for _, block := range manual.Blocks(t, cluster.Root()) {
 		pages[block.Page] = append(pages[block.Page], block)
-		if strings.HasPrefix(block.Page, "docs/guides/") && isService.MatchString(block.Text) {
+		if strings.HasPrefix(block.Page, "docs/guides/") && block.Page != isolationGuide && isService.MatchString(block.Text) {
 			require.Contains(t, guides, block.Page, "no test follows this guide")
 		}
 	}
@@ -210,6 +210,37 @@ func TestTheGuidesDoWhatTheyPromise(t *testing.T) {
 		})
 	}
 	running.Wait()
+}
+
+// isolationGuide needs a controller with a configuration of its own.
+const isolationGuide = "docs/guides/isolate-namespaces.md"
+
+func TestTheGuidesIsolationRefusesOneNamespaceAndAllowsAnother(t *testing.T) {
+	t.Parallel()
+	blocks := slices.DeleteFunc(manual.Blocks(t, cluster.Root()), func(block manual.Block) bool { return block.Page != isolationGuide })
+	find := func(isWanted func(manual.Block) bool) string {
+		i := slices.IndexFunc(blocks, isWanted)
+		require.NotEqual(t, -1, i)
+		return blocks[i].Text
+	}
+	service := find(func(block manual.Block) bool { return isService.MatchString(block.Text) })
+	warning := find(func(block manual.Block) bool { return block.Language == "text" })
+
+	w := newWorld(t)
+	w.cloud.Put("floatingips", simcloud.Object{"floating_ip_address": "203.0.113.100", "floating_network_id": simcloud.PublicNetworkID})
+	w.Register(w.boot("a").Name, cluster.Ready)
+	w.start(find(func(block manual.Block) bool { return block.Language == "ini" }))
+	w.Node("a", cluster.IsInitialized)
+
+	w.Kubectl(service, "apply", "--filename=-")
+	assert.Equal(t, strings.Fields(warning), strings.Fields(w.Event("isolation-test", "LoadBalancerNotAllowed").Message))
+	assert.Empty(t, w.cloud.List("loadbalancers"))
+	w.Withdraw("isolation-test")
+
+	r := newGuideReader(t, w, "ingress", nil)
+	w.Kubectl(strings.Replace(service, "namespace: default", "namespace: ingress", 1), "apply", "--filename=-")
+	r.await("the address", func() bool { return r.address("isolation-test") == "203.0.113.100" })
+	r.assertNoWarning()
 }
 
 var (
