@@ -29,28 +29,28 @@ import (
 const program = "openstack-cloud-controller-manager"
 
 func main() {
-	if len(os.Args) > 1 && operator.IsCommand(os.Args[1]) {
-		os.Exit(operator.Main(program, os.Args[1:]))
-	}
-	applyGCDefault()
-	cmd, err := newCommand()
-	if err == nil {
-		err = cli.RunNoErrOutput(cmd)
-	}
-	if err != nil {
+	if err := run(); err != nil {
 		// Print it directly, since the logger would fold a list of errors into one line.
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
 	}
 }
 
-func newCommand() (*cobra.Command, error) {
+func run() error {
 	opts, err := options.NewCloudControllerManagerOptions()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	applyDefaults(opts)
+	cmd := newCommand(opts)
+	if len(os.Args) > 1 && operator.IsCommand(os.Args[1]) {
+		os.Exit(operator.Main(program, os.Args[1:], operator.Controller{Flags: cmd.Flags(), Running: func() operator.Running { return running(opts) }}))
+	}
+	applyGCDefault()
+	return cli.RunNoErrOutput(cmd)
+}
 
+func newCommand(opts *options.CloudControllerManagerOptions) *cobra.Command {
 	var (
 		cloudOptions cloudprovider.Options
 		cloud        *cloudprovider.Cloud
@@ -100,8 +100,9 @@ func newCommand() (*cobra.Command, error) {
 			return errors.New("--cloud-config is required: the path of a cloud.conf or a clouds.yaml")
 		}
 		cloudOptions.ConfigPath = provider.CloudConfigFile
+		var err error
 		cloud, err = cloudprovider.New(cloudOptions)
 		return err
 	}
-	return cmd, nil
+	return cmd
 }

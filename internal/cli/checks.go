@@ -50,6 +50,15 @@ func (c *checks) reportFinding(name, object string, finding preview.Finding) {
 	}
 }
 
+// asWarnings is for failures that may be none of the object's that was asked about.
+func (c checks) asWarnings() (warnings checks) {
+	for _, one := range c {
+		one.Status = warning
+		warnings = append(warnings, one)
+	}
+	return warnings
+}
+
 func (c checks) count(s status) int {
 	total := 0
 	for _, one := range c {

@@ -1,8 +1,9 @@
 // Package cli has the commands for operators, and prints their results. The commands
-// use the controllers' own code, over connections that refuse to write.
+// use the controllers' own code, over connections that refuse to write. Only cleanup --delete gets one that does.
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,46 +39,46 @@ type result interface {
 	hasFailed() bool
 }
 
-func commands() []*cobra.Command {
-	return []*cobra.Command{doctorCommand(), topologyCommand(), planCommand()}
+func commands(controller Controller) []*cobra.Command {
+	return []*cobra.Command{doctorCommand(), topologyCommand(), planCommand(controller), cleanupCommand()}
 }
 
 // IsCommand reports whether the first argument of the program names a command.
 func IsCommand(name string) bool {
-	return slices.ContainsFunc(commands(), func(cmd *cobra.Command) bool { return cmd.Name() == name })
+	return slices.ContainsFunc(commands(Controller{}), func(cmd *cobra.Command) bool { return cmd.Name() == name })
 }
 
 // Summary lists the commands, for the program's help.
 func Summary() string {
-	lines := []string{"Commands, which change nothing and have a --help of their own:"}
-	for _, cmd := range commands() {
+	lines := []string{"Commands, which have a --help of their own. Only cleanup --delete changes anything:"}
+	for _, cmd := range commands(Controller{}) {
 		lines = append(lines, fmt.Sprintf("  %-9s %s", cmd.Name(), cmd.Short))
 	}
 	return strings.Join(lines, "\n")
 }
 
 // Main runs the command in args[0], and returns the exit code.
-func Main(program string, args []string) int {
+func Main(program string, args []string, controller Controller) int {
 	klog.SetLogger(logr.Discard()) // The controllers' log would only repeat the result.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return run(ctx, program, args, os.Stdout, os.Stderr)
+	return run(ctx, program, args, controller, os.Stdout, os.Stderr)
 }
 
-func run(ctx context.Context, program string, args []string, stdout, stderr io.Writer) int {
+func run(ctx context.Context, program string, args []string, controller Controller, stdout, stderr io.Writer) int {
 	// cobra gives every command the global flags, where the framework has put a --version that only it obeys.
 	pflag.CommandLine = pflag.NewFlagSet(program, pflag.ContinueOnError)
 
 	// The commands have a root of their own. Under the framework's command they
 	// would inherit its help, which lists every flag of the controller.
 	root := &cobra.Command{Use: program, SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(commands()...)
+	root.AddCommand(commands(controller)...)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SetHelpFunc(printHelp)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.Name())
+		return fmt.Errorf("%w; see %s --help", err, nameOf(cmd))
 	})
 
 	err := root.ExecuteContext(ctx)
@@ -94,6 +95,26 @@ func run(ctx context.Context, program string, args []string, stdout, stderr io.W
 	return exitCannotRun
 }
 
+// nameOf returns a name such as "doctor node".
+func nameOf(cmd *cobra.Command) string {
+	return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
+}
+
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no arguments, and got %q", nameOf(cmd), args)
+	}
+	return nil
+}
+
+// oneArgument is for a command whose Use is its name and that of its argument.
+func oneArgument(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one argument,%s, and got %q", nameOf(cmd), strings.TrimPrefix(cmd.Use, cmd.Name()), args)
+	}
+	return nil
+}
+
 // setAction adds the flags that all commands have, and makes a command print the result of an action.
 func setAction(cmd *cobra.Command, act action) {
 	s := &session{}
@@ -103,11 +124,8 @@ func setAction(cmd *cobra.Command, act action) {
 	flags.StringVar(&s.context, "context", "", "the `name` of a context in the kubeconfig")
 	format := flags.StringP("output", "o", "text", "the `format`: text or json")
 
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%s takes no arguments, and got %q", cmd.Name(), args)
-		}
-		return nil
+	if cmd.Args == nil {
+		cmd.Args = noArguments
 	}
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if *format != "text" && *format != "json" {
@@ -120,7 +138,7 @@ func setAction(cmd *cobra.Command, act action) {
 		r, err := act(ctx, s)
 		s.progress.stop()
 		if err != nil || ctx.Err() != nil {
-			return errors.Join(ctx.Err(), err)
+			return cmp.Or(err, ctx.Err())
 		}
 		if err := write(cmd.OutOrStdout(), *format, r); err != nil {
 			return err
@@ -140,7 +158,7 @@ Examples:
 
 Flags:
 %s
-It changes nothing. Exit code: 0 if fine or with warnings, 2 if a check failed, 1 if it could not run.
+%s Exit code: 0 if fine or with warnings, 2 if a check failed, 1 if it could not run.
 `
 
 // printHelp prints a command's help. $0 in its examples stands for the program.
@@ -148,5 +166,9 @@ func printHelp(cmd *cobra.Command, _ []string) {
 	const width = 110
 	_ = cmd.Flags().MarkHidden("help") // It fails only if there is no such flag.
 	examples := strings.ReplaceAll(cmd.Example, "$0", cmd.Root().Name())
-	cmd.Printf(helpFormat, cmd.Short, cmd.Long, examples, cmd.Flags().FlagUsagesWrapped(width))
+	effect := "It changes nothing."
+	if cmd.Flags().Lookup("delete") != nil {
+		effect = "Only --delete changes anything."
+	}
+	cmd.Printf(helpFormat, cmd.Short, cmd.Long, examples, cmd.Flags().FlagUsagesWrapped(width), effect)
 }

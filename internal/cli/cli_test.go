@@ -33,7 +33,7 @@ func TestExitCodesAndWhereTheOutputGoes(t *testing.T) {
 	} {
 		t.Run(strings.Join(c.args[:min(2, len(c.args))], " "), func(t *testing.T) {
 			var stdout, stderr strings.Builder
-			assert.Equal(t, c.code, run(t.Context(), "ccm", c.args, &stdout, &stderr))
+			assert.Equal(t, c.code, run(t.Context(), "ccm", c.args, Controller{}, &stdout, &stderr))
 			assert.Regexp(t, c.stdout, stdout.String())
 			assert.Regexp(t, c.stderr, stderr.String())
 		})
@@ -43,6 +43,6 @@ func TestExitCodesAndWhereTheOutputGoes(t *testing.T) {
 func TestCommandsDoNotInheritGlobalFlags(t *testing.T) {
 	pflag.Bool("of-the-framework", false, "")
 	var output strings.Builder
-	assert.Equal(t, exitCannotRun, run(t.Context(), "ccm", []string{"plan", "--of-the-framework"}, &output, &output))
+	assert.Equal(t, exitCannotRun, run(t.Context(), "ccm", []string{"plan", "--of-the-framework"}, Controller{}, &output, &output))
 	assert.Contains(t, output.String(), "unknown flag: --of-the-framework")
 }

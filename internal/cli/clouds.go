@@ -12,7 +12,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
 )
 
-// cloudFlags are those that doctor and plan share with the controller.
+// cloudFlags are those that the commands share with the controller.
 type cloudFlags struct {
 	cloudConfig, clusterName string
 	cloudNames               []string
@@ -25,12 +25,20 @@ func (f *cloudFlags) addTo(flags *pflag.FlagSet) {
 }
 
 func (f *cloudFlags) load() (*config.Config, error) {
+	if f.cloudConfig == "" {
+		return nil, errNoConfig
+	}
 	return config.Load(f.cloudConfig, f.cloudNames...)
 }
 
 // newCloud returns an OpenStack client that refuses to write.
 func newCloud(cfg *config.Config) *openstack.Client {
 	return openstack.NewClient(cfg.Cloud, openstack.Options{GuardWrites: guard})
+}
+
+// newWritingCloud returns a client that does write.
+func newWritingCloud(cfg *config.Config) *openstack.Client {
+	return openstack.NewClient(cfg.Cloud, openstack.Options{})
 }
 
 // newFailedCloud returns a client that fails at once. It stands in for one of several clouds that
@@ -54,7 +62,7 @@ func objectOf(cfg *config.Config) string {
 }
 
 // logIn returns a client for each cloud, and a failed check for each that does not work. It fails if none does.
-func (s *session) logIn(ctx context.Context, cfg *config.Config) (clients []*openstack.Client, failures checks, _ error) {
+func (s *session) logIn(ctx context.Context, cfg *config.Config, connect func(*config.Config) *openstack.Client) (clients []*openstack.Client, failures checks, _ error) {
 	type login struct {
 		client *openstack.Client
 		err    error
@@ -67,7 +75,7 @@ func (s *session) logIn(ctx context.Context, cfg *config.Config) (clients []*ope
 			ctx, cancel = context.WithTimeout(ctx, askTimeout)
 			defer cancel()
 		}
-		client := newCloud(own)
+		client := connect(own)
 		if err := client.Check(ctx); err != nil {
 			return login{client: newFailedCloud(own), err: err}
 		}

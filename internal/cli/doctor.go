@@ -43,14 +43,18 @@ func (d diagnosis) print(p *printer) {
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say why a Node or a Service is stuck.",
+		Short: "Say why a Node or a Service is stuck or broken.",
 		Long: `It checks the file, the cloud, the controller's permissions and Lease, the hypervisors, each Node, and
-each Service that has no address. Without a cluster, it checks the file and the cloud.`,
+each Service. Without a cluster, it checks the file and the cloud.`,
 		Example: `  # Check a file and its credentials, and the current cluster
   $0 doctor --cloud-config cloud.conf
   # In the controller's pod, through kubectl exec
-  $0 doctor --cloud-config /etc/config/cloud.conf`,
+  $0 doctor --cloud-config /etc/config/cloud.conf
+  # All about one object; each has a --help of its own
+  $0 doctor service NAMESPACE/NAME --cloud-config cloud.conf
+  $0 doctor node NAME --cloud-config cloud.conf`,
 	}
+	cmd.AddCommand(doctorServiceCommand(), doctorNodeCommand())
 	d := &doctor{}
 	flags := cmd.Flags()
 	d.addTo(flags)
@@ -103,15 +107,14 @@ func (d *doctor) run(ctx context.Context) error {
 		d.checkHypervisorsWithoutCloud(ctx, client)
 		return nil
 	}
-	nodes, err := d.previewNodes(ctx, snap)
+	nodes, err := d.previewNodes(ctx, snap, preview.AllControllers)
 	if err != nil {
 		return err
 	}
 	d.checkSpread(snap.clouds, nodes)
 	d.checkNodes(nodes, preview.MissingRoutes(ctx, snap.clouds, snap.nodes, snap.serviceLister))
 	d.checkHypervisors(snap.clouds, snap.nodes)
-	d.checkServices(ctx, snap, preview.Remaining(nodes))
-	return nil
+	return d.checkServices(ctx, snap, preview.Remaining(nodes))
 }
 
 // remedyForFile returns what a problem of the cloud config does not say itself.
@@ -149,20 +152,24 @@ func hasHolder(lease coordinationv1.LeaseSpec) bool {
 func (d *doctor) checkNodes(nodes []*preview.Node, missingRoutes map[string]*report.Problem) {
 	inOrder := 0
 	for _, node := range nodes {
-		name := node.Before.Name
-		findings := node.Findings()
-		if problem := missingRoutes[name]; problem != nil {
-			findings = append(findings, preview.Finding{Problem: problem, IsFailure: true})
-		}
-		if finding, isOverdue := node.Overdue(); isOverdue {
-			findings = append(findings, finding)
-		}
+		findings := findingsOf(node, missingRoutes)
 		for _, finding := range findings {
-			d.checks.reportFinding("node", name, finding)
+			d.checks.reportFinding("node", node.Before.Name, finding)
 		}
 		if len(findings) == 0 {
 			inOrder++
 		}
 	}
 	d.checks.pass("node", "%d of %s in order", inOrder, count(len(nodes), "Node"))
+}
+
+func findingsOf(node *preview.Node, missingRoutes map[string]*report.Problem) []preview.Finding {
+	findings := node.Findings()
+	if problem := missingRoutes[node.Before.Name]; problem != nil {
+		findings = append(findings, preview.Finding{Problem: problem, IsFailure: true})
+	}
+	if finding, isOverdue := node.Overdue(); isOverdue {
+		findings = append(findings, finding)
+	}
+	return findings
 }

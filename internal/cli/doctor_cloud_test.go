@@ -47,7 +47,7 @@ func TestDoctorChecksTheRouterAndItsNetworks(t *testing.T) {
 
 			var output strings.Builder
 			file := write(simcloud.CloudConf(server.URL) + "[Route]\nrouter-id=" + c.routerID)
-			assert.Equal(t, c.code, run(t.Context(), "ccm", []string{"doctor", "--cloud-config", file}, &output, &output))
+			assert.Equal(t, c.code, run(t.Context(), "ccm", []string{"doctor", "--cloud-config", file}, Controller{}, &output, &output))
 			assert.Regexp(t, c.want, output.String())
 		})
 	}

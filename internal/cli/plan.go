@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
@@ -21,10 +23,18 @@ type (
 		Orphans []orphan `json:"orphans"`
 	}
 	change struct {
-		Kind         string `json:"kind"`
-		Object       string `json:"object"`
-		What         string `json:"what"`
-		IsDisruptive bool   `json:"disruptive"`
+		Kind   string  `json:"kind"`
+		Object string  `json:"object"`
+		What   string  `json:"what"`
+		Values []value `json:"values"`
+		// IsDisruptive is also set if OpensAccess is.
+		IsDisruptive bool `json:"disruptive"`
+		OpensAccess  bool `json:"opensAccess"`
+	}
+	value struct {
+		Name string `json:"name"`
+		Old  string `json:"old"`
+		New  string `json:"new"`
 	}
 	orphan struct {
 		Kind     string `json:"kind"`
@@ -36,12 +46,13 @@ type (
 	}
 )
 
-func planCommand() *cobra.Command {
+func planCommand(controller Controller) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "List what the controller would change, and what Services have left behind.",
-		Long: `Run it beside the provider that you have, before you switch. Give it the controller's own values
-of these flags, and its OS_CCM_REGIONAL.`,
+		Long: `Run it beside the provider that you have, before you switch. It takes all of the controller's flags, so paste
+the pod's arguments, and set OS_CCM_REGIONAL as the pod has it. Of a flag that is repeated, the last counts.`,
+		Args: noArgumentButTheProgram,
 		Example: `  # See what a switch would do
   $0 plan --cloud-config cloud.conf --cluster-name prod
   # With routes, for a script
@@ -54,45 +65,29 @@ of these flags, and its OS_CCM_REGIONAL.`,
 	flags.addTo(cmd.Flags())
 	cmd.Flags().StringVar(&cidrs, "cluster-cidr", "", "the pod `CIDRs` that the controller is given, if it manages routes")
 	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
-		return s.plan(ctx, flags, cidrs)
+		return s.plan(ctx, flags, cidrs, controller.running())
 	})
+	controller.lendFlagsTo(cmd)
 	return cmd
 }
 
-func (s *session) plan(ctx context.Context, flags cloudFlags, cidrList string) (_ *plan, err error) {
-	if flags.cloudConfig == "" {
-		return nil, errNoConfig
-	}
-	var cidrs []netip.Prefix
-	if cidrList != "" {
-		cidrs, err = routes.ParseCIDRs(cidrList)
-		if err != nil {
-			return nil, err
-		}
-	}
-	cfg, err := flags.load()
+func (s *session) plan(ctx context.Context, flags cloudFlags, cidrList string, running Running) (*plan, error) {
+	cidrs, err := parseOptionalCIDRs(cidrList)
 	if err != nil {
 		return nil, err
 	}
-	client, err := s.connect()
+	snap, failedLogins, err := s.open(ctx, flags)
 	if err != nil {
 		return nil, err
 	}
-	cloudClients, failedLogins, err := s.logIn(ctx, cfg)
-	if err != nil {
-		return nil, err
-	}
-	snap, err := s.takeSnapshot(ctx, client, cfg, cloudClients)
-	if err != nil {
-		return nil, err
-	}
+	cfg := snap.config
 
 	p := &plan{Changes: []change{}, Checks: checks{}, Orphans: []orphan{}}
 	for _, problem := range cfg.Warnings {
 		p.Checks.add(warning, "file", "", "%s", problem)
 	}
 	p.Checks = append(p.Checks, failedLogins...)
-	previews, err := s.previewNodes(ctx, snap)
+	previews, err := s.previewNodes(ctx, snap, running.Controllers)
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +95,11 @@ func (s *session) plan(ctx context.Context, flags cloudFlags, cidrList string) (
 		p.addNode(node)
 	}
 	nodes := preview.Remaining(previews)
-	if cfg.HasLoadBalancers() {
+	if cfg.HasLoadBalancers() && running.Services {
 		p.addServices(ctx, s, snap, flags.clusterName, nodes)
+	}
+	if !running.Routes {
+		return p, nil
 	}
 	routers := routes.RoutersIn(cfg)
 	if len(routers) > 0 && cidrs == nil {
@@ -109,7 +107,7 @@ func (s *session) plan(ctx context.Context, flags cloudFlags, cidrList string) (
 		return p, nil
 	}
 	s.progress.set("Checking routes")
-	cluster := routes.Cluster{CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}
+	cluster := routes.Cluster{Name: flags.clusterName, CIDRs: cidrs, Nodes: nodes, Services: snap.serviceLister}
 	for _, router := range routers {
 		leaving := snap.clouds.NodesOf(snap.clouds.Named(router.CloudName), preview.Deleted(previews))
 		p.addRoutes(ctx, router.ID, routes.New(ctx, snap.clouds, router, cluster), leaving)
@@ -117,14 +115,35 @@ func (s *session) plan(ctx context.Context, flags cloudFlags, cidrList string) (
 	return p, nil
 }
 
+func parseOptionalCIDRs(list string) ([]netip.Prefix, error) {
+	if list == "" {
+		return nil, nil
+	}
+	return routes.ParseCIDRs(list)
+}
+
+func (p *plan) addChanges(kind, object string, changes []report.Change) {
+	p.Changes = append(p.Changes, changesOf(kind, object, changes)...)
+}
+
+func changesOf(kind, object string, changes []report.Change) []change {
+	all := []change{}
+	for _, c := range changes {
+		values := []value{}
+		for _, v := range c.Values {
+			values = append(values, value(v))
+		}
+		all = append(all, change{Kind: kind, Object: object, What: c.What, Values: values, IsDisruptive: c.IsDisruptive || c.OpensAccess, OpensAccess: c.OpensAccess})
+	}
+	return all
+}
+
 func (p *plan) addNode(node *preview.Node) {
 	name := node.Before.Name
 	for _, finding := range node.Findings() {
 		p.Checks.reportFinding("node", name, finding)
 	}
-	for _, c := range node.Changes() {
-		p.Changes = append(p.Changes, change{Kind: "Node", Object: name, What: c.What, IsDisruptive: c.IsDisruptive})
-	}
+	p.addChanges("Node", name, node.Changes())
 }
 
 func (p *plan) addRoutes(ctx context.Context, routerID string, controller *routes.Controller, leaving []*v1.Node) {
@@ -132,9 +151,7 @@ func (p *plan) addRoutes(ctx context.Context, routerID string, controller *route
 	if err != nil {
 		p.Checks.report(failed, "routes", "", routes.Explain(err))
 	}
-	for _, c := range planned.Changes {
-		p.Changes = append(p.Changes, change{Kind: "Router", Object: routerID, What: c.What, IsDisruptive: c.IsDisruptive})
-	}
+	p.addChanges("Router", routerID, planned.Changes)
 	for _, r := range planned.Foreign {
 		p.Checks.add(warning, "routes", "If another cluster is on this router, give it another range", "the route to %s is in --cluster-cidr and is not shown to be ours, so it stays", r)
 	}
@@ -144,6 +161,23 @@ func (p *plan) addRoutes(ctx context.Context, routerID string, controller *route
 }
 
 func (p *plan) hasFailed() bool { return p.Checks.hasFailed() }
+
+func (c change) print(out *printer) {
+	switch {
+	case c.OpensAccess:
+		out.tagged(red, "  ! ", "%s, which opens access", c.What)
+	case c.IsDisruptive:
+		out.tagged(red, "  ! ", "%s", c.What)
+	default:
+		out.tagged(green, "  + ", "%s", c.What)
+	}
+	if c.Kind == "Node" {
+		return // Those have their values in their words.
+	}
+	for _, v := range c.Values {
+		out.line("      %s: %s -> %s", v.Name, cmp.Or(v.Old, "(none)"), cmp.Or(v.New, "(none)"))
+	}
+}
 
 func (p *plan) print(out *printer) {
 	var (
@@ -157,16 +191,14 @@ func (p *plan) print(out *printer) {
 		}
 		if c.IsDisruptive {
 			disruptive++
-			out.tagged(red, "  ! ", "%s", c.What)
-		} else {
-			out.tagged(green, "  + ", "%s", c.What)
 		}
+		c.print(out)
 	}
 	if len(p.Changes) > 0 {
 		out.line("")
 	}
 	if len(p.Orphans) > 0 {
-		out.line("Orphans, whose Service is gone. The controller leaves them; delete them by hand if they are not needed:")
+		out.line("Orphans, whose Service is gone. The controller leaves them; if they are not needed, see cleanup --orphans:")
 		for _, o := range p.Orphans {
 			caveat := ""
 			if !o.IsMarked {

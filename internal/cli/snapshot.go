@@ -33,8 +33,30 @@ type snapshot struct {
 	endpoints *endpoints.Cache
 	// client is for what is read only if a Node needs it.
 	client  kubernetes.Interface
+	config  *config.Config
 	clouds  *cloud.Set
 	takenAt time.Time
+}
+
+// open loads the cloud config, logs in, and takes a snapshot. It returns a failed check for each of several clouds that does not work.
+func (s *session) open(ctx context.Context, flags cloudFlags) (_ *snapshot, failedLogins checks, _ error) {
+	cfg, err := flags.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := checkClusterName(flags.clusterName); err != nil {
+		return nil, nil, err
+	}
+	client, err := s.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	cloudClients, failedLogins, err := s.logIn(ctx, cfg, newCloud)
+	if err != nil {
+		return nil, nil, err
+	}
+	snap, err := s.takeSnapshot(ctx, client, cfg, cloudClients)
+	return snap, failedLogins, err
 }
 
 func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface, cfg *config.Config, cloudClients []*openstack.Client) (*snapshot, error) {
@@ -42,8 +64,7 @@ func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface,
 	if err != nil {
 		return nil, err
 	}
-	var services []*v1.Service
-	err = listEach(ctx, s, "Services", client.CoreV1().Services("").List, func(service *v1.Service) { services = append(services, service) })
+	services, err := s.listServices(ctx, client)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +78,7 @@ func (s *session) takeSnapshot(ctx context.Context, client kubernetes.Interface,
 	}
 	return &snapshot{
 		client:        client,
+		config:        cfg,
 		endpoints:     placements,
 		nodes:         nodes,
 		services:      services,
@@ -71,8 +93,8 @@ func (snap *snapshot) withNodes(nodes corelisters.NodeLister) service.Snapshot {
 	return service.Snapshot{Nodes: nodes, Services: snap.serviceLister, Endpoints: snap.endpoints}
 }
 
-func (s *session) previewNodes(ctx context.Context, snap *snapshot) ([]*preview.Node, error) {
-	return preview.Nodes(ctx, snap.clouds, snap.client, snap.nodes, snap.takenAt, s.progress.checking)
+func (s *session) previewNodes(ctx context.Context, snap *snapshot, runs preview.Controllers) ([]*preview.Node, error) {
+	return preview.Nodes(ctx, snap.clouds, snap.client, snap.nodes, snap.takenAt, runs, s.progress.checking)
 }
 
 // forEach is preview.ForEach with the session's progress line.
@@ -84,6 +106,12 @@ func (s *session) listNodes(ctx context.Context, client kubernetes.Interface) ([
 	var nodes []*v1.Node
 	err := listEach(ctx, s, "Nodes", client.CoreV1().Nodes().List, func(node *v1.Node) { nodes = append(nodes, node) })
 	return nodes, err
+}
+
+func (s *session) listServices(ctx context.Context, client kubernetes.Interface) ([]*v1.Service, error) {
+	var services []*v1.Service
+	err := listEach(ctx, s, "Services", client.CoreV1().Services("").List, func(service *v1.Service) { services = append(services, service) })
+	return services, err
 }
 
 // listEach reads a list a page at a time, and calls visit with each item.

@@ -43,6 +43,9 @@ func NewSet(ctx context.Context, cfg *config.Config, clients ...*openstack.Clien
 // All returns the current Scope of each cloud, the default first. The caller must not change the slice.
 func (s *Set) All() []*Scope { return *s.current.Load() }
 
+// Distinct is All without the second name of any cloud.
+func (s *Set) Distinct() []*Scope { return withoutRepeats(s.All()) }
+
 // Default returns the current Scope of the default cloud.
 func (s *Set) Default() *Scope { return s.All()[0] }
 

@@ -76,6 +76,9 @@ type Result struct {
 	// LostIPs are the floating IPs that were released, or detached for good.
 	LostIPs []netip.Addr
 
+	// Inspection is nil, but for after an Inspect.
+	Inspection *Inspection
+
 	// HasKeptAnnotated is set if a Release left the load balancer in Request.LoadBalancerID, for others.
 	HasKeptAnnotated bool
 }

@@ -2,7 +2,6 @@ package loadbalancer
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
 )
 
-// Orphan is a resource of this cluster whose Service is gone. Nothing deletes one.
+// Orphan is a resource of this cluster whose Service is gone. The controller never deletes one.
 type Orphan struct {
 	Kind, ID, Name string
 	// IsMarked is false if only the cluster's name ties it to this cluster, and no tag. Another cluster may have that name.
@@ -70,14 +69,17 @@ func hasClusterTag(tags []string) bool { return len(ownership.Cluster.In(tags)) 
 // orphanRule says which resources are this cluster's, and no Service's.
 type orphanRule struct {
 	clusterName, clusterID string
-	// inUse has the Services' UIDs, names, descriptions, annotated IDs and requested addresses.
+	// inUse has the Services' UIDs, names, descriptions, annotated IDs and addresses.
 	inUse sets.Set[string]
 }
 
 func newOrphanRule(users Users) orphanRule {
 	inUse := sets.New[string]()
 	for _, r := range users.Requests {
-		inUse.Insert(r.Owner.UID, r.Owner.LoadBalancerName(), r.Owner.FloatingIPDescription(), r.LoadBalancerID, r.TakeOverFrom, r.LoadBalancerIP.String())
+		inUse.Insert(r.Owner.UID, r.Owner.LoadBalancerName(), r.Owner.FloatingIPDescription(), r.LoadBalancerID, r.TakeOverFrom, r.LoadBalancerIP.String(), r.RecordedAddress.String())
+		for _, ip := range r.PublishedIPs {
+			inUse.Insert(ip.String())
+		}
 	}
 	return orphanRule{clusterName: users.ClusterName, clusterID: users.ClusterID, inUse: inUse.Delete("")}
 }
@@ -96,19 +98,16 @@ func (o orphanRule) matchesLoadBalancer(lb model.LoadBalancer) bool {
 	if o.inUse.Has(lb.ID) || slices.ContainsFunc(lb.Tags, isOfAnotherCluster) {
 		return false
 	}
-	namespaceAndName, hasPrefix := strings.CutPrefix(lb.Name, prefix)
-	isNamedForCluster := hasPrefix && strings.Count(namespaceAndName, "_") == 1
+	isNamedForCluster := model.ClusterInName(lb.Name) == o.clusterName
 	return o.matches(lb.Tags, isNamedForCluster, model.WithTags(lb.Tags, lb.Name)...)
 }
 
 func (o orphanRule) matchesFloatingIP(ip model.FloatingIP) bool {
-	isNamedForCluster := strings.HasPrefix(ip.Description, model.FloatingIPDescriptionPrefix) && strings.HasSuffix(ip.Description, " from cluster "+o.clusterName)
+	isNamedForCluster := model.ClusterInDescription(ip.Description) == o.clusterName
 	return !o.inUse.Has(ip.FloatingIP) && o.matches(ip.Tags, isNamedForCluster, ip.Description)
 }
 
-var groupUID = regexp.MustCompile(`^lb-sg-([0-9a-f-]{36})-`)
-
 func (o orphanRule) matchesGroup(group groups.SecGroup) bool {
-	match := groupUID.FindStringSubmatch(group.Name)
-	return match != nil && o.matches(group.Tags, strings.HasSuffix(group.Description, " in cluster "+o.clusterName), match[1])
+	uid := model.UIDInGroupName(group.Name)
+	return uid != "" && o.matches(group.Tags, model.ClusterInDescription(group.Description) == o.clusterName, uid)
 }

@@ -34,6 +34,8 @@ type pass struct {
 	source Source
 	// isCheck is set in a Check.
 	isCheck bool
+	// isInspection is set in an Inspect.
+	isInspection bool
 
 	version model.APIVersion
 	// replacement is nil unless the last lookup found one under way.
@@ -182,6 +184,8 @@ func (p *pass) announceAfterReload(steps plan.Plan) {
 }
 
 func (p *pass) recordStep(step plan.Step, o model.Observed) {
+	// A Service that has no address yet is opened as it asks, and nobody has shut it.
+	step.OpensAccess = step.OpensAccess && p.request.IsPublished
 	p.result.Changes = append(p.result.Changes, step.Change)
 	p.notice(step.Notices...)
 	switch action := step.Action.(type) {

@@ -102,6 +102,9 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 	if err != nil {
 		return err
 	}
+	if err := p.inspect(ctx, spec, inputs.site, o); err != nil {
+		return err
+	}
 	p.notice(spec.Notices...)
 	needsAnotherVIP, vipErr := p.needsAnotherVIP(ctx, o)
 
@@ -139,10 +142,15 @@ func (p *pass) use(ctx context.Context, o model.Observed) error {
 func (p *pass) useBroken(ctx context.Context, o model.Observed) error {
 	p.history.pools = nil
 	_, err := p.apply(ctx, plan.Broken(o), o, guard{source: p.source})
-	if p.replacement == nil && !p.request.AllowsReplacement || o.AttachedIP() == nil {
+	mayBeReplaced := (p.replacement != nil || p.request.AllowsReplacement) && o.AttachedIP() != nil
+	if !mayBeReplaced && !p.isInspection {
 		return err
 	}
-	if _, _, readErr := p.specify(ctx, &o); readErr != nil {
+	spec, inputs, readErr := p.specify(ctx, &o)
+	if readErr == nil {
+		readErr = p.inspect(ctx, spec, inputs.site, o)
+	}
+	if readErr != nil || !mayBeReplaced {
 		return err
 	}
 	restart := p.advanceReplacement(ctx, o)

@@ -34,8 +34,8 @@ const (
 
 // replacement is one that a pass has found to be under way.
 type replacement struct {
-	old, successor model.Candidate
-	hasMoved       bool
+	successor model.Candidate
+	hasMoved  bool
 	// isDrained is set once the old one is to go.
 	isDrained bool
 }
@@ -61,7 +61,7 @@ func (p *pass) serveOnBest(ctx context.Context, ranked []model.Candidate) (other
 	if err != nil {
 		return others, err
 	}
-	p.replacement = &replacement{old: old, successor: successor, hasMoved: plan.HasAddressMoved(old, successor, ips)}
+	p.replacement = &replacement{successor: successor, hasMoved: plan.HasAddressMoved(old, successor, ips)}
 	memory := &p.history.replacement
 	if memory.successorID != successor.LoadBalancer.ID {
 		*memory = replacementMemory{successorID: successor.LoadBalancer.ID, groups: map[string]groupNeeds{}}
@@ -159,12 +159,17 @@ func (p *pass) createSuccessor(ctx context.Context, old model.Observed) error {
 
 // predictMove lists steps 3 and 4 in a dry run.
 func (p *pass) predictMove(old model.Observed) {
-	if p.engine.isDryRun {
-		p.result.Changes = append(p.result.Changes,
-			report.Change{What: fmt.Sprintf("move floating IP %s to the new load balancer, once that is filled and well", old.AttachedIP().FloatingIP), IsDisruptive: true},
-			report.Change{What: "delete load balancer " + old.LoadBalancer.ID, IsDisruptive: true},
-		)
+	if !p.engine.isDryRun {
+		return
 	}
+	lb := old.LoadBalancer
+	move := report.Change{
+		What:         fmt.Sprintf("move floating IP %s to the new load balancer, once that is filled and well", old.AttachedIP().FloatingIP),
+		Values:       []report.Value{{Name: "port_id", Old: lb.VipPortID, New: "(new)"}},
+		IsDisruptive: true,
+	}
+	deletion := report.Change{What: "delete load balancer " + lb.ID, Values: []report.Value{report.Removed("load balancer", lb.Name)}, IsDisruptive: true}
+	p.result.Changes = append(p.result.Changes, move, deletion)
 }
 
 // moveToSuccessor fills it, or moves the floating IP if it needs nothing and is well. It then returns errLookAgain.

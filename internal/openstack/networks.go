@@ -128,6 +128,7 @@ type Taggable struct{ collection, metric string }
 var (
 	FloatingIPTags    = Taggable{"floatingips", "floating_ip_tag"}
 	PortTags          = Taggable{"ports", "port_tag"}
+	RouterTags        = Taggable{"routers", "router_tag"}
 	SecurityGroupTags = Taggable{"security-groups", "security_group_tag"}
 )
 

@@ -14,6 +14,15 @@ func (c *Client) Router(ctx context.Context, id string) (routers.Router, error) 
 	return show[routers.Router](ctx, c, "router_get", neutron, "routers", "router", id)
 }
 
+// Routers lists the project's routers.
+func (c *Client) Routers(ctx context.Context) ([]routers.Router, error) {
+	r, err := c.inProject(ctx, neutron, "routers")
+	if err != nil {
+		return nil, err
+	}
+	return list[routers.Router](ctx, c, "router_list", r)
+}
+
 // AddRoutes adds routes to a router, and returns those that it has then. It needs the extension extraroute-atomic.
 func (c *Client) AddRoutes(ctx context.Context, routerID string, routes []routers.Route) ([]routers.Route, error) {
 	router, err := create(ctx, c, "router_update", neutron, func(ctx context.Context, client sdkClient) (*routers.Router, error) {

@@ -19,6 +19,10 @@ const prefix = "openstack-ccm_"
 // Created is on a load balancer that we made, and did not adopt.
 const Created = prefix + "created"
 
+// Releasable is on a floating IP that was allocated for a Service without the annotation keep-floatingip.
+// Format version 1 lacks it, so a floating IP with neither this nor Keep may have been kept on purpose.
+const Releasable = prefix + "releasable"
+
 // Kind is a tag that has a value.
 type Kind string
 
@@ -34,6 +38,8 @@ const (
 	User Kind = prefix + "user_"
 	// Release has the ID of a floating IP that an owner left to go with its load balancer.
 	Release Kind = prefix + "release_"
+	// Keep has the UID of a Service that had a floating IP under the annotation keep-floatingip.
+	Keep Kind = prefix + "keep_"
 	// IgnoredIP has a loadBalancerIP that was not in effect when a load balancer was adopted.
 	IgnoredIP Kind = prefix + "ignored-ip_"
 	// FoundIP has the ID of a floating IP that was on the port in port-id before a load balancer was made there.
@@ -48,6 +54,8 @@ const (
 	Header Kind = prefix + "header_"
 	// Route has a pod CIDR that we route to a port, with "_" for the "/".
 	Route Kind = prefix + "route_"
+	// Pods is on a router. It has the start of a cluster's ID, a digest of its name, and a range of its pods, with "_" between them.
+	Pods Kind = prefix + "pods_"
 )
 
 // Tag returns the tag for a value.

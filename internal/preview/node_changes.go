@@ -18,60 +18,76 @@ import (
 
 // Changes lists what the controllers would do to the Node.
 func (n *Node) Changes() (changes []report.Change) {
-	harmless := func(what string) { changes = append(changes, report.Change{What: what}) }
-	disruptive := func(what string) { changes = append(changes, report.Change{What: what, IsDisruptive: true}) }
+	add := func(isDisruptive bool, what string, value report.Value) {
+		changes = append(changes, report.Change{What: what, Values: []report.Value{value}, IsDisruptive: isDisruptive})
+	}
+	harmless := func(what string, value report.Value) { add(false, what, value) }
+	disruptive := func(what string, value report.Value) { add(true, what, value) }
 
-	if n.Before.Spec.ProviderID != n.After.Spec.ProviderID {
-		harmless("set the provider ID to " + n.After.Spec.ProviderID)
+	if from, to := n.Before.Spec.ProviderID, n.After.Spec.ProviderID; from != to {
+		harmless("set the provider ID to "+to, report.Value{Name: "spec.providerID", Old: from, New: to})
 	}
 	added, changed := n.labelChanges()
 	for _, label := range added {
-		harmless("add the label " + label)
+		harmless("add the label "+describeLabelChange(label), label)
 	}
 	for _, label := range changed {
-		disruptive("change the label " + label)
+		disruptive("change the label "+describeLabelChange(label), label)
 	}
 	if n.losesItsTaint() {
-		harmless("remove the taint " + cloudapi.TaintExternalCloudProvider)
+		harmless("remove the taint "+cloudapi.TaintExternalCloudProvider, report.Removed("spec.taints", cloudapi.TaintExternalCloudProvider))
 	}
 	if !match.HasAddresses(n.Before, n.After.Status.Addresses) {
-		changes = append(changes, report.Change{
-			What:         fmt.Sprintf("change the addresses from %s to %s", formatAddresses(n.Before), formatAddresses(n.After)),
-			IsDisruptive: n.losesAnAddress() || n.changesItsPrimaryIP(),
-		})
+		value := report.Value{Name: "status.addresses", Old: formatAddresses(n.Before), New: formatAddresses(n.After)}
+		add(n.losesAnAddress() || n.changesItsPrimaryIP(), fmt.Sprintf("change the addresses from [%s] to [%s]", value.Old, value.New), value)
 	}
 
 	switch {
 	case n.isDeleted():
-		disruptive("delete the Node, whose server has been deleted")
+		disruptive("delete the Node, whose server has been deleted", report.Removed("Node", n.Before.Name))
 	case n.decision.Cause == lifecycle.CauseGracePeriod && !lifecycle.IsProtected(n.Before):
-		disruptive("delete the Node, if Nova still has no word of its server after the grace period")
+		disruptive("delete the Node, if Nova still has no word of its server after the grace period", report.Removed("Node", n.Before.Name))
 	case n.decision.Action == lifecycle.MarkShutDown && !nodeinfo.HasTaint(n.Before, cloudapi.TaintNodeShutdown):
-		harmless("add the taint " + cloudapi.TaintNodeShutdown)
+		harmless("add the taint "+cloudapi.TaintNodeShutdown, report.Added("spec.taints", cloudapi.TaintNodeShutdown))
 	}
 	switch n.outOfService.Action {
 	case outofservice.Add:
-		disruptive("add the taint " + v1.TaintNodeOutOfService + ", which deletes its pods and detaches their volumes, because " + n.outOfService.Evidence)
+		disruptive("add the taint "+v1.TaintNodeOutOfService+", which deletes its pods and detaches their volumes, because "+n.outOfService.Evidence,
+			report.Added("spec.taints", v1.TaintNodeOutOfService))
 	case outofservice.Lift:
-		harmless("remove the taint " + v1.TaintNodeOutOfService + ", because " + n.outOfService.Evidence)
+		harmless("remove the taint "+v1.TaintNodeOutOfService+", because "+n.outOfService.Evidence, report.Removed("spec.taints", v1.TaintNodeOutOfService))
 	}
 	return changes
 }
 
-// labelChanges describes the labels that would be added, and those that would get another value.
-func (n *Node) labelChanges() (added, changed []string) {
+// labelChanges returns the labels that would be added, and those that would get another value.
+func (n *Node) labelChanges() (added, changed []report.Value) {
 	for _, key := range slices.Sorted(maps.Keys(n.After.Labels)) {
-		from := n.Before.Labels[key]
-		to := n.After.Labels[key]
-		switch from {
-		case to:
+		label := report.Value{Name: key, Old: n.Before.Labels[key], New: n.After.Labels[key]}
+		switch label.Old {
+		case label.New:
 		case "":
-			added = append(added, key+"="+to)
+			added = append(added, label)
 		default:
-			changed = append(changed, fmt.Sprintf("%s from %s to %s", key, from, to))
+			changed = append(changed, label)
 		}
 	}
 	return added, changed
+}
+
+func describeLabelChange(label report.Value) string {
+	if label.Old == "" {
+		return label.Name + "=" + label.New
+	}
+	return fmt.Sprintf("%s from %s to %s", label.Name, label.Old, label.New)
+}
+
+func describeLabelChanges(labels []report.Value) string {
+	var described []string
+	for _, label := range labels {
+		described = append(described, describeLabelChange(label))
+	}
+	return JoinFirstFew(described)
 }
 
 func (n *Node) losesAnAddress() bool {
@@ -91,5 +107,5 @@ func formatAddresses(node *v1.Node) string {
 	for _, address := range node.Status.Addresses {
 		all = append(all, string(address.Type)+" "+address.Address)
 	}
-	return "[" + strings.Join(all, ", ") + "]"
+	return strings.Join(all, ", ")
 }

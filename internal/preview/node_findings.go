@@ -75,14 +75,14 @@ func (n *Node) Overdue() (Finding, bool) {
 		cause = "it is still tainted, though it can be initialized as " + n.After.Spec.ProviderID
 		isFailure = true
 	case len(changed) > 0:
-		cause = "it is mislabelled, and the controller would change " + JoinFirstFew(changed)
+		cause = "it is mislabelled, and the controller would change " + describeLabelChanges(changed)
 		isFailure = true
 	case n.outOfService.Action == outofservice.Add:
 		cause = "it is about to get the out-of-service taint, because " + n.outOfService.Evidence
 	case n.outOfService.Action == outofservice.Lift:
 		cause = "its out-of-service taint is about to be lifted, because " + n.outOfService.Evidence
 	case len(added) > 0:
-		cause = "it lacks " + JoinFirstFew(added)
+		cause = "it lacks " + describeLabelChanges(added)
 	default:
 		return Finding{}, false
 	}

@@ -32,6 +32,8 @@ const (
 // Node is what the controllers would make of a Node.
 type Node struct {
 	Before, After *v1.Node
+
+	planner nodePlanner
 	// err is why the Node cannot be initialized, or be kept true.
 	err error
 	// These are the problems that stop nothing, or nil.
@@ -40,16 +42,28 @@ type Node struct {
 	outOfService             outofservice.Decision
 }
 
+// Controllers says which of those that write to Nodes are to run.
+type Controllers struct {
+	// Node initializes Nodes and refreshes their addresses.
+	Node, Labels, Lifecycle bool
+}
+
+// AllControllers is what runs by default.
+var AllControllers = Controllers{Node: true, Labels: true, Lifecycle: true}
+
 // Nodes previews all the Nodes of a cluster, which were listed at a time. The client is for
 // listing the pods and attachments of those that have the out-of-service taint.
-func Nodes(ctx context.Context, clouds *cloud.Set, client kubernetes.Interface, nodes []*v1.Node, listedAt time.Time, progress Progress) ([]*Node, error) {
+func Nodes(ctx context.Context, clouds *cloud.Set, client kubernetes.Interface, nodes []*v1.Node, listedAt time.Time, runs Controllers, progress Progress) ([]*Node, error) {
 	indexer := IndexerOf(nodes)
 	matcher, err := match.NewMatcher(indexer)
 	if err != nil {
 		return nil, err
 	}
-	planner := nodePlanner{clouds: clouds, matcher: matcher, freshness: inventory.Freshness{Since: listedAt}}
+	planner := nodePlanner{clouds: clouds, matcher: matcher, runs: runs, freshness: inventory.Freshness{Since: listedAt}}
 	previews := ForEach(progress, "Nodes", nodes, func(node *v1.Node) *Node { return planner.preview(ctx, node) })
+	if !runs.Lifecycle {
+		return previews, nil
+	}
 
 	// The breakers count servers, so they can be asked only once all have been looked up.
 	breakers := lifecycle.NewBreakers(clouds, nodes)
@@ -76,6 +90,15 @@ func Remaining(previews []*Node) corelisters.NodeLister {
 	return corelisters.NewNodeLister(IndexerOf(nodes))
 }
 
+// Listed is Remaining, with those that would be deleted too.
+func Listed(previews []*Node) corelisters.NodeLister {
+	var nodes []*v1.Node
+	for _, n := range previews {
+		nodes = append(nodes, n.After)
+	}
+	return corelisters.NewNodeLister(IndexerOf(nodes))
+}
+
 // Deleted returns the Nodes that would be deleted.
 func Deleted(previews []*Node) (nodes []*v1.Node) {
 	for _, n := range previews {
@@ -96,11 +119,12 @@ func (n *Node) losesItsTaint() bool {
 type nodePlanner struct {
 	clouds    *cloud.Set
 	matcher   *match.Matcher
+	runs      Controllers
 	freshness inventory.Freshness
 }
 
 func (p nodePlanner) preview(ctx context.Context, node *v1.Node) *Node {
-	n := &Node{Before: node, After: node.DeepCopy()}
+	n := &Node{Before: node, After: node.DeepCopy(), planner: p}
 	for range maxTries {
 		n.err = p.applyAll(ctx, n)
 		if !errors.Is(n.err, context.DeadlineExceeded) {
@@ -117,6 +141,9 @@ func (p nodePlanner) preview(ctx context.Context, node *v1.Node) *Node {
 func (p nodePlanner) applyAll(ctx context.Context, n *Node) error {
 	node := n.After
 	if nodeinfo.IsUninitialized(node) {
+		if !p.runs.Node {
+			return nil
+		}
 		if err := p.applyInitialization(ctx, node); err != nil {
 			return err
 		}
@@ -148,6 +175,9 @@ func (p nodePlanner) applyInitialization(ctx context.Context, node *v1.Node) err
 }
 
 func (p nodePlanner) applyLabels(ctx context.Context, node *v1.Node) error {
+	if !p.runs.Labels {
+		return nil
+	}
 	plan, err := labels.NewPlan(ctx, p.clouds, p.matcher, node)
 	if err != nil {
 		return err
@@ -157,6 +187,9 @@ func (p nodePlanner) applyLabels(ctx context.Context, node *v1.Node) error {
 }
 
 func (p nodePlanner) applyAddresses(ctx context.Context, n *Node) error {
+	if !p.runs.Node {
+		return nil
+	}
 	plan, err := addresses.NewPlan(ctx, p.clouds.ForNode(n.After), p.matcher, n.After, p.freshness)
 	if plan.Wanted != nil {
 		n.After.Status.Addresses = plan.Wanted

@@ -28,7 +28,7 @@ func previewAll(t *testing.T, sim *simcloud.Cloud, lines string, nodes []*v1.Nod
 	}()
 	cfg := simcloud.LoadConfig(t, simcloud.CloudConf(simcloud.InProcessURL)+lines)
 	clouds := cloud.NewSet(ctx, cfg, openstack.NewClient(cfg.Cloud, openstack.Options{Transport: sim}))
-	previews, err := Nodes(ctx, clouds, fake.NewClientset(), nodes, time.Now(), func(string, int, int) {})
+	previews, err := Nodes(ctx, clouds, fake.NewClientset(), nodes, time.Now(), AllControllers, func(string, int, int) {})
 	require.NoError(t, err)
 	require.Len(t, previews, len(nodes))
 	assert.Empty(t, sim.Writes())
@@ -50,9 +50,9 @@ func TestANewNodeWouldBeInitializedAndThenNeedsNothing(t *testing.T) {
 		server := sim.Boot(simcloud.Server{Name: "a"})
 		first := previewOf(t, sim, cluster.NewNode("a", cluster.Ready))
 		assert.Subset(t, first.Changes(), []report.Change{
-			{What: "set the provider ID to openstack:///" + server.ID},
-			{What: "add the label " + cluster.HostIDLabel + "=" + server.HostID()},
-			{What: "remove the taint node.cloudprovider.kubernetes.io/uninitialized"},
+			{What: "set the provider ID to openstack:///" + server.ID, Values: []report.Value{{Name: "spec.providerID", New: "openstack:///" + server.ID}}},
+			{What: "add the label " + cluster.HostIDLabel + "=" + server.HostID(), Values: []report.Value{{Name: cluster.HostIDLabel, New: server.HostID()}}},
+			{What: "remove the taint node.cloudprovider.kubernetes.io/uninitialized", Values: []report.Value{{Name: "spec.taints", Old: "node.cloudprovider.kubernetes.io/uninitialized"}}},
 		})
 		assert.Empty(t, first.Findings())
 

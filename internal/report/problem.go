@@ -101,10 +101,3 @@ func JoinAtMost(items []string, limit int) string {
 	}
 	return strings.Join(items, ", ")
 }
-
-// Change is one step of a plan, in words.
-type Change struct {
-	What string
-	// IsDisruptive is set if the step can cut off traffic, or change an address.
-	IsDisruptive bool
-}

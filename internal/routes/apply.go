@@ -38,7 +38,7 @@ type writer struct {
 
 // apply carries out a plan on a router that has routeCount routes:
 //
-//  1. It adds the ports' tags, and writes their pairs.
+//  1. It tags the router, adds the ports' tags, and writes their pairs.
 //  2. It removes the stale routes.
 //  3. It adds the missing routes.
 //  4. It removes the ports' tags.
@@ -50,6 +50,10 @@ func (w writer) apply(ctx context.Context, p plan, routeCount int) Result {
 	}
 	podRoutes := slices.Clone(p.podRoutes)
 
+	// No route waits for the router's tags. The next plan has them again if they are missing.
+	if err := w.retag(ctx, openstack.RouterTags, w.routerID, p.routerTags.add, p.routerTags.remove); err != nil {
+		klog.ErrorS(err, "Cannot tag the router just now", "router", w.routerID)
+	}
 	portErrs := forEachPort(p.portEdits, func(edit portEdit) error { return w.addTagsAndWritePairs(ctx, edit) })
 	for i, pr := range podRoutes {
 		if pr.err == nil && pr.port != nil {
@@ -87,7 +91,7 @@ func (w writer) apply(ctx context.Context, p plan, routeCount int) Result {
 		if err := portErrs[edit.portID]; err != nil {
 			return err
 		}
-		return w.retag(ctx, edit.portID, nil, edit.removeTags)
+		return w.retag(ctx, openstack.PortTags, edit.portID, nil, edit.removeTags)
 	})
 	return Result{podRoutes: podRoutes, cleanupErr: errors.Join(slices.Collect(maps.Values(cleanupErrs))...)}
 }
@@ -119,7 +123,7 @@ func forEachPort(edits []portEdit, write func(portEdit) error) map[string]error 
 }
 
 func (w writer) addTagsAndWritePairs(ctx context.Context, edit portEdit) error {
-	if err := w.retag(ctx, edit.portID, edit.addTags, nil); err != nil {
+	if err := w.retag(ctx, openstack.PortTags, edit.portID, edit.addTags, nil); err != nil {
 		return err
 	}
 	if !edit.changesPairs() {
@@ -155,12 +159,12 @@ func editedPairs(current []ports.AddressPair, edit portEdit) []ports.AddressPair
 	return pairs
 }
 
-// retag changes a port's tags. A refusal is no error: routes work without tags, which a cloud's policy may forbid.
-func (w writer) retag(ctx context.Context, portID string, add, remove []string) error {
-	err := w.client.Retag(ctx, openstack.PortTags, portID, add, remove)
+// retag changes the tags of a port or of the router. A refusal is no error: routes work without tags, which a cloud's policy may forbid.
+func (w writer) retag(ctx context.Context, kind openstack.Taggable, id string, add, remove []string) error {
+	err := w.client.Retag(ctx, kind, id, add, remove)
 	if isRefusal(err) {
-		klog.ErrorS(err, "Cannot tag a Node's port, and will do without", "port", portID)
-		w.refusals.record(tagsKey(portID), err, tagBackoff)
+		klog.ErrorS(err, "Cannot tag a Node's port or the router, and will do without", "id", id)
+		w.refusals.record(tagsKey(id), err, tagBackoff)
 		return nil
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 // CheckRouter reads a router, and returns a warning for each of its networks on which Neutron's
 // default policy forbids address pairs. Only a write could show that the cloud's own policy does.
 func CheckRouter(ctx context.Context, client *openstack.Client, routerID string) (warnings []*report.Problem, _ error) {
-	if _, err := readRoutes(ctx, client, routerID); err != nil {
+	if _, err := readRouter(ctx, client, routerID); err != nil {
 		return nil, err
 	}
 	ports, err := client.FindPorts(ctx, openstack.ByDevice, routerID)

@@ -153,6 +153,7 @@ func (c *Controller) observeAndPlan(ctx context.Context) (*observed, plan, error
 	}
 	o.knownRoutes = c.knownRoutes.Intersection(routeSet(o.routes))
 	o.untaggablePorts = c.refusals.untaggable(o.ports)
+	o.isRouterUntaggable = c.refusals.recent(tagsKey(c.router.ID)) != nil
 	p := makePlan(o)
 
 	c.knownRoutes = o.knownRoutes.Clone()

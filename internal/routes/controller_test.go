@@ -73,6 +73,7 @@ func newSimulation(t *testing.T) *simulation {
 		GuardWrites: func(http.RoundTripper) http.RoundTripper { return s },
 	})
 	s.routers = NewRouters(t.Context(), cloud.NewSet(t.Context(), cfg, client), list(Router{CloudName: cfg.Cloud.Name, ID: simcloud.RouterID}), Cluster{
+		Name:     "prod",
 		CIDRs:    list(netip.MustParsePrefix("10.244.0.0/16")),
 		Nodes:    corelisters.NewNodeLister(s.nodes),
 		Services: corelisters.NewServiceLister(services),
@@ -100,8 +101,8 @@ func TestEveryWriteOfARoutePairOrTagPassesTheFence(t *testing.T) {
 		require.NoError(s, s.nodes.Delete(s.node))
 		require.Empty(s, s.reconcile())
 
-		assert.Len(s, s.cloud.Writes(), 8, "two tags, a pair and a route, each added and removed")
-		assert.EqualValues(s, 8, fenced.Load())
+		assert.Len(s, s.cloud.Writes(), 10, "the router's two tags; and two tags, a pair and a route, each added and removed")
+		assert.EqualValues(s, 10, fenced.Load())
 	})
 }
 

@@ -28,44 +28,58 @@ func (c *Controller) observe(ctx context.Context) (*observed, error) {
 	if c.reader == nil || c.reader.generation != scope.Generation {
 		c.reader = newReader(c.lifetime, scope)
 	}
-	extensions, err := c.reader.readExtensions(ctx)
+	o, err := c.reader.observeRouter(ctx, c.router.ID)
 	if err != nil {
 		return nil, err
 	}
-	routes, err := readRoutes(ctx, scope.Client, c.router.ID)
-	if err != nil {
-		return nil, err
-	}
-
+	o.clusterID = ownership.ClusterID(c.cluster.Services)
+	o.clusterName = c.cluster.Name
+	o.clusterCIDRs = c.cluster.CIDRs
 	// The Nodes are listed after the routes, so that no route is newer than the list.
-	o := &observed{
-		clusterID:       ownership.ClusterID(c.cluster.Services),
-		clusterCIDRs:    c.cluster.CIDRs,
-		hasAtomicRoutes: slices.Contains(extensions, "extraroute-atomic"),
-		routes:          routes,
-	}
 	o.addNodes(c.clouds, scope, reconcile.AllNodes(c.cluster.Nodes))
-	o.subnets, err = c.reader.readRouterSubnets(ctx, c.router.ID)
-	if err != nil {
-		return nil, err
-	}
-	if o.clusterID != "" && slices.Contains(extensions, "standard-attr-tag") {
-		tagged, err := scope.Client.FindPorts(ctx, openstack.ByTag, ownership.Cluster.Tag(o.clusterID))
-		if err != nil {
-			return nil, err
-		}
-		o.addPorts(tagged)
-	}
-	untagged, err := scope.Client.FindPorts(ctx, openstack.ByAddress, hopsWithoutPort(o)...)
-	if err != nil {
-		return nil, err
-	}
-	o.addPorts(untagged)
-	o.privateNetworks, err = c.reader.readPrivateNetworks(ctx, o)
-	if err != nil {
+	if err := c.reader.observeHops(ctx, c.router.ID, o); err != nil {
 		return nil, err
 	}
 	return o, nil
+}
+
+func (r *reader) observeRouter(ctx context.Context, routerID string) (*observed, error) {
+	extensions, err := r.readExtensions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	router, err := readRouter(ctx, r.client, routerID)
+	if err != nil {
+		return nil, err
+	}
+	return &observed{
+		hasAtomicRoutes: slices.Contains(extensions, "extraroute-atomic"),
+		hasTags:         slices.Contains(extensions, "standard-attr-tag"),
+		routes:          router.Routes,
+		routerTags:      router.Tags,
+	}, nil
+}
+
+// observeHops adds the subnets, ports and networks that the next hops are on. o must have the cluster's ID, ranges and Nodes.
+func (r *reader) observeHops(ctx context.Context, routerID string, o *observed) (err error) {
+	o.subnets, err = r.readRouterSubnets(ctx, routerID)
+	if err != nil {
+		return err
+	}
+	if o.clusterID != "" && o.hasTags {
+		tagged, err := r.client.FindPorts(ctx, openstack.ByTag, ownership.Cluster.Tag(o.clusterID))
+		if err != nil {
+			return err
+		}
+		o.addPorts(tagged)
+	}
+	untagged, err := r.client.FindPorts(ctx, openstack.ByAddress, hopsWithoutPort(o)...)
+	if err != nil {
+		return err
+	}
+	o.addPorts(untagged)
+	o.privateNetworks, err = r.readPrivateNetworks(ctx, o)
+	return err
 }
 
 // addNodes takes all the Nodes of the cluster, and sorts out those of the router's cloud.
@@ -98,15 +112,15 @@ func (o *observed) addNodes(clouds *cloud.Set, scope *cloud.Scope, nodes []*v1.N
 	}
 }
 
-func readRoutes(ctx context.Context, client *openstack.Client, routerID string) ([]routers.Route, error) {
+func readRouter(ctx context.Context, client *openstack.Client, routerID string) (routers.Router, error) {
 	router, err := client.Router(ctx, routerID)
 	if err != nil {
-		return nil, ofRouter(routerID, err)
+		return router, ofRouter(routerID, err)
 	}
 	if router.Routes == nil {
-		return nil, noExtraRoutes()
+		return router, noExtraRoutes()
 	}
-	return router.Routes, nil
+	return router, nil
 }
 
 // hopsWithoutPort returns the next hops, present and wanted, whose ports have not been read.

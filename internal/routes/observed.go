@@ -17,6 +17,7 @@ import (
 type observed struct {
 	// clusterID is empty while the Service default/kubernetes is missing.
 	clusterID    string
+	clusterName  string
 	clusterCIDRs []netip.Prefix
 	// nodes are those of the router's cloud.
 	nodes          []*v1.Node
@@ -30,7 +31,10 @@ type observed struct {
 
 	// hasAtomicRoutes is set if Neutron has the extension extraroute-atomic.
 	hasAtomicRoutes bool
-	routes          []routers.Route
+	// hasTags is set if it has standard-attr-tag.
+	hasTags    bool
+	routes     []routers.Route
+	routerTags []string
 	// subnets are those that the router has an interface on.
 	subnets []openstack.Subnet
 	// privateNetworks are the IDs of networks that only our project can have ports on.
@@ -43,6 +47,8 @@ type observed struct {
 	knownRoutes sets.Set[route]
 	// untaggablePorts are the IDs of the ports that Neutron has lately refused to tag.
 	untaggablePorts sets.Set[string]
+	// isRouterUntaggable is the same of the router.
+	isRouterUntaggable bool
 }
 
 // addPorts adds the ports that are not there yet.

@@ -2,7 +2,6 @@ package routes
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/nodeinfo"
 	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 // plan is what the router and the ports need.
@@ -24,6 +22,8 @@ type plan struct {
 	// foreign routes lead into our range but are not shown to be ours, so they stay.
 	foreign   []routers.Route
 	portEdits []portEdit
+	// routerTags are in the order in which they must be written.
+	routerTags tagEdit
 }
 
 // podRoute is the route of one pod CIDR of one Node.
@@ -67,6 +67,9 @@ func makePlan(o *observed) plan {
 		}
 	}
 	p.portEdits = planPorts(o, pairUsageOf(o, p, usage.servers))
+	if len(podRoutes) > 0 {
+		p.routerTags = planRouterTags(o)
+	}
 	return p
 }
 
@@ -199,29 +202,4 @@ func mayLeadTo(o *observed, hop netip.Addr, node *v1.Node) bool {
 
 func (p *plan) hasEveryRoute() bool {
 	return !slices.ContainsFunc(p.podRoutes, func(pr podRoute) bool { return !pr.isPresent })
-}
-
-// changes returns the plan's steps in words.
-func (p *plan) changes() []report.Change {
-	var changes []report.Change
-	for _, stale := range p.stale {
-		changes = append(changes, report.Change{What: fmt.Sprintf("remove the route to %s", parseRoute(stale)), IsDisruptive: true})
-	}
-	for _, pr := range p.podRoutes {
-		if pr.needsAdding() {
-			changes = append(changes, report.Change{What: fmt.Sprintf("add the route to %s, for Node %s", pr.route, pr.node.Name)})
-		}
-	}
-	for _, edit := range p.portEdits {
-		for _, destination := range edit.addPairs {
-			changes = append(changes, report.Change{What: fmt.Sprintf("allow %s on port %s", destination, edit.portID)})
-		}
-		for _, destination := range edit.removePairs {
-			changes = append(changes, report.Change{What: fmt.Sprintf("stop allowing %s on port %s", destination, edit.portID), IsDisruptive: true})
-		}
-		if edit.changesTags() {
-			changes = append(changes, report.Change{What: "retag port " + edit.portID})
-		}
-	}
-	return changes
 }

@@ -21,8 +21,8 @@ const (
 // writeKey identifies a write.
 type writeKey string
 
-func routeKey(r route) writeKey      { return writeKey("route " + r.String()) }
-func tagsKey(portID string) writeKey { return writeKey("tags " + portID) }
+func routeKey(r route) writeKey  { return writeKey("route " + r.String()) }
+func tagsKey(id string) writeKey { return writeKey("tags " + id) }
 func pairsKey(e portEdit) writeKey {
 	return writeKey(fmt.Sprint("pairs ", e.portID, e.addPairs, e.removePairs))
 }

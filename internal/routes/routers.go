@@ -30,6 +30,8 @@ const listWait = 3 * time.Second
 
 // Cluster is what a Controller knows of the cluster.
 type Cluster struct {
+	// Name is --cluster-name.
+	Name     string
 	CIDRs    []netip.Prefix
 	Nodes    corelisters.NodeLister
 	Services corelisters.ServiceLister

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -45,6 +46,17 @@ func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalan
 	if held := p.Hold(service); held != nil {
 		return loadbalancer.Result{Notices: []*report.Problem{held}}, nil //nolint:nilerr // It is what the operator has asked for, and no failure.
 	}
+	return p.preview(ctx, service, p.engine.Reconcile)
+}
+
+// Inspect is Preview with Result.Inspection, and also looks at a Service that is paused.
+func (p *Previewer) Inspect(ctx context.Context, service *v1.Service) (loadbalancer.Result, error) {
+	return p.preview(ctx, service, p.engine.Inspect)
+}
+
+type reconcileFunc func(context.Context, *cloud.Scope, loadbalancer.Source) (loadbalancer.Result, error)
+
+func (p *Previewer) preview(ctx context.Context, service *v1.Service, reconcile reconcileFunc) (loadbalancer.Result, error) {
 	scope, err := p.cluster.findCloud(ctx, p.engine, service)
 	if err != nil {
 		return loadbalancer.Result{}, err
@@ -60,7 +72,7 @@ func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalan
 	}
 	source := p.cluster.sourceOf(service, scope)
 	if p.cluster.classes.wants(service) {
-		result, err := p.engine.Reconcile(ctx, scope, source)
+		result, err := reconcile(ctx, scope, source)
 		if result.Defect != nil {
 			result.Notices = append(result.Notices, result.Defect)
 		}
@@ -71,8 +83,16 @@ func (p *Previewer) Preview(ctx context.Context, service *v1.Service) (loadbalan
 
 func (p *Previewer) previewMove(ctx context.Context, service *v1.Service, from, to *cloud.Scope) (loadbalancer.Result, error) {
 	result, err := p.engine.Release(ctx, from, p.cluster.sourceOf(service, from).request)
-	result.Changes = append(result.Changes, report.Change{What: fmt.Sprintf("start anew in the cloud %q", to.Name)})
+	result.Changes = append(result.Changes, report.Change{
+		What:   fmt.Sprintf("start anew in the cloud %q", to.Name),
+		Values: []report.Value{{Name: "cloud", Old: from.Name, New: to.Name}},
+	})
 	return result, err
+}
+
+// Degradations returns those of a Result's notices that would make a Service's condition LoadBalancerDegraded true.
+func Degradations(result loadbalancer.Result) []*report.Problem {
+	return slices.DeleteFunc(slices.Clone(result.Notices), func(p *report.Problem) bool { return !slices.Contains(degradingReasons, p.Reason) })
 }
 
 // GetsPass reports whether there is anything to preview of a Service.

@@ -28,7 +28,7 @@ func startRoutes(ctx context.Context, c *Cloud, cfg *appconfig.CompletedConfig, 
 	}
 	nodes := cfg.SharedInformers.Core().V1().Nodes()
 	services := cfg.SharedInformers.Core().V1().Services()
-	c.routes = routes.NewRouters(ctx, c.clouds, routers, routes.Cluster{CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
+	c.routes = routes.NewRouters(ctx, c.clouds, routers, routes.Cluster{Name: flags.ClusterName, CIDRs: cidrs, Nodes: nodes.Lister(), Services: services.Lister()})
 	c.routes.Start(ctx, client, nodes.Informer().HasSynced, services.Informer().HasSynced)
 	return nil
 }

@@ -193,9 +193,7 @@ func TestWhatEarlierReleasesStoredIsTakenOverAndDeletedCleanly(t *testing.T) {
 		t.Run(name+"/taken over", func(t *testing.T) {
 			simulateUntraced(t, func(w *world) {
 				saved := w.restore(path)
-				if name == "1/kept-ip" {
-					w.assertAddsOnlyTheUserTag("chosen")
-				}
+				w.assertAddsOnlyTags(saved, name == "1/kept-ip")
 				w.assertAtRest()
 				assert.Equal(w, saved.Nodes, w.allNodes())
 				w.assertServicesGainedOnlyTheirLocationAndConditions(saved)
@@ -216,12 +214,36 @@ func TestWhatEarlierReleasesStoredIsTakenOverAndDeletedCleanly(t *testing.T) {
 	}
 }
 
-// assertAddsOnlyTheUserTag is the migration of a Service from format 1, whose floating IP was not allocated for it.
-func (w *world) assertAddsOnlyTheUserTag(name string) {
+// assertAddsOnlyTags is the whole migration. Each floating IP gets the record of keep-floatingip, and the router the cluster's tags.
+// In format 1, a floating IP that was not allocated for its Service, as that of "chosen" was not, also lacks its user's tag.
+func (w *world) assertAddsOnlyTags(saved savedCluster, lacksUserTag bool) {
 	w.Helper()
-	service := w.service(name)
-	ipID := simcloud.Text(w.floatingIP(cluster.Address(service)), "id")
-	assert.Equal(w, []string{"PUT /network/v2.0/floatingips/" + ipID + "/tags/openstack-ccm_user_" + string(service.UID)}, w.writesDuring(func() {
+	var want []string
+	for _, ip := range w.cloud.List("floatingips") {
+		put := "PUT /network/v2.0/floatingips/" + simcloud.Text(ip, "id") + "/tags/openstack-ccm_"
+		for _, service := range saved.Services {
+			isItsAddress := cluster.Address(&service) == ip["floating_ip_address"]
+			isAllocated := slices.Contains(simcloud.Texts(ip, "tags"), "openstack-ccm_service_"+string(service.UID))
+			switch {
+			case !isItsAddress:
+			case service.Annotations[cluster.AnnotationPrefix+"keep-floatingip"] == "true":
+				want = append(want, put+"keep_"+string(service.UID))
+			case isAllocated:
+				want = append(want, put+"releasable")
+			case lacksUserTag:
+				want = append(want, put+"user_"+string(service.UID))
+			}
+		}
+	}
+	if saved.ClusterCIDR != "" {
+		put := "PUT /network/v2.0/routers/" + simcloud.RouterID + "/tags/openstack-ccm_"
+		id := string(w.service("kubernetes").UID)
+		want = append(want, put+"cluster_"+id)
+		for cidr := range strings.SplitSeq(saved.ClusterCIDR, ",") {
+			want = append(want, put+"pods_"+id[:8]+"_94abcb2d_"+strings.Replace(cidr, "/", "_", 1)) // That starts the SHA-256 of "kubernetes".
+		}
+	}
+	assert.ElementsMatch(w, want, w.writesDuring(func() {
 		w.start()
 		time.Sleep(settling)
 	}))

@@ -42,14 +42,25 @@ func (w *world) operate(wantCode int, args ...string) string {
 
 type finding struct{ Name, Object, Status, Reason, Message, Remedy string }
 
+type hop struct {
+	Kind, ID, Summary, Status, Message string
+	FirstBroken                        bool
+	Next                               []hop
+}
+
 // report is the JSON of every command, spelt out so that a change to it fails.
 type report struct {
 	Checks  []finding
 	Changes []struct {
-		Kind, Object, What string
-		Disruptive         bool
+		Kind, Object, What      string
+		Values                  []struct{ Name, Old, New string }
+		Disruptive, OpensAccess bool
 	}
-	Orphans []struct {
+	Path      hop
+	ClusterID string
+	Resources []struct{ Kind, ID, Name, Action, Reason string }
+	Servers   []struct{ ID, Address string }
+	Orphans   []struct {
 		Kind, ID, Name string
 		Marked         bool
 	}
@@ -72,13 +83,13 @@ func (w *world) report(wantCode int, args ...string) (r report) {
 func TestTheCommandsFollowKubectlsHabits(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	for _, command := range []string{"doctor", "topology", "plan"} {
+	for _, command := range []string{"doctor", "topology", "plan", "cleanup"} {
 		help := w.operate(0, command, "--help")
 		assert.Contains(t, help, "Examples:")
 		assert.NotContains(t, help, "leader-elect")
 		assert.Less(t, strings.Count(help, "\n"), 30)
 		assert.Regexp(t, `\n  `+command+` `, w.operate(0, "--help"))
-		assert.Contains(t, w.operate(1, command, "--leader-elect"), "unknown flag")
+		assert.Contains(t, w.operate(1, command, "--leader-eject"), "unknown flag")
 		assert.Contains(t, w.operate(1, command, "-o", "yaml\x1b"), "must be text or json")
 		assert.Contains(t, w.operate(1, command, "extra"), "takes no arguments")
 	}
@@ -107,6 +118,9 @@ func TestTheCommandsOnlyRead(t *testing.T) {
 	config := w.configure(swapConfig)
 	w.operate(2, "doctor", "--cloud-config", config)
 	w.operate(0, "topology")
+	w.operate(0, "doctor", "service", "default/web", "--cloud-config", config)
+	w.operate(2, "doctor", "node", "node-1", "--cloud-config", config)
+	w.operate(0, "cleanup", "--cloud-config", config, "--cluster-name=kubernetes", "--orphans")
 	assert.Contains(t, w.operate(0, "plan", "--cloud-config", config, swapCIDR), "  ! delete the Node")
 
 	assert.Empty(t, w.cloud.Writes())
@@ -206,7 +220,7 @@ func TestDoctorExplainsEachNodeAndService(t *testing.T) {
 
 	w.Kubectl("", "delete", "node/twin", "node/unmatched", "service/bad")
 	w.start("")
-	w.Service("new")
+	w.givePods(w.Service("new"), "pinned")
 	w.Event("mislabelled", "LabelChanged")
 	w.Event("pinned", "ZoneMismatch")
 	w.Node("waiting", cluster.IsInitialized)

@@ -112,6 +112,10 @@ func TestPlanPredictsWhatTheControllerDoes(t *testing.T) {
 	var predicted, disruptive, done []string
 	for _, c := range w.report(0, planArgs...).Changes {
 		predicted = append(predicted, c.Object+": "+c.What)
+		assert.NotEmpty(t, c.Values, c.What)
+		for _, v := range c.Values {
+			assert.NotEqual(t, v.Old, v.New, c.What)
+		}
 		if c.Disruptive {
 			disruptive = append(disruptive, c.Object+": "+c.What)
 		}
@@ -234,4 +238,52 @@ func TestPlanShowsWhatIsolationWouldRefuse(t *testing.T) {
 		found = append(found, check.Status+" "+check.Object)
 	}
 	assert.Equal(t, []string{"failed default/new", "warning default/serving"}, found)
+}
+
+func TestPlanShowsWhatItWouldOpenAndTheOldValues(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.serveAndStop("", "web")
+	w.cloud.Set("listeners", w.idOf("listeners"), simcloud.Object{"allowed_cidrs": []string{"192.0.2.0/24", "198.51.100.7/32"}, "connection_limit": 5})
+
+	changes := w.report(0, "plan", "--cloud-config", w.configure("")).Changes
+	require.Len(t, changes, 1)
+	assert.True(t, changes[0].Disruptive)
+	assert.True(t, changes[0].OpensAccess)
+	assert.Equal(t, "[{connection_limit 5 -1} {allowed_cidrs 192.0.2.0/24, 198.51.100.7/32 everyone}]", fmt.Sprint(changes[0].Values))
+	assert.Regexp(t, `! set the .*, which opens access\n.*\n +allowed_cidrs: 192.0.2.0/24, 198.51.100.7/32 -> everyone\n`, w.operate(0, "plan", "--cloud-config", w.configure("")))
+}
+
+func TestPlanTakesThePodsArguments(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.prepareSwap()
+	kinds := func(wantCode int, args ...string) (found []string) {
+		pasted := []string{
+			"plan", "/bin/openstack-cloud-controller-manager", "--v=2", "--cloud-config=/etc/config/cloud.conf", "--cluster-name=kubernetes", "--cloud-provider=openstack",
+			"--use-service-account-credentials", "--bind-address", "127.0.0.1", "--leader-elect=false", "--feature-gates=Unknown=true", "--user-agent=ours", swapCIDR,
+			"--cloud-config", w.configure(swapConfig),
+		}
+		for _, c := range w.report(wantCode, append(pasted, args...)...).Changes {
+			found = append(found, c.Kind)
+			if strings.HasPrefix(c.What, "delete the Node") {
+				found = append(found, "deletion")
+			}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(found)))
+	}
+	assert.Equal(t, []string{"Node", "Router", "Service", "deletion"}, kinds(0))
+	assert.Equal(t, []string{"Service"}, kinds(0, "--controllers=service"))
+	// The Node whose server is gone is then a failure, since nothing deletes it.
+	assert.Equal(t, []string{"Node"}, kinds(2, "--controllers=*,-service,-cloud-node-lifecycle", "--configure-cloud-routes=false"))
+
+	// Every flag in the controller's help is known, whatever is then said of its value.
+	flags := regexp.MustCompile(`(?m)^ {2,6}(?:-\w, )?(--[\w-]+)`).FindAllStringSubmatch(w.operate(0, "--help"), -1)
+	require.Greater(t, len(flags), 60)
+	for _, flag := range flags {
+		if flag[1] != "--help" && flag[1] != "--version" {
+			assert.NotContains(t, w.operate(1, "plan", flag[1]), "unknown flag")
+		}
+	}
+	assert.Contains(t, w.operate(1, "plan", "--cloud-config", w.configure(""), "--cluster-name=$(CLUSTER_NAME)"), "give that variable's value")
 }

@@ -136,6 +136,9 @@ func VIPsOf(lb *LoadBalancer) []netip.Addr {
 	return slices.DeleteFunc(vips, func(ip netip.Addr) bool { return !ip.IsValid() })
 }
 
+// HasHealthPort reports whether a member is probed on another port than its own.
+func HasHealthPort(m pools.Member) bool { return m.MonitorPort != 0 && m.MonitorPort != m.ProtocolPort }
+
 // PortsOf returns the port of each member, or nil where it is not among some ports.
 func PortsOf(members []Member, among []*NeutronPort) []*NeutronPort {
 	byAddress := openstack.PortsByAddress(among)

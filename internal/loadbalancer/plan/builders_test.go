@@ -312,7 +312,7 @@ func ownIP() *model.FloatingIP {
 		FloatingIP:  ownAddress,
 		PortID:      "vip-port",
 		Description: ownIPDescription,
-		Tags:        []string{ownTag, clusterTag},
+		Tags:        []string{ownTag, clusterTag, ownership.Releasable},
 		CreatedAt:   serviceCreatedAt.Add(2 * time.Minute),
 	}
 }

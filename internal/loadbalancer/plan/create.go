@@ -17,7 +17,8 @@ import (
 //
 // isMissing is set if the load balancer in the Service's annotation does not exist.
 func Create(r model.Request, site model.Site, placement model.Placement, isMissing bool) Plan {
-	create := step(CreateLoadBalancer{Opts: newLoadBalancer(r, site, placement), MayUseAnyProvider: r.MayUseAnyProvider}, "create a load balancer")
+	opts := newLoadBalancer(r, site, placement)
+	create := step(CreateLoadBalancer{Opts: opts, MayUseAnyProvider: r.MayUseAnyProvider}, "create a load balancer").adds("load balancer", opts.Name)
 	if isMissing {
 		create.Notices = append(create.Notices,
 			report.Problemf(model.ReasonRecreated, "load balancer %s does not exist, so the Service gets a new one", r.LoadBalancerID).

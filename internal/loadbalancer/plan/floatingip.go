@@ -189,6 +189,9 @@ func provideFloatingIP(r model.Request, o model.Observed) (id string, steps []St
 	case !isNew:
 		steps = append(steps, attachFloatingIP(r, o, ip))
 	}
+	if ip != attached {
+		steps = append(steps, recordKeep(r, ip)...)
+	}
 	if isNew || wasAllocatedForService(r, o, ip).isYes {
 		steps = append(steps, tagFloatingIP(r, ip, "the floating IP")...)
 	} else {
@@ -221,10 +224,10 @@ func allocateFloatingIP(r model.Request, o model.Observed, requested netip.Addr)
 		action.Opts.FixedIP = o.VIPv4().String()
 	}
 	if !requested.IsValid() {
-		return step(action, "allocate a floating IP")
+		return step(action, "allocate a floating IP").adds("floating IP", "any of network "+action.Opts.FloatingNetworkID).opensAccess()
 	}
 	action.Opts.FloatingIP = requested.String()
-	return step(action, "allocate floating IP %s, as %s asks", requested, r.IPSetting())
+	return step(action, "allocate floating IP %s, as %s asks", requested, r.IPSetting()).adds("floating IP", requested.String()).opensAccess()
 }
 
 func attachFloatingIP(r model.Request, o model.Observed, ip *model.FloatingIP) Step {
@@ -232,35 +235,15 @@ func attachFloatingIP(r model.Request, o model.Observed, ip *model.FloatingIP) S
 	if current := currentFloatingIP(r, o); current != nil && current != ip {
 		action.FallbackID = current.ID
 	}
-	return step(action, "attach floating IP %s", ip.FloatingIP)
+	return step(action, "attach floating IP %s", ip.FloatingIP).adds("port_id", action.PortID).opensAccess()
 }
 
 func detachFloatingIP(ip *model.FloatingIP) Step {
-	return disruptiveStep(DetachFloatingIP{ID: ip.ID}, "detach floating IP %s", ip.FloatingIP)
+	return disruptiveStep(DetachFloatingIP{ID: ip.ID}, "detach floating IP %s", ip.FloatingIP).removes("port_id", ip.PortID)
 }
 
 func releaseFloatingIP(ip *model.FloatingIP, permit verdict) Step {
-	s := disruptiveStep(ReleaseFloatingIP{ID: ip.ID}, "release floating IP %s", ip.FloatingIP)
+	s := disruptiveStep(ReleaseFloatingIP{ID: ip.ID}, "release floating IP %s", ip.FloatingIP).removes("floating IP "+ip.ID, ip.FloatingIP)
 	s.Because = permit.reason
 	return s
-}
-
-func tagFloatingIP(r model.Request, ip *model.FloatingIP, what string) []Step {
-	return retagFloatingIP(ip, ownership.User.Set(r.Owner.Tagged(ip.Tags), ""), what)
-}
-
-// untagAsUser returns the step that gives up the Service's claim to a floating IP that is not its own, if it has one.
-func untagAsUser(r model.Request, ip *model.FloatingIP) []Step {
-	if !r.Owner.IsIn(ownership.User, ip.Tags) {
-		return nil
-	}
-	return retagFloatingIP(ip, ownership.User.Set(ip.Tags, ""), "floating IP "+ip.FloatingIP+" as no longer in use")
-}
-
-func retagFloatingIP(ip *model.FloatingIP, tags []string, what string) []Step {
-	add, remove := neutronTagChanges(ip.Tags, tags)
-	if len(add) == 0 && len(remove) == 0 {
-		return nil
-	}
-	return []Step{neutronTagStep(RetagFloatingIP{ID: ip.ID, Add: add, Remove: remove}, what)}
 }

@@ -14,6 +14,7 @@ import (
 const (
 	allocateIP    = "allocate a floating IP"
 	tagIP         = "tag the floating IP"
+	keepIP        = "tag the floating IP as kept"
 	attachOwnIP   = "attach floating IP " + ownAddress
 	detachOwnIP   = "! detach floating IP " + ownAddress
 	attachOtherIP = "attach floating IP " + otherAddress
@@ -50,7 +51,7 @@ func anotherOn(portID string) ipEdit {
 func TestAPublicServiceGetsAFloatingIP(t *testing.T) {
 	testPlans(t, Use, []planCase{
 		{name: "a new one", given: withIP(lost), want: []string{allocateIP, tagIP}, then: func(t *testing.T, f *fixture) {
-			assert.ElementsMatch(t, []string{ownTag, clusterTag}, f.ipOn("vip-port").Tags)
+			assert.ElementsMatch(t, []string{ownTag, clusterTag, "openstack-ccm_releasable"}, f.ipOn("vip-port").Tags)
 		}},
 		{name: "its own, detached", given: withIP(detached), want: []string{attachOwnIP}},
 		{name: "the one that it publishes is used, and not made its own", given: withIP(foreign, detached, inStatus), want: []string{attachOtherIP, useOtherIP}},
@@ -81,7 +82,7 @@ func TestLoadBalancerIPReplacesTheFloatingIP(t *testing.T) {
 	testPlans(t, Use, []planCase{
 		{name: "the one that it has", given: withIP(askedFor)},
 		{name: "the old one goes last", given: withIP(askingForAnother, anotherOn("")), want: []string{detachOwnIP, attachOtherIP, useOtherIP, releaseOwnIP}},
-		{name: "keep-floatingip", given: withIP(askingForAnother, anotherOn(""), keep), want: []string{detachOwnIP, attachOtherIP, useOtherIP}},
+		{name: "keep-floatingip", given: withIP(askingForAnother, anotherOn(""), keep), want: []string{keepIP, detachOwnIP, attachOtherIP, useOtherIP}},
 		{name: "a foreign floating IP is not released", given: withIP(askingForAnother, anotherOn(""), taggedForOther), want: []string{detachOwnIP, attachOtherIP, useOtherIP}},
 		{name: "an earlier try stopped before the release", given: withIP(askingForAnother, anotherOn("vip-port"), detached), want: []string{useOtherIP, releaseOwnIP}},
 		{name: "it is allocated before the old one is touched", given: withIP(askingForAnother), want: []string{allocateOther, detachOwnIP, attachOtherIP, tagIP, releaseOwnIP}},
@@ -116,7 +117,7 @@ func TestAnInternalServiceLosesItsFloatingIP(t *testing.T) {
 	testPlans(t, Use, []planCase{
 		{name: "own", given: withIP(internal), want: []string{releaseOwnIP}},
 		{name: "none", given: withIP(internal, lost)},
-		{name: "keep-floatingip", given: withIP(internal, keep), want: []string{detachOwnIP}},
+		{name: "keep-floatingip", given: withIP(internal, keep), want: []string{keepIP, detachOwnIP, "tag floating IP " + ownAddress}},
 		{name: "a kept one is tagged, to be found again", given: withIP(internal, keep, tagless), want: []string{detachOwnIP, "tag floating IP " + ownAddress}},
 		{name: "sharers may want it back", given: withIP(internal, withSharer), want: []string{detachOwnIP}},
 		{name: "a foreign floating IP is not released", given: withIP(internal, foreign), want: []string{"! detach floating IP " + otherAddress}},

@@ -3,6 +3,7 @@ package plan
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
@@ -81,10 +82,10 @@ func provideGroup(r model.Request, want model.SecurityGroup, o model.Observed, g
 	if isNew {
 		group = &groups.SecGroup{ID: newGroupID, Tags: []string{}}
 		opts := groups.CreateOpts{Name: r.Owner.GroupName(), Description: r.Owner.GroupDescription()}
-		before = append(before, step(CreateGroup{Placeholder: group.ID, Opts: opts}, "create the security group"))
+		before = append(before, step(CreateGroup{Placeholder: group.ID, Opts: opts}, "create the security group").adds("security group", opts.Name))
 	}
 	if add, remove := neutronTagChanges(group.Tags, r.Owner.Tagged(group.Tags)); len(add) > 0 || len(remove) > 0 {
-		before = append(before, neutronTagStep(RetagGroup{ID: group.ID, Add: add, Remove: remove}, "the security group"))
+		before = append(before, neutronTagStep(RetagGroup{ID: group.ID, Add: add, Remove: remove}, "the security group").sets(report.Retagged(add, remove)))
 	}
 	existing := sets.New[model.Rule]()
 	for _, rule := range group.Rules {
@@ -102,12 +103,27 @@ func provideGroup(r model.Request, want model.SecurityGroup, o model.Observed, g
 	if !isNew && sets.New(want.Rules...).IsSuperset(existing) {
 		return before, after
 	}
-	prune := step(DeleteOtherRules{GroupID: group.ID, Keep: want.Rules}, "remove the other rules of the security group")
+	prune := step(DeleteOtherRules{GroupID: group.ID, Keep: want.Rules}, "remove the other rules of the security group").
+		removes("rules", describeOtherRules(group, want.Rules))
 	// Old rules stay until the members have moved, unless they let in clients that should be shut out.
 	if want.EnforcesSourceRanges {
 		return append(before, prune), after
 	}
 	return before, append(after, prune)
+}
+
+// describeOtherRules lists the rules of a group that are not to be kept.
+func describeOtherRules(group *groups.SecGroup, keep []model.Rule) string {
+	if group.ID == newGroupID {
+		return "Neutron's defaults"
+	}
+	var others []string
+	for _, rule := range group.Rules {
+		if !slices.Contains(keep, model.RuleOf(rule)) {
+			others = append(others, model.DescribeRule(rule))
+		}
+	}
+	return strings.Join(others, ", ")
 }
 
 func createRule(groupID string, rule model.Rule) Step {
@@ -120,13 +136,14 @@ func createRule(groupID string, rule model.Rule) Step {
 		PortRangeMax:   rule.Port,
 		RemoteIPPrefix: rule.Source.String(),
 	}
-	return step(CreateRule{Opts: opts}, "allow %s", rule)
+	return step(CreateRule{Opts: opts}, "allow %s", rule).adds("rule", rule.String()).opensAccess()
 }
 
 func addGroupToMembers(want model.SecurityGroup, o model.Observed, groupID string) (steps []Step) {
 	for i, port := range model.PortsOf(want.Members, o.Ports) {
 		if port != nil && port.IsFiltered() && !slices.Contains(port.SecurityGroups, groupID) {
-			steps = append(steps, step(AddGroupToPort{GroupID: groupID, PortID: port.ID}, "add the security group to Node %s", want.Members[i].NodeName))
+			steps = append(steps, step(AddGroupToPort{GroupID: groupID, PortID: port.ID}, "add the security group to Node %s", want.Members[i].NodeName).
+				adds("security_groups of port "+port.ID, groupID).opensAccess())
 		}
 	}
 	return steps
@@ -168,14 +185,14 @@ func removeGroupFromPort(port *model.NeutronPort, groupID string) (steps []Step)
 	}
 	// Up to 1.28, OCCM tagged the port with the group's ID.
 	if slices.Contains(port.Tags, groupID) {
-		steps = append(steps, step(UntagPort{PortID: port.ID, Tag: groupID}, "untag port %s", port.ID))
+		steps = append(steps, step(UntagPort{PortID: port.ID, Tag: groupID}, "untag port %s", port.ID).removes("tags", groupID))
 	}
-	return append(steps, step(RemoveGroupFromPort{GroupID: groupID, PortID: port.ID}, "take the security group off port %s", port.ID))
+	return append(steps, step(RemoveGroupFromPort{GroupID: groupID, PortID: port.ID}, "take the security group off port %s", port.ID).removes("security_groups", groupID))
 }
 
 func deleteGroup(o model.Observed, groupID string) (steps []Step) {
 	for _, port := range o.Ports {
 		steps = append(steps, removeGroupFromPort(port, groupID)...)
 	}
-	return append(steps, disruptiveStep(DeleteGroup{ID: groupID}, "delete security group %s", groupID))
+	return append(steps, disruptiveStep(DeleteGroup{ID: groupID}, "delete security group %s", groupID).removes("security group", groupID))
 }

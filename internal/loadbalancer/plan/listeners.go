@@ -90,7 +90,8 @@ func deleteListener(r model.Request, o model.Observed, l *listeners.Listener) (s
 			steps = append(steps, s)
 		}
 	}
-	return append(steps, disruptiveStep(DeleteListener{ID: l.ID}, "delete the %.20s listener on port %d", l.Protocol, l.ProtocolPort))
+	return append(steps, disruptiveStep(DeleteListener{ID: l.ID}, "delete the %.20s listener on port %d", l.Protocol, l.ProtocolPort).
+		removes("listener "+l.ID, model.DescribeListener(l.Protocol, l.ProtocolPort, l.AllowedCIDRs)))
 }
 
 // listenerTags returns a listener's tags with the Service's in place of any former ones.
@@ -139,7 +140,8 @@ func newListenerID(want model.Listener) string {
 func createListener(r model.Request, o model.Observed, want model.Listener, poolID string) Step {
 	opts := newListener(r, o, want)
 	opts.DefaultPoolID = poolID
-	return step(CreateListener{Placeholder: newListenerID(want), Opts: opts}, "create the %s listener on port %d", want.Protocol, want.Port.Number)
+	return step(CreateListener{Placeholder: newListenerID(want), Opts: opts}, "create the %s listener on port %d", want.Protocol, want.Port.Number).
+		adds("listener", describeNewListener(opts)).opensAccess()
 }
 
 func createListenerAndPool(r model.Request, o model.Observed, want model.Listener) []Step {
@@ -171,9 +173,10 @@ func tryOutListener(r model.Request, o model.Observed, want model.Listener) []St
 	case want.ForwardsFor:
 		annotation = model.ForwardedForAnnotation
 	}
+	trial := fmt.Sprintf("%s on port %d, switched off", opts.Protocol, opts.ProtocolPort)
 	return []Step{
-		step(CreateListener{Placeholder: trialID, Opts: opts}, "try out a %s listener for port %d, as %s asks", want.Protocol, want.Port.Number, annotation),
-		step(DeleteListener{ID: trialID}, "delete the trial listener"),
+		step(CreateListener{Placeholder: trialID, Opts: opts}, "try out a %s listener for port %d, as %s asks", want.Protocol, want.Port.Number, annotation).adds("listener", trial),
+		step(DeleteListener{ID: trialID}, "delete the trial listener").removes("listener", trial),
 	}
 }
 
@@ -198,10 +201,12 @@ func updateListener(r model.Request, o model.Observed, want model.Listener, have
 	var (
 		opts    listeners.UpdateOpts
 		changed []string
+		values  []report.Value
 	)
 	if have.ConnLimit != want.ConnectionLimit {
 		opts.ConnLimit = new(want.ConnectionLimit)
 		changed = append(changed, "connection limit")
+		values = append(values, ifChanged("connection_limit", have.ConnLimit, want.ConnectionLimit)...)
 	}
 	if t := want.Timeouts; t != nil && *t != timeoutsOf(have) {
 		opts.TimeoutClientData = new(t.ClientData)
@@ -209,38 +214,47 @@ func updateListener(r model.Request, o model.Observed, want model.Listener, have
 		opts.TimeoutMemberData = new(t.MemberData)
 		opts.TimeoutTCPInspect = new(t.TCPInspect)
 		changed = append(changed, "timeouts")
+		values = append(values, timeoutValues(timeoutsOf(have), *t)...)
 	}
 	if have.DefaultTlsContainerRef != want.TLSRef {
 		opts.DefaultTlsContainerRef = new(want.TLSRef)
 		changed = append(changed, model.TLSAnnotation)
+		values = append(values, ifChanged("default_tls_container_ref", have.DefaultTlsContainerRef, want.TLSRef)...)
 	}
 	if headers, names := wantedHeaders(want, have.InsertHeaders, have.Tags); len(names) > 0 {
 		opts.InsertHeaders = &headers
 		changed = append(changed, names...)
+		for _, name := range names {
+			values = append(values, ifChanged("insert_headers "+name, have.InsertHeaders[name], headers[name])...)
+		}
 	}
 	if needsAllowedCIDRs(o, want, have) {
 		// A nil list would be sent as null.
 		opts.AllowedCIDRs = new(append([]string{}, want.AllowedCIDRs...))
 		changed = append(changed, "source ranges")
+		values = append(values, ifChanged("allowed_cidrs", model.DescribeRanges(have.AllowedCIDRs), model.DescribeRanges(want.AllowedCIDRs))...)
 	}
 	if tags := listenerTags(r, o, want, have.Tags); !isSameSet(have.Tags, tags) {
 		opts.Tags = &tags
 		changed = append(changed, "tags")
+		values = append(values, report.Retagged(ownership.Diff(have.Tags, tags)))
 	}
 	if !have.AdminStateUp {
 		opts.AdminStateUp = new(true)
 		changed = append(changed, "admin state (up)")
 	}
+	values = append(values, repairValues(have.AdminStateUp, have.ProvisioningStatus)...)
 	if len(changed) == 0 && have.ProvisioningStatus == model.StatusError {
 		// Any update has Octavia try again.
 		opts.AdminStateUp = new(true)
-		return []Step{step(UpdateListener{ID: have.ID, Opts: opts}, "send the listener on port %s again, since it is in ERROR", want.Port)}
+		return []Step{step(UpdateListener{ID: have.ID, Opts: opts}, "send the listener on port %s again, since it is in ERROR", want.Port).sets(values...)}
 	}
 	if len(changed) == 0 {
 		return nil
 	}
-	s := step(UpdateListener{ID: have.ID, Opts: opts}, "set the %s of the listener on port %s", strings.Join(changed, ", "), want.Port)
+	s := step(UpdateListener{ID: have.ID, Opts: opts}, "set the %s of the listener on port %s", strings.Join(changed, ", "), want.Port).sets(values...)
 	s.IsDisruptive = opts.AllowedCIDRs != nil && len(want.AllowedCIDRs) > 0
+	s.OpensAccess = !have.AdminStateUp || opts.AllowedCIDRs != nil && widensRanges(have.AllowedCIDRs, want.AllowedCIDRs)
 	if !have.AdminStateUp {
 		s.Notices = switchedOnAgain("the listener on port " + want.Port.String())
 	}

@@ -83,7 +83,7 @@ func updateCurrentPoolMembers(r model.Request, o model.Observed, want model.List
 	if l == nil || o.PoolOf(l) == nil {
 		return nil
 	}
-	want.Pool.MonitorPort = model.Find(o.Members[l.DefaultPoolID], hasHealthPort).MonitorPort
+	want.Pool.MonitorPort = model.Find(o.Members[l.DefaultPoolID], model.HasHealthPort).MonitorPort
 	return updateMembers(r, o, want, l.DefaultPoolID)
 }
 
@@ -97,33 +97,35 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 	again := step(batch, "send the members of port %s again", want.Port)
 	switch {
 	case r.SerialAPICalls:
-		for _, s := range updateMembersOneByOne(want, poolID, len(have), d.withFailed(have, wanted), cutsTraffic) {
+		for _, s := range updateMembersOneByOne(want, poolID, have, d.withFailed(have, wanted), cutsTraffic) {
 			s.Because = whyStoodBack(want.Pool, d)
 			steps = append(steps, s)
 		}
 		return steps
 	case d.isEmpty() && slices.ContainsFunc(have, needsRepair):
 		// A batch that fails is in Octavia's records, and not on the wire. To send it again heals it, and switches its members on.
-		return append(steps, again)
+		again.OpensAccess = slices.ContainsFunc(have, isSwitchedOff)
+		return append(steps, again.sets(resentMemberValues(have)...))
 	case d.isEmpty():
 		return steps
 	}
 
-	s := step(batch, "set the members of port %s (%s)", want.Port, d)
+	s := step(batch, "set the members of port %s (%s)", want.Port, d).sets(memberValue(have, d))
 	s.IsDisruptive = slices.ContainsFunc(d.removed, cutsTraffic)
+	s.OpensAccess = slices.ContainsFunc(have, isSwitchedOff)
 	s.Because = whyStoodBack(want.Pool, d)
 	steps = append(steps, s)
 	if needsSecondBatch(o, poolID, d) {
-		steps = append(steps, again)
+		steps = append(steps, again.adds("probes", describeMembers(d.added)))
 	}
 	return steps
 }
 
-func hasHealthPort(m pools.Member) bool { return m.MonitorPort != 0 && m.MonitorPort != m.ProtocolPort }
-
 func hasFailed(m pools.Member) bool { return m.ProvisioningStatus == model.StatusError }
 
-func needsRepair(m pools.Member) bool { return hasFailed(m) || !m.AdminStateUp }
+func isSwitchedOff(m pools.Member) bool { return !m.AdminStateUp }
+
+func needsRepair(m pools.Member) bool { return hasFailed(m) || isSwitchedOff(m) }
 
 // whyStoodBack says why the first few of the members that a change takes traffic from are to get none.
 func whyStoodBack(pool model.Pool, d memberDiff) string {
@@ -180,10 +182,15 @@ func batchOf(wanted, have []pools.Member) []pools.BatchUpdateMemberOpts {
 
 // updateMembersOneByOne gives traffic to members before it takes it from others.
 // It removes first only where the old member and the new have the same key, or the pool is at max-members.
-func updateMembersOneByOne(want model.Listener, poolID string, size int, d memberDiff, cutsTraffic func(pools.Member) bool) (steps []Step) {
+func updateMembersOneByOne(want model.Listener, poolID string, have []pools.Member, d memberDiff, cutsTraffic func(pools.Member) bool) (steps []Step) {
 	port := want.Port
+	size := len(have)
+	byID := make(map[string]pools.Member, len(have))
+	for _, m := range have {
+		byID[m.ID] = m
+	}
 	for _, m := range d.activated {
-		steps = append(steps, changeRole(port, poolID, m))
+		steps = append(steps, changeRole(port, poolID, byID[m.ID], m))
 	}
 	removed := slices.Clone(d.removed)
 	for _, m := range d.added {
@@ -201,7 +208,7 @@ func updateMembersOneByOne(want model.Listener, poolID string, size int, d membe
 		steps = append(steps, createMember(port, poolID, m))
 	}
 	for _, m := range d.demoted {
-		steps = append(steps, changeRole(port, poolID, m))
+		steps = append(steps, changeRole(port, poolID, byID[m.ID], m))
 	}
 	for _, m := range removed {
 		s := deleteMember(port, poolID, m)
@@ -229,17 +236,22 @@ func createMember(port model.Port, poolID string, m pools.Member) Step {
 		MonitorPort:  nilIfZero(m.MonitorPort),
 		Backup:       nilIfZero(m.Backup),
 	}
-	return step(CreateMember{PoolID: poolID, Opts: opts}, "add %s to the members of port %s", m.Address, port)
+	return step(CreateMember{PoolID: poolID, Opts: opts}, "add %s to the members of port %s", m.Address, port).adds("member", model.DescribeMember(m))
 }
 
-func changeRole(port model.Port, poolID string, m pools.Member) Step {
+func changeRole(port model.Port, poolID string, old, m pools.Member) Step {
 	action := SetMemberRole{PoolID: poolID, ID: m.ID, Role: model.MemberRole{Name: serialName(m), Backup: m.Backup, MonitorPort: nilIfZero(m.MonitorPort), AdminStateUp: true}}
+	role := "an active"
 	if m.Backup {
-		return step(action, "make %s a backup member of port %s", m.Address, port)
+		role = "a backup"
 	}
-	return step(action, "make %s an active member of port %s", m.Address, port)
+	s := step(action, "make %s %s member of port %s", m.Address, role, port).
+		sets(ifChanged("backup", old.Backup, m.Backup)...).sets(repairValues(old.AdminStateUp, old.ProvisioningStatus)...)
+	s.OpensAccess = isSwitchedOff(old)
+	return s
 }
 
 func deleteMember(port model.Port, poolID string, m pools.Member) Step {
-	return disruptiveStep(DeleteMember{PoolID: poolID, ID: m.ID}, "remove %s from the members of port %s", model.ParseIP(m.Address), port)
+	return disruptiveStep(DeleteMember{PoolID: poolID, ID: m.ID}, "remove %s from the members of port %s", model.ParseIP(m.Address), port).
+		removes("member", model.DescribeMember(m))
 }

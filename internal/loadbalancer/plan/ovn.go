@@ -92,7 +92,7 @@ func FailedMonitors(o model.Observed) Plan {
 	var p Plan
 	for _, poolID := range slices.Sorted(maps.Keys(o.Monitors)) {
 		if m := o.Monitors[poolID]; isOVN(o) && m != nil && m.ProvisioningStatus == model.StatusError {
-			s := step(DeleteMonitor{ID: m.ID}, "delete health monitor %s, which is in ERROR", m.ID)
+			s := deleteMonitor(m, "delete health monitor %s, which is in ERROR", m.ID)
 			s.Notices = []*report.Problem{
 				report.Problemf(model.ReasonInError, "the health monitor of pool %s was in ERROR, in which ovn drops all traffic, so it has been deleted", poolID).
 					WithRemedy("It is made anew within 5 minutes. If this recurs, set the annotation " + model.MonitorAnnotation + " to false, and tell the cloud's operator"),
@@ -158,7 +158,7 @@ func makeWayForListener(p *Plan, o model.Observed) (poolID string) {
 	switch {
 	case len(monitored) == 0:
 	case len(monitored) == 1 && o.Monitors[monitored[0].ID] != nil:
-		p.add(step(DeleteMonitor{ID: monitored[0].MonitorID}, "delete the health monitor while a listener is added"))
+		p.add(deleteMonitor(o.Monitors[monitored[0].ID], "delete the health monitor while a listener is added"))
 		delete(o.Monitors, monitored[0].ID)
 		return monitored[0].ID
 	default:

@@ -51,6 +51,7 @@ func testPlans(t *testing.T, run planner, cases []planCase) {
 			tc.given(f)
 			p := f.plan(t, run)
 			assert.Equal(t, tc.want, describe(p.Steps()))
+			assertHaveValues(t, p.Steps())
 			assert.Equal(t, tc.failure, reasonOf(p.Failure), "the failure is: %v", p.Failure)
 			assert.Equal(t, tc.notices, reasonsOf(p.Notices))
 

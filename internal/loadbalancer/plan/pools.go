@@ -11,6 +11,7 @@ import (
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
 func persistenceOf(want model.Pool) pools.SessionPersistence {
@@ -39,7 +40,8 @@ func createPool(r model.Request, o model.Observed, want model.Listener, listener
 	if o.Version.HasTags() {
 		opts.Tags = ownership.WithUserTags([]string{ownership.Service.Tag(r.Owner.UID)}, want.Pool.Tags)
 	}
-	create := step(CreatePool{Placeholder: newPoolID(want), Opts: opts}, "create the %s pool of port %s", want.Pool.Protocol, want.Port)
+	create := step(CreatePool{Placeholder: newPoolID(want), Opts: opts}, "create the %s pool of port %s", want.Pool.Protocol, want.Port).
+		adds("pool", fmt.Sprint(opts.Protocol, ", ", opts.LBMethod))
 	return append([]Step{create}, fillPool(r, o, want, newPoolID(want))...)
 }
 
@@ -48,19 +50,20 @@ func deletePool(r model.Request, o model.Observed, pool *pools.Pool) (steps []St
 	if !r.CascadeDelete {
 		steps = emptyPool(r, o, pool)
 	}
-	return append(steps, step(DeletePool{ID: pool.ID}, "delete pool %s", pool.ID))
+	return append(steps, step(DeletePool{ID: pool.ID}, "delete pool %s", pool.ID).removes("pool "+pool.ID, pool.Protocol+", "+pool.LBMethod))
 }
 
 func emptyPool(r model.Request, o model.Observed, pool *pools.Pool) (steps []Step) {
 	// To delete monitors one by one can freeze a pool on ovn.
 	if pool.MonitorID != "" && !isOVN(o) {
-		steps = append(steps, step(DeleteMonitor{ID: pool.MonitorID}, "delete the health monitor of pool %s", pool.ID))
+		steps = append(steps, step(DeleteMonitor{ID: pool.MonitorID}, "delete the health monitor of pool %s", pool.ID).removes("health monitor", pool.MonitorID))
 	}
 	if len(pool.Members) > 0 && !r.SerialAPICalls {
-		return append(steps, step(SetMembers{PoolID: pool.ID, Members: []pools.BatchUpdateMemberOpts{}}, "remove the members of pool %s", pool.ID))
+		return append(steps, step(SetMembers{PoolID: pool.ID, Members: []pools.BatchUpdateMemberOpts{}}, "remove the members of pool %s", pool.ID).
+			removes("members", fmt.Sprint("all ", len(pool.Members))))
 	}
 	for _, m := range pool.Members {
-		steps = append(steps, step(DeleteMember{PoolID: pool.ID, ID: m.ID}, "remove member %s of pool %s", m.ID, pool.ID))
+		steps = append(steps, step(DeleteMember{PoolID: pool.ID, ID: m.ID}, "remove member %s of pool %s", m.ID, pool.ID).removes("member", m.ID))
 	}
 	return steps
 }
@@ -68,10 +71,10 @@ func emptyPool(r model.Request, o model.Observed, pool *pools.Pool) (steps []Ste
 func updatePool(o model.Observed, want model.Listener, have *pools.Pool) (steps []Step) {
 	switchOn := UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{AdminStateUp: new(true)}}
 	if !have.AdminStateUp {
-		steps = append(steps, step(switchOn, "set the admin state (up) of the pool of port %s", want.Port))
+		steps = append(steps, step(switchOn, "set the admin state (up) of the pool of port %s", want.Port).sets(switchedOn).opensAccess())
 	} else if have.ProvisioningStatus == model.StatusError {
 		// Any update has Octavia try again.
-		steps = append(steps, step(switchOn, "send the pool of port %s again, since it is in ERROR", want.Port))
+		steps = append(steps, step(switchOn, "send the pool of port %s again, since it is in ERROR", want.Port).sets(repaired))
 	}
 	// From 2023.2, ovn puts a pool in ERROR if an update leaves this out.
 	var adminStateUp *bool
@@ -79,13 +82,16 @@ func updatePool(o model.Observed, want model.Listener, have *pools.Pool) (steps 
 		adminStateUp = new(true)
 	}
 	if persistence := persistenceOf(want.Pool); have.Persistence.Type != persistence.Type {
-		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence, AdminStateUp: adminStateUp}}, "set the session affinity of port %s", want.Port))
+		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Persistence: &persistence, AdminStateUp: adminStateUp}}, "set the session affinity of port %s", want.Port).
+			sets(ifChanged("session_persistence", have.Persistence.Type, persistence.Type)...))
 	}
 	if tags := model.WithTags(ownership.WithUserTags(have.Tags, want.Pool.Tags)); o.Version.HasTags() && !isSameSet(have.Tags, tags) {
-		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Tags: &tags, AdminStateUp: adminStateUp}}, "set the tags of the pool of port %s", want.Port))
+		steps = append(steps, step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{Tags: &tags, AdminStateUp: adminStateUp}}, "set the tags of the pool of port %s", want.Port).
+			sets(report.Retagged(ownership.Diff(have.Tags, tags))))
 	}
 	if method := want.Pool.Method; have.LBMethod != string(method) {
-		s := step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{LBMethod: method, AdminStateUp: adminStateUp}}, "set the algorithm of port %s to %s", want.Port, method)
+		s := step(UpdatePool{ID: have.ID, Opts: pools.UpdateOpts{LBMethod: method, AdminStateUp: adminStateUp}}, "set the algorithm of port %s to %s", want.Port, method).
+			sets(ifChanged("lb_algorithm", have.LBMethod, string(method))...)
 		s.ToleratedAs = model.ReasonMethodUnknown
 		steps = append(steps, s)
 	}
@@ -109,7 +115,8 @@ func prepareReplacementPool(r model.Request, o model.Observed, want model.Listen
 func replacePool(r model.Request, o model.Observed, want model.Listener, l *listeners.Listener, started *pools.Pool) []Step {
 	poolID, steps := prepareReplacementPool(r, o, want, started)
 	update := UpdateListener{ID: l.ID, Opts: listeners.UpdateOpts{DefaultPoolID: &poolID}}
-	steps = append(steps, disruptiveStep(update, "switch port %s to the %s pool", want.Port, want.Pool.Protocol))
+	steps = append(steps, disruptiveStep(update, "switch port %s to the %s pool", want.Port, want.Pool.Protocol).
+		sets(ifChanged("default_pool_id", l.DefaultPoolID, poolID)...))
 	if old := o.PoolOf(l); len(old.Listeners) <= 1 {
 		steps = append(steps, deletePool(r, o, old)...)
 	}
@@ -122,7 +129,7 @@ func fillPool(r model.Request, o model.Observed, want model.Listener, poolID str
 	monitor := want.Pool.Monitor
 	// The old monitor goes before the members change, so that it never probes a port that is meant for another.
 	if have != nil && (monitor == nil || have.Type != monitor.Type || changesWhatIsProbed(want.Pool, have, o.Members[poolID])) {
-		steps = append(steps, step(DeleteMonitor{ID: have.ID}, "delete the health monitor of port %s", want.Port))
+		steps = append(steps, deleteMonitor(have, "delete the health monitor of port %s", want.Port))
 		have = nil
 	}
 	steps = append(steps, updateMembers(r, o, want, poolID)...)
@@ -142,7 +149,7 @@ func changesWhatIsProbed(want model.Pool, have *monitors.Monitor, members []pool
 	if want.Monitor.URLPath == "" || asksTheSame || len(members) == 0 {
 		return false
 	}
-	return slices.ContainsFunc(members, hasHealthPort) != (want.MonitorPort != 0)
+	return slices.ContainsFunc(members, model.HasHealthPort) != (want.MonitorPort != 0)
 }
 
 func isSameMonitor(want model.Monitor, have *monitors.Monitor) bool {
@@ -174,7 +181,12 @@ func createMonitor(r model.Request, want model.Listener, poolID string) Step {
 		opts.HTTPMethod = "GET"
 		opts.ExpectedCodes = cmp.Or(m.ExpectedCodes, defaultExpectedCodes)
 	}
-	return step(CreateMonitor{Opts: opts}, "create the %s health monitor of port %s", m.Type, want.Port)
+	return step(CreateMonitor{Opts: opts}, "create the %s health monitor of port %s", m.Type, want.Port).
+		adds("health monitor", model.DescribeMonitor(m.Type, m.URLPath, m.Delay))
+}
+
+func deleteMonitor(m *monitors.Monitor, format string, args ...any) Step {
+	return step(DeleteMonitor{ID: m.ID}, format, args...).removes("health monitor "+m.ID, model.DescribeMonitor(m.Type, m.URLPath, m.Delay))
 }
 
 func updateMonitor(want model.Listener, have *monitors.Monitor) Step {
@@ -186,5 +198,5 @@ func updateMonitor(want model.Listener, have *monitors.Monitor) Step {
 	if !have.AdminStateUp {
 		opts.AdminStateUp = new(true)
 	}
-	return step(UpdateMonitor{ID: have.ID, Opts: opts}, "update the health monitor of port %s", want.Port)
+	return step(UpdateMonitor{ID: have.ID, Opts: opts}, "update the health monitor of port %s", want.Port).sets(monitorValues(have, *m)...)
 }

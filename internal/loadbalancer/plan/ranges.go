@@ -3,7 +3,6 @@ package plan
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 
@@ -31,24 +30,30 @@ func checkOtherGroups(s model.Spec, o model.Observed) *report.Problem {
 	return nil
 }
 
-// protocolNumbers are Neutron's other way to name a transport.
-var protocolNumbers = map[model.Transport]string{model.TCP: "6", model.UDP: "17", model.SCTP: "132"}
-
 // admittedSource returns the addresses that a rule lets reach a port's node port, if it names any.
 func admittedSource(rule rules.SecGroupRule, port model.Port) (source netip.Prefix, admits bool) {
-	if rule.Direction != string(rules.DirIngress) || rule.RemoteGroupID != "" || rule.RemoteAddressGroupID != "" {
-		return source, false
-	}
-	hasProtocol := rule.Protocol == "" || strings.EqualFold(rule.Protocol, string(port.Transport)) || rule.Protocol == protocolNumbers[port.Transport]
-	hasPort := rule.PortRangeMax == 0 || rule.PortRangeMin <= port.NodePort && port.NodePort <= rule.PortRangeMax
-	return model.SourceOf(rule), hasProtocol && hasPort && port.NodePort != 0
+	namesAddresses := rule.RemoteGroupID == "" && rule.RemoteAddressGroupID == ""
+	return model.SourceOf(rule), namesAddresses && model.OpensPort(rule, port.Transport, port.NodePort)
 }
 
 // isMeantToPass is true of the source ranges, of the other IP family, and of the Nodes' own subnet, which reaches the pods anyway.
 func isMeantToPass(source netip.Prefix, port model.Port, group model.SecurityGroup) bool {
-	covers := func(outer netip.Prefix) bool { return outer.Contains(source.Addr()) && outer.Bits() <= source.Bits() }
-	if source.Addr().Is4() != group.MemberSubnet.Addr().Is4() || covers(group.MemberSubnet) {
+	if source.Addr().Is4() != group.MemberSubnet.Addr().Is4() || model.Covers(group.MemberSubnet, source) {
 		return true
 	}
-	return slices.ContainsFunc(group.Rules, func(r model.Rule) bool { return r.Port == port.NodePort && covers(r.Source) })
+	return slices.ContainsFunc(group.Rules, func(r model.Rule) bool { return r.Port == port.NodePort && model.Covers(r.Source, source) })
+}
+
+// widensRanges reports whether a listener's new allowed CIDRs let in a client that the old ones shut out. An empty list lets in everyone.
+func widensRanges(have, want []string) bool {
+	if len(have) == 0 || len(want) == 0 {
+		return len(have) > 0
+	}
+	return slices.ContainsFunc(want, func(wanted string) bool {
+		inner, _ := netip.ParsePrefix(wanted) // One that is no CIDR is inside none.
+		return !slices.ContainsFunc(have, func(had string) bool {
+			outer, _ := netip.ParsePrefix(had)
+			return model.Covers(outer, inner)
+		})
+	})
 }

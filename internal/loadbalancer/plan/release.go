@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,7 @@ func Release(r model.Request, o model.Observed) Plan {
 	if ip != nil {
 		ipVerdict = mayReleaseWithLoadBalancer(r, o, ip)
 		if !ipVerdict.isYes {
+			p.add(recordKeep(r, ip)...)
 			p.Kept = append(p.Kept, fmt.Sprintf("floating IP %s: %s", ip.FloatingIP, ipVerdict.reason))
 		}
 	}
@@ -61,7 +63,7 @@ func deleteOwnParts(r model.Request, o model.Observed) (steps []Step) {
 }
 
 func deleteLoadBalancer(o model.Observed, cascade bool, permit verdict) Step {
-	s := disruptiveStep(DeleteLoadBalancer{Cascade: cascade}, "delete load balancer %s", o.LoadBalancer.ID)
+	s := disruptiveStep(DeleteLoadBalancer{Cascade: cascade}, "delete load balancer %s", o.LoadBalancer.ID).removes("load balancer", cmp.Or(o.LoadBalancer.Name, o.LoadBalancer.ID))
 	s.Because = permit.reason
 	return s
 }
@@ -94,6 +96,9 @@ func Leftovers(r model.Request, o model.Observed, hasKeptLoadBalancer bool) Plan
 			continue
 		}
 		p.add(untagAsUser(r, ip)...)
+		if r.Owner.IsIn(ownership.Service, ip.Tags) {
+			p.add(recordKeep(r, ip)...)
+		}
 		if looksLikeTheServices(r, ip) {
 			p.Kept = append(p.Kept, fmt.Sprintf("floating IP %s: %s", ip.FloatingIP, permit.reason))
 		}

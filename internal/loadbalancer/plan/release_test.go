@@ -29,7 +29,7 @@ func TestReleaseByTheLastUser(t *testing.T) {
 	testPlans(t, release, []planCase{
 		{name: "cascade", given: func(*fixture) {}, want: []string{releaseOwnIP, deleteLB}},
 		{name: "no floating IP", given: func(f *fixture) { f.ips = nil }, want: []string{deleteLB}},
-		{name: "keep-floatingip", given: func(f *fixture) { f.request.FloatingIP.Keep = true }, want: []string{deleteLB}},
+		{name: "keep-floatingip", given: func(f *fixture) { f.request.FloatingIP.Keep = true }, want: []string{keepIP, deleteLB}},
 		{name: "a foreign floating IP is not released", given: func(f *fixture) { f.ips[0] = foreignIP("vip-port") }, want: []string{deleteLB}},
 		{
 			name:  "part by part",
@@ -106,7 +106,7 @@ func TestReleaseLeavesASharedLoadBalancer(t *testing.T) {
 				f.addSharer()
 				f.request.FloatingIP.Keep = true
 			},
-			want: []string{deletePool80, deleteListener80, leaveLB},
+			want: []string{keepIP, deletePool80, deleteListener80, leaveLB},
 			then: hasTags(otherName, otherTag, clusterTag, ownership.Created),
 		},
 		{
@@ -174,7 +174,7 @@ func TestLeftovers(t *testing.T) {
 		{name: "keep-floatingip", given: func(f *fixture) {
 			f.ips[0].PortID = ""
 			f.request.FloatingIP.Keep = true
-		}},
+		}, want: []string{keepIP}},
 		{name: "a foreign floating IP is not released", given: func(f *fixture) {
 			f.ips[0] = foreignIP("")
 			f.wantIP(otherAddress)

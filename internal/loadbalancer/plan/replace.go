@@ -162,7 +162,7 @@ func CreateSuccessor(r model.Request, site model.Site, placement model.Placement
 	// A loadBalancerIP that the old one ignores must not take the place of the address that moves.
 	opts.Tags = ownership.IgnoredIP.Set(opts.Tags, strings.Join(ownership.IgnoredIP.In(old.Tags), ""))
 	var p Plan
-	p.addVital(step(CreateLoadBalancer{Opts: opts, IsNotAwaited: true}, "create a load balancer to replace %s", old.ID))
+	p.addVital(step(CreateLoadBalancer{Opts: opts, IsNotAwaited: true}, "create a load balancer to replace %s", old.ID).adds("load balancer", opts.Name))
 	return p
 }
 
@@ -284,6 +284,7 @@ func MoveAddress(old, successor model.Observed) Plan {
 	}
 	action := AttachFloatingIP{ID: ip.ID, PortID: successor.LoadBalancer.VipPortID, VIP: successor.VIPv4()}
 	var p Plan
-	p.addVital(disruptiveStep(action, "move floating IP %s to load balancer %s", ip.FloatingIP, successor.LoadBalancer.ID))
+	p.addVital(disruptiveStep(action, "move floating IP %s to load balancer %s", ip.FloatingIP, successor.LoadBalancer.ID).
+		sets(ifChanged("port_id", ip.PortID, action.PortID)...))
 	return p
 }

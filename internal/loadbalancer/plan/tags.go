@@ -100,7 +100,14 @@ func retagLoadBalancer(o model.Observed, verb string, before, after []string, na
 	if len(add) == 0 && len(remove) == 0 && name == "" {
 		return nil
 	}
-	return []Step{step(RetagLoadBalancer{Add: add, Remove: remove, Name: name}, "%s load balancer %s", verb, o.LoadBalancer.ID)}
+	s := step(RetagLoadBalancer{Add: add, Remove: remove, Name: name}, "%s load balancer %s", verb, o.LoadBalancer.ID)
+	if name != "" {
+		s = s.sets(ifChanged("name", o.LoadBalancer.Name, name)...)
+	}
+	if len(add) > 0 || len(remove) > 0 {
+		s = s.sets(report.Retagged(add, remove))
+	}
+	return []Step{s}
 }
 
 // Opts returns the request for the load balancer as it is at the time of the write.

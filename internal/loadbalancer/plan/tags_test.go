@@ -22,7 +22,7 @@ func TestTagsComeFirstAndTheNameLast(t *testing.T) {
 		assert.Equal(t, ownName, f.lb.Name)
 		assert.ElementsMatch(t, []string{ownName, ownTag, ownerTag, clusterTag}, f.lb.Tags)
 		assert.ElementsMatch(t, ownership.Former.Set([]string{ownName, ownTag}, f.request.Owner.FormerUID), f.listeners[0].Tags)
-		assert.ElementsMatch(t, []string{ownTag, clusterTag}, f.ips[0].Tags)
+		assert.ElementsMatch(t, []string{ownTag, clusterTag, releasableTag}, f.ips[0].Tags)
 	}
 	renamed := []string{markLB, tagListener, tagIP, tidyLB}
 	testPlans(t, Use, []planCase{

@@ -18,6 +18,8 @@ func Use(r model.Request, s model.Spec, o model.Observed) Plan {
 		}
 	}
 	p.addVital(tagLoadBalancer(r, o)...)
+	// This comes before anything that can fail, so that a Service with a fault has its wish on record too.
+	p.add(recordKeep(r, o.AttachedIP())...)
 
 	p.Failure = cmp.Or(model.JoinFaults(s.Faults), checkPortsAreFree(r, o), checkNoNewPorts(r, o), checkInternalSharer(r, o), checkMayGoInternal(r, o), checkGroup(s.SecurityGroup, o))
 	if p.Failure != nil {
@@ -61,7 +63,7 @@ func addSwitchOn(p *Plan, o model.Observed) {
 	switch {
 	case lb.AdminStateUp:
 	case o.IsOwner:
-		s := step(SwitchOnLoadBalancer{}, "set the admin state (up) of load balancer %s", lb.ID)
+		s := step(SwitchOnLoadBalancer{}, "set the admin state (up) of load balancer %s", lb.ID).sets(switchedOn).opensAccess()
 		s.Notices = switchedOnAgain("load balancer " + lb.ID)
 		p.addChain(Chain{Steps: []Step{s}, NeedsAll: true, OpensAddress: true})
 	default:

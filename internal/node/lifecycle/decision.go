@@ -1,5 +1,7 @@
 package lifecycle
 
+import "strings"
+
 // Action is what is to be done about a Node that is not ready.
 type Action int
 
@@ -50,6 +52,25 @@ type Decision struct {
 	Message string
 	// needsBackoff is set if deciding again would repeat a call that has just failed.
 	needsBackoff bool
+}
+
+// Explain says what becomes of the Node and why, in a clause.
+func (d Decision) Explain() string {
+	switch {
+	case d.Action == Withhold:
+		return "it is kept: " + strings.TrimSuffix(d.Message, ".")
+	case d.Cause == causeDeletionRecorded:
+		return "it is deleted, since Nova has a record of deleting its server"
+	case d.Action == Delete:
+		return "it is deleted, since Nova has not known its server for the whole grace period, in the project and region where it was seen"
+	case d.Action == MarkShutDown:
+		return "it is kept with the shutdown taint, since its server exists and is not running"
+	case d.Cause == causeForeignNode:
+		return "it is kept, since its provider ID is not of this cloud"
+	case d.Cause == causeProviderIDExpected, d.Cause == causeBeingInitialized:
+		return "it is kept, since it is still being initialized"
+	}
+	return "it is kept, since its server exists"
 }
 
 func keep(cause Cause) Decision { return Decision{Action: Keep, Cause: cause} }

@@ -1,0 +1,145 @@
+package cleanup
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+)
+
+const (
+	webUID     = "11111111-1111-1111-1111-111111111111"
+	webName    = "kube_service_prod_shop_web"
+	ourID      = "openstack-ccm_cluster_ours"
+	theirID    = "openstack-ccm_cluster_theirs"
+	webTag     = "openstack-ccm_service_" + webUID
+	webOwner   = "openstack-ccm_owner_" + webUID
+	sharerTag  = "openstack-ccm_service_sharer"
+	mayRelease = "openstack-ccm_releasable"
+)
+
+func list[T any](items ...T) []T { return items }
+
+// prod returns the details of a cluster whose Service web is proven by its floating IP.
+// Pool "ours" leads to its server, "theirs" to another, and "elsewhere" to that one's address on another network.
+func prod(found ...*listeners.Listener) *details {
+	d := newDetails(&Survey{floatingIPs: list(model.FloatingIP{Tags: list(ourID, webTag)})}, Cluster{Name: "prod", ID: "ours"})
+	d.listeners["lb"] = found
+	port := func(server, address string) *model.NeutronPort {
+		return &model.NeutronPort{DeviceID: server, DeviceOwner: "compute:nova", FixedIPs: list(openstack.FixedIP{SubnetID: "subnet", Address: netip.MustParseAddr(address)})}
+	}
+	d.portsByAddress = openstack.PortsByAddress(list(port("our-server", "10.0.0.1"), port("their-server", "10.0.0.2")))
+	d.memberSubnets["subnet"] = netip.MustParsePrefix("10.0.0.0/24")
+	d.memberSubnets["twin"] = netip.MustParsePrefix("10.0.0.0/24")
+	d.memberSubnets["far"] = netip.MustParsePrefix("10.9.0.0/24")
+	d.members = map[string][]pools.Member{
+		"ours":      {{Address: "10.0.0.1", SubnetID: "subnet"}},
+		"theirs":    {{Address: "10.0.0.2", SubnetID: "subnet"}},
+		"routed":    {{Address: "10.0.0.2", SubnetID: "far"}},
+		"elsewhere": {{Address: "10.0.0.2", SubnetID: "twin"}},
+	}
+	return d
+}
+
+func listener(pool string, tags ...string) *listeners.Listener {
+	return &listeners.Listener{ID: pool, DefaultPoolID: pool, Tags: tags}
+}
+
+func TestWhenALoadBalancerIsDeleted(t *testing.T) {
+	own := listener("ours", webTag, webName)
+	const sharerName = "kube_service_prod_shop_sharer"
+	for _, tc := range []struct {
+		name      string
+		lb        model.LoadBalancer
+		listeners []*listeners.Listener
+		want      verdict
+	}{
+		{"the cluster's", model.LoadBalancer{Tags: list(ourID, webName)}, list(own), taggedWithID},
+		{"renamed by hand", model.LoadBalancer{Name: "mine", Tags: list(ourID)}, nil, taggedWithID},
+		{"on an Octavia without tags", model.LoadBalancer{Description: "text " + webOwner}, nil, taggedWithUID},
+		{"with a listener that was added by hand", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("theirs")), taggedWithID},
+		{"shared within the cluster", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("ours", sharerTag, sharerName)), taggedWithID},
+		{"a sharer's addresses recur on another network", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("elsewhere", sharerTag, sharerName)), taggedWithID},
+
+		{"a likely name", model.LoadBalancer{Name: webName}, nil, nameOnly},
+		{"a likely name in OCCM's tag", model.LoadBalancer{Tags: list(webName)}, nil, nameOnly},
+		{"a cluster whose name starts alike", model.LoadBalancer{Name: "kube_service_prod_2_shop_web"}, nil, unrelated},
+		{"a cluster of the same name", model.LoadBalancer{Name: webName, Tags: list(theirID)}, nil, ofNamesake},
+		{"taken over, with our Service's UID still on it", model.LoadBalancer{Name: webName, Tags: list(theirID, webOwner)}, nil, ofNamesake},
+		{"another's that the cluster shared", model.LoadBalancer{Tags: list(theirID)}, list(own), onlyShared},
+		{"another cluster is joining it", model.LoadBalancer{Tags: list(ourID, "kube_service_test_shop_web")}, list(own), usedByOthers},
+		{"a namesake shares it", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("theirs", sharerTag, sharerName)), usedByOthers},
+		{"a namesake shares it through a router", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("routed", sharerName)), usedByOthers},
+		{"another cluster's listener", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("ours", "kube_service_test_shop_web")), usedByOthers},
+		{"a listener is hidden", model.LoadBalancer{Tags: list(ourID), Listeners: list(listeners.Listener{ID: "hidden"})}, list(own), listenersUnseen},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			d := prod(tc.listeners...)
+			tc.lb.ID = "lb"
+			assert.Equal(t, tc.want, d.judgeLoadBalancer(&tc.lb, d.clustersServers()))
+		})
+	}
+}
+
+func TestASharersListenerOnAnothersLoadBalancerNeedsItsUID(t *testing.T) {
+	d := prod()
+	theirs := &model.LoadBalancer{Tags: list(theirID)}
+	assert.Equal(t, taggedWithUID, d.judgeListener(theirs, listener("ours", webTag), nil))
+	assert.Equal(t, ofAnotherService, d.judgeListener(theirs, listener("none", sharerTag, webName), nil))
+}
+
+func TestWhenAFloatingIPIsReleased(t *testing.T) {
+	const described = "Floating IP for Kubernetes external service shop/web from cluster prod"
+	leaving := list(&model.LoadBalancer{VipPortID: "vip", Tags: list("openstack-ccm_release_left")}, &model.LoadBalancer{})
+	for _, tc := range []struct {
+		name string
+		ip   model.FloatingIP
+		want verdict
+	}{
+		{"on a load balancer that goes", model.FloatingIP{PortID: "vip", Tags: list(ourID, mayRelease)}, releasable},
+		{"detached", model.FloatingIP{Tags: list(ourID, mayRelease)}, releasable},
+		{"its owner left it to be released", model.FloatingIP{ID: "left", PortID: "vip", Tags: list(ourID)}, releasable},
+
+		{"kept", model.FloatingIP{PortID: "vip", Tags: list(ourID, mayRelease, "openstack-ccm_keep_any")}, keptOnPurpose},
+		{"format version 1", model.FloatingIP{PortID: "vip", Tags: list(ourID, webTag)}, keepUnknown},
+		{"another Service uses it", model.FloatingIP{Tags: list(ourID, mayRelease, "openstack-ccm_user_any")}, claimedByAnother},
+		{"moved to a server", model.FloatingIP{PortID: "server", Tags: list(ourID, mayRelease)}, attachedToOther},
+		{"the user's own", model.FloatingIP{PortID: "vip", Tags: list(mayRelease)}, notAllocated},
+		{"a likely description", model.FloatingIP{Description: described}, nameOnly},
+		{"a namesake's", model.FloatingIP{Description: described, Tags: list(theirID, mayRelease)}, ofNamesake},
+		{"anyone's", model.FloatingIP{}, unrelated},
+	} {
+		t.Run(tc.name, func(t *testing.T) { assert.Equal(t, tc.want, prod().judgeFloatingIP(&tc.ip, leaving)) })
+	}
+}
+
+func TestWhenASecurityGroupIsDeleted(t *testing.T) {
+	const described = "Security Group for shop/web Service LoadBalancer in cluster prod"
+	for name, tc := range map[string]struct {
+		group groups.SecGroup
+		want  verdict
+	}{
+		"tagged":                       {groups.SecGroup{Tags: list(ourID)}, taggedWithID},
+		"named after a proven Service": {groups.SecGroup{Name: "lb-sg-" + webUID + "-shop-web"}, taggedWithUID},
+		"but tagged for another":       {groups.SecGroup{Name: "lb-sg-" + webUID + "-shop-web", Description: described, Tags: list(theirID)}, ofNamesake},
+		"a likely description":         {groups.SecGroup{Name: "lb-sg-22222222-2222-2222-2222-222222222222-shop-web", Description: described}, nameOnly},
+		"anyone's":                     {groups.SecGroup{Name: "default"}, unrelated},
+	} {
+		assert.Equal(t, tc.want, prod().judgeGroup(tc.group), name)
+	}
+}
+
+func TestAnEmptyValueInATagProvesNothing(t *testing.T) {
+	const emptyID = "openstack-ccm_cluster_"
+	unknown := newDetails(&Survey{}, Cluster{Name: "prod"})
+	assert.Equal(t, unrelated, unknown.judgeGroup(groups.SecGroup{Tags: list(emptyID)}))
+
+	d := newDetails(&Survey{floatingIPs: list(model.FloatingIP{Tags: list(ourID, "openstack-ccm_service_")})}, Cluster{Name: "prod", ID: "ours"})
+	assert.Equal(t, unrelated, d.judgeGroup(groups.SecGroup{Name: "default"}))
+}

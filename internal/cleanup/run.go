@@ -1,0 +1,80 @@
+package cleanup
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// deletion is the writes that take one resource away, or several that go together.
+type deletion struct {
+	resources []*Resource
+	write     func(context.Context) error
+}
+
+// stage is deletions that do not depend on each other.
+type stage []deletion
+
+// add adds a deletion. It is carried out only if one of its resources is to go.
+func (s *stage) add(write func(context.Context) error, resources ...*Resource) {
+	*s = append(*s, deletion{resources: resources, write: write})
+}
+
+// Progress is told how many of the deletions of a kind have ended. Calls may be concurrent.
+type Progress func(kind Kind, done, total int)
+
+// Run deletes the resources that are to go, and notes in each how that went. Whatever
+// it is stopped by, the marks that are left let a second run find the rest:
+//
+//  1. Routes are first, since the ports' tags have no name to find the cluster by.
+//  2. A floating IP goes while its load balancer still shows that nothing else has it.
+//  3. Then go the load balancers, and the listeners on those that stay.
+//  4. Security groups go only if all of those did, since their tags prove which Services were the cluster's.
+//  5. The routers' tags go only if the routes did.
+func (p *Plan) Run(ctx context.Context, progress Progress) {
+	haveRoutesGone := p.routes.run(ctx, progress)
+	p.floatingIPs.run(ctx, progress)
+	haveLoadBalancersGone := p.loadBalancers.run(ctx, progress)
+	if haveLoadBalancersGone {
+		p.groups.run(ctx, progress)
+	}
+	if haveRoutesGone {
+		p.routerTags.run(ctx, progress)
+	}
+}
+
+// run goes on past a failure, and reports whether there was none.
+func (s stage) run(ctx context.Context, progress Progress) bool {
+	var due []deletion
+	for _, d := range s {
+		d.resources = slices.DeleteFunc(slices.Clone(d.resources), func(r *Resource) bool { return !r.IsToGo })
+		if len(d.resources) > 0 {
+			due = append(due, d)
+		}
+	}
+	if len(due) == 0 || ctx.Err() != nil {
+		return ctx.Err() == nil
+	}
+
+	var (
+		group errgroup.Group
+		done  atomic.Int64
+	)
+	kind := due[0].resources[0].Kind
+	progress(kind, 0, len(due))
+	group.SetLimit(concurrency)
+	for _, d := range due {
+		group.Go(func() error {
+			err := d.write(ctx)
+			for _, r := range d.resources {
+				r.IsDeleted = err == nil
+				r.Err = err
+			}
+			progress(kind, int(done.Add(1)), len(due))
+			return err
+		})
+	}
+	return group.Wait() == nil
+}

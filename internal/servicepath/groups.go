@@ -1,0 +1,90 @@
+package servicepath
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
+	"github.com/openstack-ccm/openstack-ccm/internal/report"
+)
+
+// This file says whether a Node's security groups let the load balancer in. Whatever is not known gets the benefit of the doubt.
+
+// groupIndex has the security groups that could be read, by ID.
+type groupIndex map[string]*groups.SecGroup
+
+func indexGroups(o model.Observed) groupIndex {
+	index := groupIndex{}
+	for _, group := range slices.Concat(o.Groups, o.OtherGroups) {
+		index[group.ID] = group
+	}
+	return index
+}
+
+// checkNodePort returns a Problem if requests cannot reach a member's node port.
+func (t tracer) checkNodePort(node *v1.Node, port *model.NeutronPort, of model.Port, address netip.Addr) *report.Problem {
+	subnet := t.Site.MemberSubnet.CIDR
+	admits, source := t.admitsLoadBalancer, subnet
+	// ovn keeps the client's address.
+	if t.Site.IsOVN {
+		admits, source = t.admitsClients, model.FamilyOf(address).Everyone()
+	}
+	if t.mayPass(port, address, of.Transport, of.NodePort, admits) {
+		return nil
+	}
+	return t.shutOut(node, port, "node port", of.Transport, of.NodePort, source)
+}
+
+// checkProbes returns a Problem if a monitor cannot reach the port that it probes. monitor may be nil.
+func (t tracer) checkProbes(node *v1.Node, port *model.NeutronPort, m pools.Member, monitor *model.HealthMonitor, of model.Port) *report.Problem {
+	// A UDP monitor takes silence for health.
+	if monitor == nil || monitor.Type == monitors.TypeUDPConnect {
+		return nil
+	}
+	what, transport, number := "node port", of.Transport, m.ProtocolPort
+	if model.HasHealthPort(m) {
+		what, transport, number = "health port", model.TCP, m.MonitorPort
+	}
+	if t.mayPass(port, model.ParseIP(m.Address), transport, number, t.admitsLoadBalancer) {
+		return nil
+	}
+	return t.shutOut(node, port, what, transport, number, t.Site.MemberSubnet.CIDR)
+}
+
+func (t tracer) mayPass(port *model.NeutronPort, address netip.Addr, transport model.Transport, number int, admitsSource func(rules.SecGroupRule) bool) bool {
+	if port == nil || !port.IsFiltered() || port.SecurityGroups == nil {
+		return true
+	}
+	// With no group at all, a Node could not have joined, unless its cloud does not enforce them.
+	if len(port.SecurityGroups) == 0 && !t.Spec.SecurityGroup.IsManaged {
+		return true
+	}
+	admits := func(rule rules.SecGroupRule) bool {
+		isOfFamily := model.SourceOf(rule).Addr().Is4() == address.Is4()
+		return isOfFamily && model.OpensPort(rule, transport, number) && (rule.RemoteAddressGroupID != "" || admitsSource(rule))
+	}
+	return slices.ContainsFunc(port.SecurityGroups, func(id string) bool {
+		group := t.groups[id]
+		return group == nil || slices.ContainsFunc(group.Rules, admits)
+	})
+}
+
+// admitsLoadBalancer is for what comes from some address of the member subnet, through a port that has none of the project's groups.
+func (t tracer) admitsLoadBalancer(rule rules.SecGroupRule) bool {
+	subnet := t.Site.MemberSubnet.CIDR
+	return rule.RemoteGroupID == "" && (!subnet.IsValid() || model.SourceOf(rule).Overlaps(subnet))
+}
+
+// admitsClients is for what keeps its source. The clients of a floating IP are not on the Nodes' subnet, and those of a VIP can be anywhere.
+func (t tracer) admitsClients(rule rules.SecGroupRule) bool {
+	if t.Observed.AttachedIP() == nil || t.Request.HasSourceRanges && rule.RemoteGroupID == "" {
+		return true
+	}
+	return rule.RemoteGroupID == "" && !model.Covers(t.Site.MemberSubnet.CIDR, model.SourceOf(rule))
+}

@@ -1,0 +1,276 @@
+package cloudprovider
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/cleanup"
+	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
+	"github.com/openstack-ccm/openstack-ccm/internal/config"
+	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
+	"github.com/openstack-ccm/openstack-ccm/test/cluster"
+	"github.com/openstack-ccm/openstack-ccm/test/simcloud"
+)
+
+// These scenarios run cleanup on what the real controller has left. test/integration has the command.
+
+func (w *world) clusterID() string { return string(w.service("kubernetes").UID) }
+
+// planCleanup goes by the cluster's name, and by its ID too if that is given.
+func (w *world) planCleanup(ctx context.Context, id string, ranges ...netip.Prefix) (*cleanup.Plan, error) {
+	cfg, err := config.Load(w.configPath)
+	require.NoError(w, err)
+	scope := cloud.NewSet(ctx, cfg, openstack.NewClient(cfg.Cloud, openstack.Options{Transport: w.cloud})).Default()
+	survey, err := cleanup.Read(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	found, err := cleanup.Identify([]*cleanup.Survey{survey}, w.clusterName, id)
+	if err != nil {
+		return nil, err
+	}
+	return cleanup.NewPlan(ctx, survey, found, ranges)
+}
+
+// cleanUp deletes, and returns a line for each resource that it has left.
+func (w *world) cleanUp(id string, ranges ...netip.Prefix) (left []string) {
+	w.Helper()
+	plan, err := w.planCleanup(w.ctx, id, ranges...)
+	require.NoError(w, err)
+	plan.Run(w.ctx, func(cleanup.Kind, int, int) {})
+	for _, r := range plan.Resources {
+		assert.NoError(w, r.Err)
+		assert.Equal(w, r.IsToGo, r.IsDeleted, r)
+		if !r.IsToGo {
+			left = append(left, fmt.Sprintf("%s %s: %s", r.Kind, r.Name, r.Reason))
+		}
+	}
+	return left
+}
+
+// buildBusyCluster starts a cluster that has routes, and load balancers of each kind.
+func (w *world) buildBusyCluster(lines string) (servers []simcloud.Server) {
+	w.clusterCIDR = "10.244.0.0/16"
+	w.configure(routed + "[LoadBalancer]\n" + lines)
+	w.start()
+	servers = []simcloud.Server{w.podNode(5), w.podNode(6)}
+	w.expose("sharer", with("load-balancer-id", cluster.LoadBalancerID(w.expose("web", cluster.Local))), cluster.Ports("81"))
+	w.expose("internal", cluster.Internal, cluster.Ports("82"))
+	w.expose("heir", with("load-balancer-id", cluster.LoadBalancerID(w.expose("leaver", cluster.Ports("83")))), cluster.Ports("84"))
+	w.withdraw("leaver")
+	require.Len(w, w.routes(), 2)
+	return servers
+}
+
+// destroy does what Cluster API does first: the servers go, with their ports and the controller.
+func (w *world) destroy(servers ...simcloud.Server) {
+	w.halt()
+	for _, s := range servers {
+		w.cloud.Delete(s.ID)
+	}
+}
+
+func (w *world) assertCleanedUp() {
+	w.Helper()
+	assert.Empty(w, simcloud.Leftovers(w.cloud))
+	assert.Empty(w, w.routes())
+	assert.Empty(w, w.only("routers")["tags"])
+}
+
+func TestCleanupRemovesAllThatAClusterMade(t *testing.T) {
+	for _, lines := range []string{"", managedGroups, "cascade-delete=false", "lb-provider=ovn\n" + managedGroups} {
+		for _, areServersGone := range []bool{true, false} {
+			simulateUntraced(t, func(w *world) {
+				servers := w.buildBusyCluster(lines)
+				w.halt()
+				if areServersGone {
+					w.destroy(servers...)
+				}
+				var plan *cleanup.Plan
+				assert.Empty(w, w.writesDuring(func() {
+					var err error
+					plan, err = w.planCleanup(w.ctx, "")
+					require.NoError(w, err)
+				}))
+				assert.Len(w, plan.Servers, map[bool]int{false: 2}[areServersGone], lines)
+
+				assert.Empty(w, w.cleanUp(""), lines)
+				w.assertCleanedUp()
+				if !areServersGone {
+					assert.Empty(w, w.pairs(servers[0]))
+					assert.Empty(w, simcloud.Where(w.cloud, "ports", "device_id", servers[0].ID)[0]["tags"])
+				}
+				if lines == "cascade-delete=false" {
+					assert.False(w, slices.ContainsFunc(w.cloud.Writes(), func(r simcloud.Request) bool { return r.Query.Has("cascade") }))
+				}
+			})
+		}
+	}
+}
+
+func TestACleanupThatIsStoppedAtAnyWriteCanBeRunAgain(t *testing.T) {
+	faults := map[string]simcloud.Fault{
+		"interrupted before": {Hangs: true},
+		"interrupted after":  {Hangs: true, IsCarriedOut: true},
+		"refused once":       {Status: http.StatusBadRequest, Body: simcloud.OctaviaRefusal, Times: 1},
+	}
+	var (
+		before simcloud.Snapshot
+		writes int
+	)
+	simulateUntraced(t, func(w *world) {
+		w.buildBusyCluster(managedGroups)
+		// The cluster only shares this one, so its security group is all that proves its listener.
+		other := w.neighbour()
+		w.expose("guest", with("load-balancer-id", cluster.LoadBalancerID(other.expose("host", cluster.Ports("90")))), cluster.Ports("91"))
+		other.halt()
+		w.halt()
+		before = w.cloud.Snapshot()
+		writes = len(w.writesDuring(func() { w.cleanUp(w.clusterID()) }))
+	})
+	require.Greater(t, writes, 20)
+
+	for name, fault := range faults {
+		for n := range cases(writes) {
+			simulateUntraced(t, func(w *world) {
+				w.cloud.Restore(before)
+				w.configure(routed)
+				id := strings.TrimPrefix(simcloud.Texts(w.only("routers"), "tags")[0], "openstack-ccm_cluster_")
+				ctx, interrupt := context.WithTimeout(w.ctx, 20*time.Second)
+				defer interrupt()
+				plan, err := w.planCleanup(ctx, id)
+				require.NoError(w, err)
+				fault.OnlyWrites = true
+				fault.After = n
+				remove := w.cloud.Inject(fault)
+				plan.Run(ctx, func(cleanup.Kind, int, int) {})
+				remove()
+
+				w.cleanUp(id)
+				host := w.only("loadbalancers")
+				assert.Equal(w, []string{"90 TCP>TCP [10.0.0.10:30090]"}, simcloud.Describe(w.cloud, simcloud.Text(host, "id")), "%s write %d", name, n)
+				assert.NotContains(w, fmt.Sprint(host["tags"]), "guest", "%s write %d", name, n)
+				left := simcloud.Leftovers(w.cloud)
+				assert.Equal(w, []int{1, 0}, []int{left["floatingips"], left["security-groups"]}, "%s write %d", name, n)
+				assert.Empty(w, w.routes(), "%s write %d", name, n)
+				assert.Empty(w, w.only("routers")["tags"], "%s write %d", name, n)
+			})
+		}
+	}
+}
+
+func TestCleanupLeavesTheAddressesThatAreToBeKept(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.start()
+		servers := w.join(2)
+		keep := with("keep-floatingip", "true")
+		w.spareIP("203.0.113.100")
+		shared := w.expose("owner")
+		w.expose("sharer", with("load-balancer-id", cluster.LoadBalancerID(shared)), cluster.Ports("81"), keep)
+		kept := []string{cluster.Address(w.expose("kept", keep)), cluster.Address(w.expose("chosen", cluster.At("203.0.113.100"))), cluster.Address(shared)}
+		// This one is annotated only once it has a fault, and is then deleted.
+		kept = append(kept, cluster.Address(w.expose("late")))
+		w.change("late", keep, with("proxy-protocol", "v9"))
+		w.withdraw("late")
+		w.expose("no-longer", keep)
+		w.change("no-longer", cluster.Without("keep-floatingip"))
+		w.destroy(servers...)
+
+		assert.Len(w, w.cleanUp(""), 4)
+		for i := range kept {
+			kept[i] += " free"
+		}
+		assert.ElementsMatch(w, kept, w.floatingAddresses())
+		assert.Empty(w, w.cloud.List("loadbalancers"))
+	})
+}
+
+func TestCleanupTakesNothingOfAClusterOfTheSameName(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.start()
+		servers := w.join(2)
+		other := w.neighbour()
+		w.expose("web")
+		theirs := cluster.LoadBalancerID(other.expose("web"))
+		shared := w.expose("shared")
+		other.expose("guest", with("load-balancer-id", cluster.LoadBalancerID(shared)), cluster.Ports("81"))
+		w.destroy(servers...)
+
+		_, err := w.planCleanup(w.ctx, "")
+		assert.ErrorContains(w, err, `2 clusters are named "kubernetes", so give --cluster-id`)
+		assert.ErrorContains(w, err, other.clusterID())
+
+		left := strings.Join(w.cleanUp(w.clusterID()), "\n")
+		assert.Contains(w, left, "load balancer kube_service_kubernetes_default_web: it is tagged with another cluster's ID")
+		assert.Contains(w, left, "load balancer kube_service_kubernetes_default_shared: it also serves a Service that is not shown to be this cluster's")
+		assert.ElementsMatch(w, []string{theirs, cluster.LoadBalancerID(shared)}, w.ids("loadbalancers"))
+		assert.Equal(w, []string{"81 TCP>TCP [10.0.0.12:30081]"}, simcloud.Describe(w.cloud, cluster.LoadBalancerID(shared)))
+
+		// The guest is its last user now, and takes it along, with its floating IP.
+		other.withdraw("guest", "web")
+		assert.Empty(w, simcloud.Leftovers(w.cloud))
+	})
+}
+
+func TestCleanupLeavesTheRoutesOfOthers(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.turnOnRoutes()
+		w.start()
+		ours := w.podNode(5)
+		time.Sleep(settling)
+		w.destroy(ours)
+		stranger := w.boot("stranger")
+		w.addRoute("10.244.9.0/24", stranger.IP())
+		w.addRoute("192.168.0.0/24", "10.0.0.99")
+		w.configure("") // The router's tags are enough to find it.
+
+		assert.Len(w, w.cleanUp(""), 2)
+		assert.Equal(w, []string{"10.244.9.0/24 via " + stranger.IP(), "192.168.0.0/24 via 10.0.0.99"}, w.routes())
+		assert.NotEmpty(w, w.only("routers")["tags"], "they are needed, should that next hop go too")
+	})
+}
+
+func TestCleanupAfterFormatVersion1(t *testing.T) {
+	paths, err := filepath.Glob("testdata/formats/1/*.json")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			simulateUntraced(t, func(w *world) {
+				saved := w.restore(path)
+				addresses := w.cloud.List("floatingips")
+				w.destroy(saved.Cloud.Servers...)
+				var ranges []netip.Prefix
+				if saved.ClusterCIDR != "" {
+					routes := w.routes()
+					require.NotEmpty(w, routes)
+					assert.Contains(w, strings.Join(w.cleanUp(""), "\n"), "give --cluster-cidr")
+					assert.Equal(w, routes, w.routes())
+					for cidr := range strings.SplitSeq(saved.ClusterCIDR, ",") {
+						ranges = append(ranges, netip.MustParsePrefix(cidr))
+					}
+				}
+
+				left := w.cleanUp("", ranges...)
+				if saved.ClusterCIDR != "" {
+					assert.Empty(w, w.routes())
+				}
+				assert.Empty(w, w.cloud.List("loadbalancers"), left)
+				assert.Zero(w, simcloud.Leftovers(w.cloud)["security-groups"], left)
+				// No floating IP has a record of keep-floatingip, but one that an owner left to be released.
+				released := map[string]int{"shared.json": 1}[filepath.Base(path)]
+				assert.Len(w, w.cloud.List("floatingips"), len(addresses)-released, left)
+			})
+		})
+	}
+}
