@@ -8,18 +8,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// earlyFeatures are those that tests use, each with the first version of Kubernetes that has it on by default.
+// earlyFeatures are those that tests use, each with the first minor version of Kubernetes that has it on by default.
 var earlyFeatures = []struct {
 	gate      string
-	defaultIn *version.Version
+	defaultIn uint
 }{
-	{"EndpointSliceTerminatingCondition", version.MajorMinor(1, 22)},
-	{"ServiceLoadBalancerClass", version.MajorMinor(1, 22)},
-	{"MixedProtocolLBService", version.MajorMinor(1, 24)},
+	{"EndpointSliceTerminatingCondition", 22},
+	{"ServiceLoadBalancerClass", 22},
+	{"MixedProtocolLBService", 24},
 }
 
-// earlyFeatureGates returns the gates that turn those on in an old API server, so that the same tests run on it.
-var earlyFeatureGates = sync.OnceValues(func() (gates []string, _ error) {
+var serverVersion = sync.OnceValues(func() (*version.Version, error) {
 	printed, err := Output(Command("kube-apiserver", "--version"), "")
 	if err != nil {
 		return nil, err
@@ -28,11 +27,29 @@ var earlyFeatureGates = sync.OnceValues(func() (gates []string, _ error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading kube-apiserver's version: %w", err)
 	}
+	return running, nil
+})
+
+// IsOlderThan reports whether the tests' API server is of a version before 1.minor.
+func IsOlderThan(minor uint) (bool, error) {
+	running, err := serverVersion()
+	if err != nil {
+		return false, err
+	}
+	// One that was built without a version says v0.0.0.
+	return running.Major() == 1 && running.Minor() < minor, nil
+}
+
+// earlyFeatureGates returns the gates that turn earlyFeatures on in an old API server, so that the same tests run on it.
+func earlyFeatureGates() (gates []string, _ error) {
 	for _, feature := range earlyFeatures {
-		// One that was built without a version says v0.0.0.
-		if running.Major() > 0 && running.LessThan(feature.defaultIn) {
+		isOff, err := IsOlderThan(feature.defaultIn)
+		if err != nil {
+			return nil, err
+		}
+		if isOff {
 			gates = append(gates, feature.gate+"=true")
 		}
 	}
 	return gates, nil
-})
+}

@@ -20,6 +20,8 @@ import (
 var (
 	documentSeparator = regexp.MustCompile(`(?m)^---.*\n`)
 	hasKind           = regexp.MustCompile(`(?m)^kind:`)
+	// sleepAction matches the preStop hook that takes Kubernetes 1.30. docs/install.md says what to use before that.
+	sleepAction = regexp.MustCompile(`sleep: \{seconds: (\d+)\}`)
 	// otherProgramsGroup matches the API groups of kubeadm, Cluster API and the like, which no plain API server has.
 	otherProgramsGroup = regexp.MustCompile(`^(kubeadm\.k8s\.io|.*\.config\.k8s\.io|(.*\.)?cluster\.x-k8s\.io|monitoring\.coreos\.com|descheduler)/`)
 )
@@ -38,9 +40,14 @@ func TestTheAPIServerAcceptsTheManualsObjects(t *testing.T) {
 	t.Parallel()
 	api, err := client.New(cluster.ForTest(t).Config, client.Options{})
 	require.NoError(t, err)
+	lacksSleep, err := cluster.IsOlderThan(30)
+	require.NoError(t, err)
 	count := 0
 	for _, block := range manual.Blocks(t, cluster.Root()) {
 		for _, document := range documentsIn(block) {
+			if lacksSleep {
+				document = sleepAction.ReplaceAllString(document, `exec: {command: [sleep, "$1"]}`)
+			}
 			var value any
 			if !assert.NoError(t, yaml.UnmarshalStrict([]byte(document), &value), block.String()) {
 				continue
