@@ -173,7 +173,7 @@ linters:
             - pkg: github.com/openstack-ccm/openstack-ccm/
               desc: see the order of the packages in docs/architecture.md
         commands:
-          files: ["**/pkg/**", "**/internal/preview/*.go", "!$test"]
+          files: ["**/pkg/**", "**/internal/preview/*.go", "**/internal/cleanup/*.go", "**/internal/servicepath/*.go", "!$test"]
           deny:
             - pkg: github.com/openstack-ccm/openstack-ccm/internal/cli
               desc: only the binary has commands

@@ -22,8 +22,8 @@ func (s *stage) add(write func(context.Context) error, resources ...*Resource) {
 	*s = append(*s, deletion{resources: resources, write: write})
 }
 
-// Progress is told how many of the deletions of a kind have ended. Calls may be concurrent.
-type Progress func(kind Kind, done, total int)
+// Progress is told how many of the deletions of a stage have ended. Calls may be concurrent.
+type Progress func(what string, done, total int)
 
 // Run deletes the resources that are to go, and notes in each how that went. Whatever
 // it is stopped by, the marks that are left let a second run find the rest:
@@ -34,19 +34,19 @@ type Progress func(kind Kind, done, total int)
 //  4. Security groups go only if all of those did, since their tags prove which Services were the cluster's.
 //  5. The routers' tags go only if the routes did.
 func (p *Plan) Run(ctx context.Context, progress Progress) {
-	haveRoutesGone := p.routes.run(ctx, progress)
-	p.floatingIPs.run(ctx, progress)
-	haveLoadBalancersGone := p.loadBalancers.run(ctx, progress)
+	haveRoutesGone := p.routes.run(ctx, "routes", progress)
+	p.floatingIPs.run(ctx, "floating IPs", progress)
+	haveLoadBalancersGone := p.loadBalancers.run(ctx, "load balancers", progress)
 	if haveLoadBalancersGone {
-		p.groups.run(ctx, progress)
+		p.groups.run(ctx, "security groups", progress)
 	}
 	if haveRoutesGone {
-		p.routerTags.run(ctx, progress)
+		p.routerTags.run(ctx, "the routers' tags", progress)
 	}
 }
 
 // run goes on past a failure, and reports whether there was none.
-func (s stage) run(ctx context.Context, progress Progress) bool {
+func (s stage) run(ctx context.Context, what string, progress Progress) bool {
 	var due []deletion
 	for _, d := range s {
 		d.resources = slices.DeleteFunc(slices.Clone(d.resources), func(r *Resource) bool { return !r.IsToGo })
@@ -62,8 +62,7 @@ func (s stage) run(ctx context.Context, progress Progress) bool {
 		group errgroup.Group
 		done  atomic.Int64
 	)
-	kind := due[0].resources[0].Kind
-	progress(kind, 0, len(due))
+	progress(what, 0, len(due))
 	group.SetLimit(concurrency)
 	for _, d := range due {
 		group.Go(func() error {
@@ -72,7 +71,7 @@ func (s stage) run(ctx context.Context, progress Progress) bool {
 				r.IsDeleted = err == nil
 				r.Err = err
 			}
-			progress(kind, int(done.Add(1)), len(due))
+			progress(what, int(done.Add(1)), len(due))
 			return err
 		})
 	}

@@ -110,7 +110,7 @@ func (c *cleaner) run(ctx context.Context) (*cleanupReport, error) {
 	isRefused := c.deletes && !c.forces && slices.ContainsFunc(plans, func(p *cleanup.Plan) bool { return len(p.Servers) > 0 })
 	if c.deletes && !isRefused {
 		for _, plan := range plans {
-			plan.Run(ctx, func(kind cleanup.Kind, done, total int) { c.progress.set("Deleting %ss: %d of %d", kind, done, total) })
+			plan.Run(ctx, func(what string, done, total int) { c.progress.set("Deleting %s: %d of %d", what, done, total) })
 		}
 	}
 	if ctx.Err() != nil && c.deletes {

@@ -49,6 +49,10 @@ func PlanTeardown(ctx context.Context, scope *cloud.Scope, routerID, clusterID s
 	if err := r.observeHops(ctx, routerID, o); err != nil {
 		return nil, err
 	}
+	// A tagged port on another router keeps its tags until that router's routes have gone.
+	o.ports = slices.DeleteFunc(slices.Clone(o.ports), func(port *openstack.PortSettings) bool {
+		return !slices.ContainsFunc(port.FixedIPs, func(ip openstack.FixedIP) bool { return o.portAt(ip.Address) == port })
+	})
 
 	t := &Teardown{
 		plan:   makePlan(o),

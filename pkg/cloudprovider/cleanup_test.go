@@ -47,7 +47,7 @@ func (w *world) cleanUp(id string, ranges ...netip.Prefix) (left []string) {
 	w.Helper()
 	plan, err := w.planCleanup(w.ctx, id, ranges...)
 	require.NoError(w, err)
-	plan.Run(w.ctx, func(cleanup.Kind, int, int) {})
+	plan.Run(w.ctx, func(string, int, int) {})
 	for _, r := range plan.Resources {
 		assert.NoError(w, r.Err)
 		assert.Equal(w, r.IsToGo, r.IsDeleted, r)
@@ -153,7 +153,7 @@ func TestACleanupThatIsStoppedAtAnyWriteCanBeRunAgain(t *testing.T) {
 				fault.OnlyWrites = true
 				fault.After = n
 				remove := w.cloud.Inject(fault)
-				plan.Run(ctx, func(cleanup.Kind, int, int) {})
+				plan.Run(ctx, func(string, int, int) {})
 				remove()
 
 				w.cleanUp(id)
@@ -237,6 +237,25 @@ func TestCleanupLeavesTheRoutesOfOthers(t *testing.T) {
 		assert.Len(w, w.cleanUp(""), 2)
 		assert.Equal(w, []string{"10.244.9.0/24 via " + stranger.IP(), "192.168.0.0/24 via 10.0.0.99"}, w.routes())
 		assert.NotEmpty(w, w.only("routers")["tags"], "they are needed, should that next hop go too")
+	})
+}
+
+func TestCleanupTakesAPortsTagsOffWithTheRoutesOfItsOwnRouter(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.turnOnRoutes()
+		w.start()
+		w.podNode(5)
+		time.Sleep(settling)
+		w.halt()
+		w.configure("[Route]\nrouter-id=" + w.cloud.Put("routers", object{"routes": []object{}}))
+
+		plan, err := w.planCleanup(w.ctx, "")
+		require.NoError(w, err)
+		var kinds []cleanup.Kind
+		for _, r := range plan.Resources {
+			kinds = append(kinds, r.Kind)
+		}
+		assert.Equal(w, []cleanup.Kind{cleanup.Route, cleanup.PortPairs, cleanup.RouterTags}, kinds)
 	})
 }
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"syscall"
@@ -53,7 +54,7 @@ func TestLabDiagnosisAndTeardown(t *testing.T) {
 	listener := simcloud.Text(simcloud.Where(j.cloud, "listeners", "loadbalancer_id", cluster.LoadBalancerID(web))[0], "id")
 	assert.Contains(t, operate(j.Kubeconfig, 0, "doctor", "service", "web"), "listener "+listener)
 	assert.Contains(t, operate(j.Kubeconfig, 0, "doctor", "node", server.Name), "0 failed, 0 warnings")
-	rule := simcloud.Where(j.cloud, "security-group-rules", "port_range_min", 30080.0)[0]
+	rule := simcloud.Where(j.cloud, "security-group-rules", "port_range_min", json.Number("30080"))[0]
 	j.cloud.Send(http.MethodDelete, "security-group-rules/"+simcloud.Text(rule, "id"), nil)
 	assert.Contains(t, operate(j.Kubeconfig, 2, "doctor", "service", "web"), "FIRST BROKEN HOP: no security group")
 
