@@ -42,10 +42,11 @@ demo: build ## Show the controller at work, with no cloud; KEEP=1 stays up
 test: build ## Run the unit and integration tests
 	$(WITH_KUBE) go test -count=1 -parallel=4 -timeout=20m ./...
 
+# TestTheGuidesDoWhatTheyPromise pastes the guides as they are, and one has a hook that takes Kubernetes 1.30.
 # TestDoctorExplainsEachNodeAndService ends with doctor's check of its own permissions, which takes Kubernetes 1.28.
 test-oldest: build ## Run the integration tests on the oldest Kubernetes that is supported; ONLY=pattern chooses
 	assets=$$(hack/tools oldest-kube) && KUBEBUILDER_ASSETS=$$assets \
-		go test -count=1 -parallel=4 -timeout=20m -run='$(ONLY)' -skip=TestDoctorExplainsEachNodeAndService ./test/integration
+		go test -count=1 -parallel=4 -timeout=20m -run='$(ONLY)' -skip='TestTheGuidesDoWhatTheyPromise|TestDoctorExplainsEachNodeAndService' ./test/integration
 
 test-chart: build ## Test the Helm chart, its alerts, and the controller under its roles; needs helm and promtool
 	prometheus=$$(hack/tools prometheus) && $(WITH_KUBE) PATH=$$PATH:$$prometheus go test -count=1 -parallel=4 -tags=chart ./test/manifests
