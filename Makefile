@@ -27,8 +27,8 @@ push: image ## Build it and push it
 dist: ## Fill dist/ with archives for $PLATFORMS, the chart and the manifest
 	hack/dist
 
-generate: ## Rewrite the flat manifest and docs/annotations.md
-	go test ./internal/service -run=Reference -update
+generate: ## Rewrite the flat manifest, and the tables of annotations and of config keys
+	go test ./internal/service ./internal/config -run=Reference -update
 	manifest=$$(hack/manifest) && printf '%s\n' "$$manifest" >manifests/openstack-ccm.yaml
 
 traces: ## Rewrite the golden traces of the scenarios; review the diff
@@ -43,10 +43,9 @@ test: build ## Run the unit and integration tests
 	$(WITH_KUBE) go test -count=1 -parallel=4 -timeout=20m ./...
 
 # TestTheGuidesDoWhatTheyPromise pastes the guides as they are, and one has a hook that takes Kubernetes 1.30.
-# TestDoctorExplainsEachNodeAndService ends with doctor's check of its own permissions, which takes Kubernetes 1.28.
 test-oldest: build ## Run the integration tests on the oldest Kubernetes that is supported; ONLY=pattern chooses
 	assets=$$(hack/tools oldest-kube) && KUBEBUILDER_ASSETS=$$assets \
-		go test -count=1 -parallel=4 -timeout=20m -run='$(ONLY)' -skip='TestTheGuidesDoWhatTheyPromise|TestDoctorExplainsEachNodeAndService' ./test/integration
+		go test -count=1 -parallel=4 -timeout=20m -run='$(ONLY)' -skip='TestTheGuidesDoWhatTheyPromise' ./test/integration
 
 test-chart: build ## Test the Helm chart, its alerts, and the controller under its roles; needs helm and promtool
 	prometheus=$$(hack/tools prometheus) && $(WITH_KUBE) PATH=$$PATH:$$prometheus go test -count=1 -parallel=4 -tags=chart ./test/manifests

@@ -28,13 +28,16 @@ jobs:
           # Go finds the binary's version among the tags.
           fetch-depth: 0
           persist-credentials: false
-      - uses: ./.github/actions/tools
+      # This job can write, so it runs only GitHub's own actions, and uses the runner's helm.
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache: false
 
-      - name: Name the image, and fetch helm
+      - name: Name the image
         run: |
           # A registry takes only lower case.
           echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}:$TAG" >>"$GITHUB_ENV"
-          hack/tools kube >>"$GITHUB_PATH"
 
       - name: Build the archives, the chart and the manifest
         run: make dist

@@ -44,7 +44,7 @@ func run() error {
 	applyDefaults(opts)
 	cmd := newCommand(opts)
 	if len(os.Args) > 1 && operator.IsCommand(os.Args[1]) {
-		os.Exit(operator.Main(program, os.Args[1:], operator.Controller{Flags: cmd.Flags(), Running: func() operator.Running { return running(opts) }}))
+		os.Exit(operator.Main(program, os.Args[1:], operator.Controller{Flags: cmd.Flags(), Running: func() (operator.Running, error) { return running(opts) }}))
 	}
 	applyGCDefault()
 	return cli.RunNoErrOutput(cmd)

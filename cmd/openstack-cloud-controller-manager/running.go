@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"k8s.io/cloud-provider/names"
@@ -14,12 +15,16 @@ import (
 )
 
 // running says which controllers some flags turn on, for plan.
-func running(opts *options.CloudControllerManagerOptions) operator.Running {
+func running(opts *options.CloudControllerManagerOptions) (operator.Running, error) {
 	aliases := cloudprovider.ControllerAliases()
 	var list []string
 	for _, item := range withLabelController(opts.Generic.Controllers) {
 		name := strings.TrimPrefix(item, "-")
-		list = append(list, strings.Replace(item, name, cmp.Or(aliases[name], name), 1))
+		canonical := cmp.Or(aliases[name], name)
+		if _, isKnown := cloudprovider.Controllers()[canonical]; !isKnown && item != "*" {
+			return operator.Running{}, fmt.Errorf("--controllers has %q, which is no controller", item)
+		}
+		list = append(list, strings.Replace(item, name, canonical, 1))
 	}
 	isOn := func(name string) bool { return managerapp.IsControllerEnabled(name, nil, list) }
 	return operator.Running{
@@ -30,5 +35,5 @@ func running(opts *options.CloudControllerManagerOptions) operator.Running {
 		},
 		Services: isOn(names.ServiceLBController),
 		Routes:   isOn(names.NodeRouteController) && opts.KubeCloudShared.ConfigureCloudRoutes,
-	}
+	}, nil
 }

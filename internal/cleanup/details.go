@@ -26,6 +26,8 @@ type details struct {
 	cluster Cluster
 	// provenUIDs are those of the Services that a resource with the cluster's ID names as its one owner.
 	provenUIDs sets.Set[string]
+	// foreignUIDs are the same for the IDs of other clusters.
+	foreignUIDs sets.Set[string]
 
 	// listeners and pools are by the ID of their load balancer, and members by that of their pool.
 	listeners map[string][]*listeners.Listener
@@ -36,17 +38,26 @@ type details struct {
 	// portsByAddress has those at the members' addresses, on any network.
 	portsByAddress map[netip.Addr][]*model.NeutronPort
 	// memberSubnets are by ID. One that has been deleted is missing.
-	memberSubnets map[string]netip.Prefix
+	memberSubnets map[string]memberSubnet
+}
+
+type memberSubnet struct {
+	cidr netip.Prefix
+	// isPrivate is set if no other project can have a port on it, which we would not see.
+	isPrivate bool
 }
 
 func newDetails(s *Survey, cluster Cluster) *details {
 	d := &details{
-		Survey: s, cluster: cluster, provenUIDs: sets.New[string](),
-		listeners: map[string][]*listeners.Listener{}, pools: map[string][]*pools.Pool{}, members: map[string][]pools.Member{}, memberSubnets: map[string]netip.Prefix{},
+		Survey: s, cluster: cluster, provenUIDs: sets.New[string](), foreignUIDs: sets.New[string](),
+		listeners: map[string][]*listeners.Listener{}, pools: map[string][]*pools.Pool{}, members: map[string][]pools.Member{}, memberSubnets: map[string]memberSubnet{},
 	}
 	prove := func(kind ownership.Kind, tags []string) {
-		if d.hasClusterID(tags) {
+		switch {
+		case d.hasClusterID(tags):
 			d.provenUIDs.Insert(kind.In(tags)...)
+		case hasAnyClusterID(tags):
+			d.foreignUIDs.Insert(kind.In(tags)...)
 		}
 	}
 	for _, lb := range s.loadBalancers {
@@ -65,6 +76,8 @@ func newDetails(s *Survey, cluster Cluster) *details {
 func (d *details) hasClusterID(tags []string) bool {
 	return d.cluster.ID != "" && slices.Contains(tags, ownership.Cluster.Tag(d.cluster.ID))
 }
+
+func hasAnyClusterID(tags []string) bool { return len(ownership.Cluster.In(tags)) > 0 }
 
 func readDetails(ctx context.Context, s *Survey, cluster Cluster) (*details, error) {
 	d := newDetails(s, cluster)
@@ -149,7 +162,11 @@ func (d *details) readMemberPorts(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		d.memberSubnets[id] = subnet.CIDR
+		isPrivate, err := d.scope.Client.IsPrivateNetwork(ctx, subnet.NetworkID)
+		if err != nil && !openstack.Is(err, openstack.NotFound) {
+			return err
+		}
+		d.memberSubnets[id] = memberSubnet{cidr: subnet.CIDR, isPrivate: isPrivate}
 	}
 	ports, err := d.scope.Client.FindPorts(ctx, openstack.ByAddress, sets.List(addresses)...)
 	d.portsByAddress = openstack.PortsByAddress(distinctPorts(ports))

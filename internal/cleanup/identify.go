@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,27 +18,34 @@ type Cluster struct {
 	Name string
 	// ID is empty if no resource is marked for a cluster of that name.
 	ID string
+	// IsTraced is false if the ID is on nothing that was surveyed.
+	IsTraced bool
 }
 
 // trace is what the surveys show of one cluster ID.
 type trace struct {
-	// isNamed has, for each resource that the controller renames with its cluster, whether it has the name that was asked for.
-	// isDescribed is the same for descriptions, which keep the name that the cluster had at the time.
-	isNamed, isDescribed []bool
+	// names counts the resources that the controller renames with their cluster, and descriptions those that keep the name which it had at the time.
+	names, descriptions tally
 	// example is one of its resources, to tell it by.
 	example string
 	count   int
 }
 
-func (t *trace) bearsName() bool {
-	if len(t.isNamed) > 0 {
-		return slices.Contains(t.isNamed, true)
+// tally counts the resources that have the name that was asked for, and those that have another.
+type tally struct{ same, other int }
+
+func (t *tally) add(isSame bool) {
+	if isSame {
+		t.same++
+	} else {
+		t.other++
 	}
-	return slices.Contains(t.isDescribed, true)
 }
 
+func (t *trace) bearsName() bool { return cmp.Or(t.names, t.descriptions).same > 0 }
+
 func (t *trace) bearsOnlyOtherNames() bool {
-	return len(t.isNamed)+len(t.isDescribed) > 0 && !t.bearsName()
+	return !t.bearsName() && t.names.other+t.descriptions.other > 0
 }
 
 // Identify returns the cluster that bears a name. id may be empty, unless several clusters do.
@@ -47,7 +55,7 @@ func Identify(surveys []*Survey, name, id string) (Cluster, error) {
 		if t := traces[id]; t != nil && t.bearsOnlyOtherNames() {
 			return Cluster{}, fmt.Errorf("the cluster with the ID %s is not named %q: it has %s", id, name, t.example)
 		}
-		return Cluster{Name: name, ID: id}, nil
+		return Cluster{Name: name, ID: id, IsTraced: traces[id] != nil}, nil
 	}
 
 	maps.DeleteFunc(traces, func(_ string, t *trace) bool { return !t.bearsName() })
@@ -56,7 +64,7 @@ func Identify(surveys []*Survey, name, id string) (Cluster, error) {
 	case 0:
 		return Cluster{Name: name}, nil
 	case 1:
-		return Cluster{Name: name, ID: ids[0]}, nil
+		return Cluster{Name: name, ID: ids[0], IsTraced: true}, nil
 	}
 	lines := []string{fmt.Sprintf("%d clusters are named %q, so give --cluster-id. Without --delete, that lists all that each has.", len(ids), name)}
 	for _, id := range ids {
@@ -80,7 +88,7 @@ func tracesIn(surveys []*Survey, name string) map[string]*trace {
 		for _, id := range ownership.Cluster.In(tags) {
 			t := note(id, example)
 			if described := model.ClusterInDescription(description); described != "" {
-				t.isDescribed = append(t.isDescribed, described == name)
+				t.descriptions.add(described == name)
 			}
 		}
 	}
@@ -90,7 +98,7 @@ func tracesIn(surveys []*Survey, name string) map[string]*trace {
 			for _, id := range ownership.Cluster.In(lb.Tags) {
 				t := note(id, fmt.Sprintf("load balancer %s (%q)", lb.ID, lb.Name))
 				if named := model.ClusterInName(lb.Name); named != "" {
-					t.isNamed = append(t.isNamed, named == name)
+					t.names.add(named == name)
 				}
 			}
 		}
@@ -103,8 +111,8 @@ func tracesIn(surveys []*Survey, name string) map[string]*trace {
 		for _, router := range s.routers {
 			for _, id := range ownership.Cluster.In(router.Tags) {
 				t := note(id, "routes on router "+router.ID)
-				if hasAny, hasThat := routes.NameOnRouter(router.Tags, id, name); hasAny {
-					t.isNamed = append(t.isNamed, hasThat)
+				if hasName, isSame := routes.NameOnRouter(router.Tags, id, name); hasName {
+					t.names.add(isSame)
 				}
 			}
 		}

@@ -42,7 +42,7 @@ func TestWhichClusterBearsAName(t *testing.T) {
 				return
 			}
 			assert.NoError(t, err)
-			assert.Equal(t, Cluster{Name: "prod", ID: tc.id}, cluster)
+			assert.Equal(t, Cluster{Name: "prod", ID: tc.id, IsTraced: tc.id != "" && tc.surveys != nil}, cluster)
 		})
 	}
 }

@@ -2,22 +2,16 @@ package cleanup
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cloud"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/plan"
-	"github.com/openstack-ccm/openstack-ccm/internal/openstack"
-	"github.com/openstack-ccm/openstack-ccm/internal/ownership"
-	"github.com/openstack-ccm/openstack-ccm/internal/report"
 	"github.com/openstack-ccm/openstack-ccm/internal/routes"
 )
 
@@ -26,29 +20,27 @@ type Kind string
 
 // The kinds.
 const (
-	Route         Kind = "route"
-	PortPairs     Kind = "address pairs"
-	FloatingIP    Kind = "floating IP"
-	Listener      Kind = "listener"
-	LoadBalancer  Kind = "load balancer"
-	SecurityGroup Kind = "security group"
-	RouterTags    Kind = "router tags"
+	Route            Kind = "route"
+	PortPairs        Kind = "address pairs"
+	FloatingIP       Kind = "floating IP"
+	Listener         Kind = "listener"
+	LoadBalancer     Kind = "load balancer"
+	LoadBalancerTags Kind = "load balancer tags"
+	SecurityGroup    Kind = "security group"
+	RouterTags       Kind = "router tags"
 )
 
 // Resource is one that is the cluster's, or looks so.
 type Resource struct {
 	Kind Kind
 	// ID is that of the router for a route and for router tags, and that of the port for address pairs.
-	ID, Name string
-	IsToGo   bool
-	Reason   string
+	ID, Name     string
+	ShouldDelete bool
+	Reason       string
 
 	// Run sets one of these, or neither if it did not get to the resource.
 	IsDeleted bool
 	Err       error
-
-	// loadBalancerID is set for a listener.
-	loadBalancerID string
 }
 
 // Plan is what a cleanup does in one cloud.
@@ -61,33 +53,51 @@ type Plan struct {
 
 	routes, floatingIPs, loadBalancers, groups, routerTags stage
 
+	orphans sets.Set[string]
 	remover *loadbalancer.Remover
 }
 
-// NewPlan decides on each resource of a Survey, and writes nothing. ranges are pod ranges that the operator vouches for.
-func NewPlan(ctx context.Context, s *Survey, cluster Cluster, ranges []netip.Prefix) (*Plan, error) {
+// Options are the operator's.
+type Options struct {
+	// Ranges are pod ranges of the cluster, beside those in the routers' tags.
+	Ranges []netip.Prefix
+	// Orphans, unless it is nil, has the IDs of the only resources to take from a cluster that runs. No route is among them.
+	Orphans sets.Set[string]
+}
+
+// NewPlan decides on each resource of a Survey, and writes nothing.
+func NewPlan(ctx context.Context, s *Survey, cluster Cluster, options Options) (*Plan, error) {
 	d, err := readDetails(ctx, s, cluster)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Scope: s.scope, remover: loadbalancer.NewRemover(ctx, s.scope)}
-	p.routes, p.routerTags, err = p.planRoutes(ctx, d, ranges)
-	if err != nil {
-		return nil, err
+	p := &Plan{Scope: s.scope, orphans: options.Orphans, remover: loadbalancer.NewRemover(ctx, s.scope)}
+	if options.Orphans == nil {
+		p.routes, p.routerTags, err = p.planRoutes(ctx, d, options.Ranges)
+		if err != nil {
+			return nil, err
+		}
 	}
-	var leaving []*model.LoadBalancer
-	p.loadBalancers, leaving = p.planLoadBalancers(d)
-	p.floatingIPs = p.planFloatingIPs(d, leaving)
-	p.groups = p.planGroups(d)
+	doomedByPort, stillServed := p.planLoadBalancers(d)
+	p.planFloatingIPs(d, doomedByPort)
+	p.planGroups(d, stillServed)
 
-	order := []Kind{Route, PortPairs, FloatingIP, Listener, LoadBalancer, SecurityGroup, RouterTags}
+	order := []Kind{Route, PortPairs, FloatingIP, Listener, LoadBalancerTags, LoadBalancer, SecurityGroup, RouterTags}
 	slices.SortStableFunc(p.Resources, func(a, b *Resource) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	return p, nil
 }
 
+// narrow returns a verdict, or unrelated if only orphans are to be taken and the resource is none.
+func (p *Plan) narrow(id string, v verdict) verdict {
+	if p.orphans != nil && !p.orphans.Has(id) {
+		return unrelated
+	}
+	return v
+}
+
 // list adds a resource, unless it is unrelated.
 func (p *Plan) list(kind Kind, id, name string, v verdict) *Resource {
-	r := &Resource{Kind: kind, ID: id, Name: name, IsToGo: v.deletes, Reason: v.reason}
+	r := &Resource{Kind: kind, ID: id, Name: name, ShouldDelete: v.deletes, Reason: v.reason}
 	if v != unrelated {
 		p.Resources = append(p.Resources, r)
 	}
@@ -113,123 +123,25 @@ func (p *Plan) planRoutes(ctx context.Context, d *details, ranges []netip.Prefix
 		}
 		routeStage.add(teardown.RemoveRoutes, listed...)
 		if len(teardown.RouterTags) > 0 {
-			tagStage.add(teardown.UntagRouter, p.list(RouterTags, router.ID, strings.Join(teardown.RouterTags, ", "), deleteAs("they are the cluster's; the router stays")))
+			v := deleteAs("they are the cluster's; the router stays")
+			if teardown.LeavesRouteInRange {
+				v = leaveAs("a route in the cluster's pod range stays, and they let a later run find it")
+			}
+			tagStage.add(teardown.UntagRouter, p.list(RouterTags, router.ID, strings.Join(teardown.RouterTags, ", "), v))
 		}
 	}
 	return routeStage, tagStage, nil
 }
 
-// planLoadBalancers also finds the cluster's servers. leaving are the load balancers that go.
-func (p *Plan) planLoadBalancers(d *details) (s stage, leaving []*model.LoadBalancer) {
-	proven := d.clustersServers()
-	affected := maps.Clone(proven)
-	for _, lb := range d.loadBalancers {
-		v := d.judgeLoadBalancer(&lb, proven)
-		listed := p.list(LoadBalancer, lb.ID, lb.Name, v)
-		o := model.Observed{Version: d.version, Candidate: model.Candidate{LoadBalancer: &lb}, Pools: d.pools[lb.ID]}
-		switch {
-		case v.deletes:
-			leaving = append(leaving, &lb)
-			o.Listeners = d.listeners[lb.ID]
-			s.add(p.writeTo(o, func(o model.Observed) plan.Plan { return plan.RemoveLoadBalancer(o, d.cascades()) }), listed)
-		case v == onlyShared, v == usedByOthers:
-			o.Listeners, o.OtherListeners = d.splitListeners(&lb, proven)
-			s.add(p.writeTo(o, d.removalOfListeners), p.listListeners(d, o, proven)...)
-		}
-		for _, l := range o.Listeners {
-			maps.Copy(affected, d.serversBehind(l))
-		}
-	}
-	p.Servers = affected.sorted()
-	return s, leaving
-}
-
-func (d *details) cascades() bool { return d.scope.Config.LoadBalancer.CascadeDelete }
-
-func (d *details) splitListeners(lb *model.LoadBalancer, ours servers) (own, others []*listeners.Listener) {
-	for _, l := range d.listeners[lb.ID] {
-		if d.judgeListener(lb, l, ours).deletes {
-			own = append(own, l)
-		} else {
-			others = append(others, l)
-		}
-	}
-	return own, others
-}
-
-func (p *Plan) listListeners(d *details, o model.Observed, ours servers) (listed []*Resource) {
-	for _, l := range slices.Concat(o.Listeners, o.OtherListeners) {
-		name := fmt.Sprintf("port %d of load balancer %s", l.ProtocolPort, o.LoadBalancer.ID)
-		r := p.list(Listener, l.ID, name, d.judgeListener(o.LoadBalancer, l, ours))
-		r.loadBalancerID = o.LoadBalancer.ID
-		listed = append(listed, r)
-	}
-	return listed
-}
-
-// removalOfListeners returns the Plan for a load balancer that others go on using.
-func (d *details) removalOfListeners(o model.Observed) plan.Plan {
-	var uids []string
-	for _, l := range o.Listeners {
-		uids = append(uids, ownership.Service.In(l.Tags)...)
-	}
-	var releasableIP string
-	for _, ip := range d.floatingIPs {
-		if ip.PortID == o.LoadBalancer.VipPortID && d.judgeFloatingIP(&ip, []*model.LoadBalancer{o.LoadBalancer}).deletes {
-			releasableIP = ip.ID
-		}
-	}
-	return plan.RemoveListeners(o, uids, d.cascades(), releasableIP)
-}
-
-// writeTo returns the work of a Plan for a load balancer. That is made once the load balancer is idle, and only if it has no new listener.
-func (p *Plan) writeTo(o model.Observed, makePlan func(model.Observed) plan.Plan) func(context.Context) error {
-	return func(ctx context.Context) error {
-		lb, err := p.remover.AwaitIdle(ctx, o.LoadBalancer)
-		if openstack.Is(err, openstack.NotFound) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		judged := sets.New[string]()
-		for _, l := range slices.Concat(o.Listeners, o.OtherListeners) {
-			judged.Insert(l.ID)
-		}
-		if slices.ContainsFunc(lb.Listeners, func(l listeners.Listener) bool { return !judged.Has(l.ID) }) {
-			return report.Problemf(model.ReasonNotOurs, "it has gained a listener since it was looked at").WithRemedy("Check that no controller still runs, and run this again")
-		}
-		o.LoadBalancer = lb
-		return p.remover.Apply(ctx, o, makePlan(o))
-	}
-}
-
-func (p *Plan) inNeutron(steps plan.Plan) func(context.Context) error {
-	return func(ctx context.Context) error { return p.remover.Apply(ctx, model.Observed{}, steps) }
-}
-
-func (p *Plan) planFloatingIPs(d *details, leaving []*model.LoadBalancer) (s stage) {
-	for _, ip := range d.floatingIPs {
-		s.add(p.inNeutron(plan.RemoveFloatingIP(&ip)), p.list(FloatingIP, ip.ID, ip.FloatingIP, d.judgeFloatingIP(&ip, leaving)))
-	}
-	return s
-}
-
-func (p *Plan) planGroups(d *details) (s stage) {
+// planGroups is given the UIDs of the Services that have a listener which stays.
+func (p *Plan) planGroups(d *details, stillServed sets.Set[string]) {
 	for _, group := range d.groups {
-		s.add(p.inNeutron(plan.RemoveGroup(group.ID, d.markedPorts)), p.list(SecurityGroup, group.ID, group.Name, d.judgeGroup(group)))
-	}
-	return s
-}
-
-// Narrow drops all but the resources with some IDs, and the listeners of such load balancers. The cluster's servers are meant to exist then.
-func (p *Plan) Narrow(ids sets.Set[string]) {
-	p.Servers = nil
-	p.Resources = slices.DeleteFunc(p.Resources, func(r *Resource) bool {
-		isDropped := !ids.Has(r.ID) && !ids.Has(r.loadBalancerID)
-		if isDropped {
-			r.IsToGo = false
+		v := d.judgeGroup(group)
+		if v.deletes && stillServed.Has(model.UIDInGroupName(group.Name)) {
+			v = neededByListener
 		}
-		return isDropped
-	})
+		p.groups.add(func(ctx context.Context) error {
+			return p.remover.Apply(ctx, model.Observed{}, plan.RemoveGroup(group.ID, d.markedPorts))
+		}, p.list(SecurityGroup, group.ID, group.Name, p.narrow(group.ID, v)))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer/model"
@@ -28,15 +29,17 @@ var (
 
 	taggedWithID   = deleteAs("it is tagged with the cluster's ID")
 	taggedWithUID  = deleteAs("it has the UID of a Service that is shown to be the cluster's")
-	servesOnlyOurs = deleteAs("it has the cluster's name, is on its load balancer, and leads to no server of another")
+	servesOnlyOurs = deleteAs("it has the cluster's name, is on its load balancer, and each of its members is one of the cluster's Nodes or is gone")
 	releasable     = deleteAs("it is tagged with the cluster's ID, and its Service did not ask to keep it")
 
 	nameOnly         = leaveAs("only its name or description fits, and no tag shows it to be this cluster's")
 	ofNamesake       = leaveAs("it is tagged with another cluster's ID")
+	beingTakenOver   = leaveAs("a Service of another cluster is taking it over")
 	onlyShared       = leaveAs("the cluster's Services only shared it")
 	usedByOthers     = leaveAs("it also serves a Service that is not shown to be this cluster's")
 	listenersUnseen  = leaveAs("Octavia's list of listeners lacks one that it has, which could be another cluster's")
 	ofAnotherService = leaveAs("it is not shown to be this cluster's")
+	neededByListener = leaveAs("a listener of its Service stays, and needs it to reach the Nodes")
 	madeByHand       = leaveAs("no Service made it")
 	notAllocated     = leaveAs("no tag shows that the controller allocated it; it comes off the load balancer, and stays in the project")
 	keptOnPurpose    = leaveAs("a Service had it under the annotation keep-floatingip")
@@ -50,9 +53,14 @@ func (d *details) isProven(l *listeners.Listener) bool {
 	return d.provenUIDs.HasAny(ownership.Service.In(l.Tags)...)
 }
 
+// isForeign reports whether some tags have the UID of a Service that is shown to be another cluster's, and not this one's.
+func (d *details) isForeign(tags []string) bool {
+	return slices.ContainsFunc(ownership.Service.In(tags), func(uid string) bool { return d.foreignUIDs.Has(uid) && !d.provenUIDs.Has(uid) })
+}
+
 // ownsLoadBalancer goes by the owner's UID only where there is no cluster's ID, as on an Octavia without tags.
 func (d *details) ownsLoadBalancer(lb *model.LoadBalancer) bool {
-	if len(ownership.Cluster.In(lb.Tags)) > 0 {
+	if hasAnyClusterID(lb.Tags) {
 		return d.hasClusterID(lb.Tags)
 	}
 	return d.provenUIDs.HasAny(ownership.Owner.In(model.TagsOf(lb))...)
@@ -66,11 +74,15 @@ func (d *details) hasOtherClusterName(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return model.IsServiceName(name) && !d.hasClusterName(name) })
 }
 
-// judgeLoadBalancer says whether a load balancer goes, with all that is in it. ours are the cluster's servers.
-func (d *details) judgeLoadBalancer(lb *model.LoadBalancer, ours servers) verdict {
+// judgeLoadBalancer says whether a load balancer goes, with all that is in it.
+func (d *details) judgeLoadBalancer(lb *model.LoadBalancer, ours nodes) verdict {
 	listed := d.listeners[lb.ID]
 	if !d.ownsLoadBalancer(lb) {
-		if slices.ContainsFunc(listed, d.isProven) {
+		// The cluster's ID is the first tag that a take-over changes, and the owner's is the last.
+		if d.provenUIDs.HasAny(ownership.Owner.In(lb.Tags)...) {
+			return beingTakenOver
+		}
+		if slices.ContainsFunc(listed, d.isProven) || d.provenUIDs.HasAny(ownership.Service.In(lb.Tags)...) {
 			return onlyShared
 		}
 		return judgeByName(lb.Tags, d.hasClusterName(lb.Name) || d.hasClusterName(lb.Tags...))
@@ -81,7 +93,11 @@ func (d *details) judgeLoadBalancer(lb *model.LoadBalancer, ours servers) verdic
 		}
 	}
 	// A Service tags the load balancer before it makes its listeners.
-	if d.hasOtherClusterName(lb.Tags...) {
+	// One of the cluster's own can have a name that the cluster had before.
+	unexplained := slices.DeleteFunc(slices.Clone(lb.Tags), func(tag string) bool {
+		return slices.ContainsFunc(listed, func(l *listeners.Listener) bool { return d.isProven(l) && slices.Contains(l.Tags, tag) })
+	})
+	if d.hasOtherClusterName(unexplained...) || d.isForeign(lb.Tags) {
 		return usedByOthers
 	}
 	if slices.ContainsFunc(listed, func(l *listeners.Listener) bool { return d.judgeListener(lb, l, ours) == ofAnotherService }) {
@@ -94,28 +110,26 @@ func (d *details) judgeLoadBalancer(lb *model.LoadBalancer, ours servers) verdic
 }
 
 // judgeListener says whose a listener is. One that was made by hand goes only with its load balancer, as when a Service is deleted.
-func (d *details) judgeListener(lb *model.LoadBalancer, l *listeners.Listener, ours servers) verdict {
+func (d *details) judgeListener(lb *model.LoadBalancer, l *listeners.Listener, ours nodes) verdict {
 	if d.isProven(l) {
 		return taggedWithUID
 	}
 	if len(ownership.Service.In(l.Tags)) == 0 && !slices.ContainsFunc(l.Tags, model.IsServiceName) {
 		return madeByHand
 	}
-	if !d.ownsLoadBalancer(lb) || !d.hasClusterName(l.Tags...) {
+	if !d.ownsLoadBalancer(lb) || !d.hasClusterName(l.Tags...) || d.isForeign(l.Tags) {
 		return ofAnotherService
 	}
 	// A sharer has no tag with its cluster's ID, and two clusters can have one name. So its members must tell.
-	for id := range d.serversBehind(l) {
-		if _, isOurs := ours[id]; !isOurs {
-			return ofAnotherService
-		}
+	members := d.members[l.DefaultPoolID]
+	if len(members) == 0 || slices.ContainsFunc(members, func(m pools.Member) bool { return !d.isOursOrGone(m, ours) }) {
+		return ofAnotherService
 	}
 	return servesOnlyOurs
 }
 
-// judgeFloatingIP says whether one is released. leaving are the load balancers that are deleted.
-func (d *details) judgeFloatingIP(ip *model.FloatingIP, leaving []*model.LoadBalancer) verdict {
-	carrier := model.Find(leaving, func(lb *model.LoadBalancer) bool { return ip.PortID != "" && lb.VipPortID == ip.PortID })
+// judgeFloatingIP says whether one is released. carrier is the load balancer that it is on, if that is deleted, and otherwise nil.
+func (d *details) judgeFloatingIP(ip *model.FloatingIP, carrier *model.LoadBalancer) verdict {
 	if !d.hasClusterID(ip.Tags) && carrier != nil {
 		return notAllocated
 	}
@@ -138,11 +152,25 @@ func (d *details) judgeFloatingIP(ip *model.FloatingIP, leaving []*model.LoadBal
 	return releasable
 }
 
+// ownTagsOn returns the tags that come off a load balancer that stays, as some of its listeners go and others do not.
+func (d *details) ownTagsOn(lb *model.LoadBalancer, going, staying []*listeners.Listener) []string {
+	uids := d.provenUIDs.Clone()
+	for _, l := range going {
+		uids.Insert(ownership.Service.In(l.Tags)...)
+	}
+	return slices.DeleteFunc(model.TagsOf(lb), func(tag string) bool {
+		// A Service of another cluster may go by the same name.
+		isOthers := slices.ContainsFunc(staying, func(l *listeners.Listener) bool { return slices.Contains(l.Tags, tag) }) || tag == lb.Name && !d.ownsLoadBalancer(lb)
+		hasOwnUID := uids.HasAny(ownership.Service.In([]string{tag})...) || uids.HasAny(ownership.Owner.In([]string{tag})...)
+		return isOthers || !hasOwnUID && !d.hasClusterName(tag)
+	})
+}
+
 func (d *details) judgeGroup(group groups.SecGroup) verdict {
 	if d.hasClusterID(group.Tags) {
 		return taggedWithID
 	}
-	if len(ownership.Cluster.In(group.Tags)) == 0 && d.provenUIDs.Has(model.UIDInGroupName(group.Name)) {
+	if !hasAnyClusterID(group.Tags) && d.provenUIDs.Has(model.UIDInGroupName(group.Name)) {
 		return taggedWithUID
 	}
 	return judgeByName(group.Tags, model.ClusterInDescription(group.Description) == d.cluster.Name)
@@ -153,7 +181,7 @@ func judgeByName(tags []string, hasName bool) verdict {
 	switch {
 	case !hasName:
 		return unrelated
-	case len(ownership.Cluster.In(tags)) > 0:
+	case hasAnyClusterID(tags):
 		return ofNamesake
 	}
 	return nameOnly

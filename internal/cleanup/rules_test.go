@@ -21,6 +21,7 @@ const (
 	webTag     = "openstack-ccm_service_" + webUID
 	webOwner   = "openstack-ccm_owner_" + webUID
 	sharerTag  = "openstack-ccm_service_sharer"
+	foreignTag = "openstack-ccm_service_foreign"
 	mayRelease = "openstack-ccm_releasable"
 )
 
@@ -29,19 +30,24 @@ func list[T any](items ...T) []T { return items }
 // prod returns the details of a cluster whose Service web is proven by its floating IP.
 // Pool "ours" leads to its server, "theirs" to another, and "elsewhere" to that one's address on another network.
 func prod(found ...*listeners.Listener) *details {
-	d := newDetails(&Survey{floatingIPs: list(model.FloatingIP{Tags: list(ourID, webTag)})}, Cluster{Name: "prod", ID: "ours"})
+	d := newDetails(&Survey{floatingIPs: list(model.FloatingIP{Tags: list(ourID, webTag)}, model.FloatingIP{Tags: list(theirID, foreignTag)})}, Cluster{Name: "prod", ID: "ours"})
 	d.listeners["lb"] = found
 	port := func(server, address string) *model.NeutronPort {
 		return &model.NeutronPort{DeviceID: server, DeviceOwner: "compute:nova", FixedIPs: list(openstack.FixedIP{SubnetID: "subnet", Address: netip.MustParseAddr(address)})}
 	}
 	d.portsByAddress = openstack.PortsByAddress(list(port("our-server", "10.0.0.1"), port("their-server", "10.0.0.2")))
-	d.memberSubnets["subnet"] = netip.MustParsePrefix("10.0.0.0/24")
-	d.memberSubnets["twin"] = netip.MustParsePrefix("10.0.0.0/24")
-	d.memberSubnets["far"] = netip.MustParsePrefix("10.9.0.0/24")
+	d.memberSubnets = map[string]memberSubnet{
+		"subnet": {cidr: netip.MustParsePrefix("10.0.0.0/24"), isPrivate: true},
+		"twin":   {cidr: netip.MustParsePrefix("10.0.0.0/24"), isPrivate: true},
+		"far":    {cidr: netip.MustParsePrefix("10.9.0.0/24"), isPrivate: true},
+		"shared": {cidr: netip.MustParsePrefix("10.8.0.0/24")},
+	}
 	d.members = map[string][]pools.Member{
 		"ours":      {{Address: "10.0.0.1", SubnetID: "subnet"}},
 		"theirs":    {{Address: "10.0.0.2", SubnetID: "subnet"}},
 		"routed":    {{Address: "10.0.0.2", SubnetID: "far"}},
+		"unseen":    {{Address: "10.8.0.5", SubnetID: "shared"}},
+		"remote":    {{Address: "172.16.0.5", SubnetID: "subnet"}},
 		"elsewhere": {{Address: "10.0.0.2", SubnetID: "twin"}},
 	}
 	return d
@@ -67,11 +73,20 @@ func TestWhenALoadBalancerIsDeleted(t *testing.T) {
 		{"shared within the cluster", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("ours", sharerTag, sharerName)), taggedWithID},
 		{"a sharer's addresses recur on another network", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("elsewhere", sharerTag, sharerName)), taggedWithID},
 
+		{"a Service has the cluster's former name", model.LoadBalancer{Tags: list(ourID, "kube_service_old_shop_web")}, list(listener("ours", webTag, "kube_service_old_shop_web")), taggedWithID},
+
 		{"a likely name", model.LoadBalancer{Name: webName}, nil, nameOnly},
 		{"a likely name in OCCM's tag", model.LoadBalancer{Tags: list(webName)}, nil, nameOnly},
 		{"a cluster whose name starts alike", model.LoadBalancer{Name: "kube_service_prod_2_shop_web"}, nil, unrelated},
 		{"a cluster of the same name", model.LoadBalancer{Name: webName, Tags: list(theirID)}, nil, ofNamesake},
-		{"taken over, with our Service's UID still on it", model.LoadBalancer{Name: webName, Tags: list(theirID, webOwner)}, nil, ofNamesake},
+		{"it is being taken over", model.LoadBalancer{Name: webName, Tags: list(theirID, webOwner)}, list(own), beingTakenOver},
+		{"only our Service's tag is left on another's", model.LoadBalancer{Tags: list(theirID, webTag)}, nil, onlyShared},
+		{"a namesake's Service is joining it", model.LoadBalancer{Tags: list(ourID, foreignTag)}, list(own), usedByOthers},
+		{"a sharer that is shown to be another's", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("ours", foreignTag, sharerName)), usedByOthers},
+		{"a sharer with no members", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("empty", sharerTag, sharerName)), usedByOthers},
+		{"a sharer's server could be another project's", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("unseen", sharerTag, sharerName)), usedByOthers},
+		{"or in another cloud", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("remote", sharerTag, sharerName)), usedByOthers},
+		{"unless the owner has that member too", model.LoadBalancer{Tags: list(ourID)}, list(listener("unseen", webTag), listener("unseen", sharerTag, sharerName)), taggedWithID},
 		{"another's that the cluster shared", model.LoadBalancer{Tags: list(theirID)}, list(own), onlyShared},
 		{"another cluster is joining it", model.LoadBalancer{Tags: list(ourID, "kube_service_test_shop_web")}, list(own), usedByOthers},
 		{"a namesake shares it", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("theirs", sharerTag, sharerName)), usedByOthers},
@@ -82,7 +97,7 @@ func TestWhenALoadBalancerIsDeleted(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			d := prod(tc.listeners...)
 			tc.lb.ID = "lb"
-			assert.Equal(t, tc.want, d.judgeLoadBalancer(&tc.lb, d.clustersServers()))
+			assert.Equal(t, tc.want, d.judgeLoadBalancer(&tc.lb, d.provenNodes()))
 		})
 	}
 }
@@ -90,13 +105,13 @@ func TestWhenALoadBalancerIsDeleted(t *testing.T) {
 func TestASharersListenerOnAnothersLoadBalancerNeedsItsUID(t *testing.T) {
 	d := prod()
 	theirs := &model.LoadBalancer{Tags: list(theirID)}
-	assert.Equal(t, taggedWithUID, d.judgeListener(theirs, listener("ours", webTag), nil))
-	assert.Equal(t, ofAnotherService, d.judgeListener(theirs, listener("none", sharerTag, webName), nil))
+	assert.Equal(t, taggedWithUID, d.judgeListener(theirs, listener("ours", webTag), nodes{}))
+	assert.Equal(t, ofAnotherService, d.judgeListener(theirs, listener("elsewhere", sharerTag, webName), nodes{}))
 }
 
 func TestWhenAFloatingIPIsReleased(t *testing.T) {
 	const described = "Floating IP for Kubernetes external service shop/web from cluster prod"
-	leaving := list(&model.LoadBalancer{VipPortID: "vip", Tags: list("openstack-ccm_release_left")}, &model.LoadBalancer{})
+	leaving := map[string]*model.LoadBalancer{"vip": {Tags: list("openstack-ccm_release_left")}}
 	for _, tc := range []struct {
 		name string
 		ip   model.FloatingIP
@@ -115,7 +130,7 @@ func TestWhenAFloatingIPIsReleased(t *testing.T) {
 		{"a namesake's", model.FloatingIP{Description: described, Tags: list(theirID, mayRelease)}, ofNamesake},
 		{"anyone's", model.FloatingIP{}, unrelated},
 	} {
-		t.Run(tc.name, func(t *testing.T) { assert.Equal(t, tc.want, prod().judgeFloatingIP(&tc.ip, leaving)) })
+		t.Run(tc.name, func(t *testing.T) { assert.Equal(t, tc.want, prod().judgeFloatingIP(&tc.ip, leaving[tc.ip.PortID])) })
 	}
 }
 

@@ -2,11 +2,17 @@ package cleanup
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/openstack-ccm/openstack-ccm/internal/loadbalancer"
 )
+
+// Remedy is that of any deletion that has failed.
+const Remedy = "Once that is put right, run this again"
 
 // deletion is the writes that take one resource away, or several that go together.
 type deletion struct {
@@ -29,7 +35,7 @@ type Progress func(what string, done, total int)
 // it is stopped by, the marks that are left let a second run find the rest:
 //
 //  1. Routes are first, since the ports' tags have no name to find the cluster by.
-//  2. A floating IP goes while its load balancer still shows that nothing else has it.
+//  2. A floating IP goes while its load balancer still shows that nothing else has it. If it does not, that one stays too.
 //  3. Then go the load balancers, and the listeners on those that stay.
 //  4. Security groups go only if all of those did, since their tags prove which Services were the cluster's.
 //  5. The routers' tags go only if the routes did.
@@ -49,7 +55,7 @@ func (p *Plan) Run(ctx context.Context, progress Progress) {
 func (s stage) run(ctx context.Context, what string, progress Progress) bool {
 	var due []deletion
 	for _, d := range s {
-		d.resources = slices.DeleteFunc(slices.Clone(d.resources), func(r *Resource) bool { return !r.IsToGo })
+		d.resources = slices.DeleteFunc(slices.Clone(d.resources), func(r *Resource) bool { return !r.ShouldDelete })
 		if len(d.resources) > 0 {
 			due = append(due, d)
 		}
@@ -68,12 +74,22 @@ func (s stage) run(ctx context.Context, what string, progress Progress) bool {
 		group.Go(func() error {
 			err := d.write(ctx)
 			for _, r := range d.resources {
-				r.IsDeleted = err == nil
-				r.Err = err
+				r.record(err)
 			}
 			progress(what, int(done.Add(1)), len(due))
-			return err
+			return d.resources[0].Err
 		})
 	}
 	return group.Wait() == nil
+}
+
+// record notes how the deletion of a resource has ended.
+func (r *Resource) record(err error) {
+	if inUse, isInUse := errors.AsType[loadbalancer.InUseError](err); isInUse {
+		r.ShouldDelete = false
+		r.Reason = inUse.Error()
+		return
+	}
+	r.IsDeleted = err == nil
+	r.Err = err
 }

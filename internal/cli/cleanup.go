@@ -76,8 +76,9 @@ func (c *cleaner) run(ctx context.Context) (*cleanupReport, error) {
 	if err != nil {
 		return nil, err
 	}
+	scopes := clouds.Distinct()
 	var surveys []*cleanup.Survey
-	for _, scope := range clouds.Distinct() {
+	for _, scope := range scopes {
 		c.progress.set("Listing the resources of the cloud %q", scope.Name)
 		survey, err := cleanup.Read(ctx, scope)
 		if err != nil {
@@ -99,8 +100,16 @@ func (c *cleaner) run(ctx context.Context) (*cleanupReport, error) {
 		return nil, err
 	}
 	var plans []*cleanup.Plan
-	for _, survey := range surveys {
-		plan, err := c.plan(ctx, survey, cluster, ranges, previewer)
+	for i, scope := range scopes {
+		c.progress.set("Reading the parts of the cluster's resources")
+		options := cleanup.Options{Ranges: ranges}
+		if c.onlyOrphans {
+			options.Orphans, err = orphansIn(ctx, scope, previewer)
+			if err != nil {
+				return nil, loadbalancer.Explain(err)
+			}
+		}
+		plan, err := cleanup.NewPlan(ctx, surveys[i], cluster, options)
 		if err != nil {
 			return nil, loadbalancer.Explain(err)
 		}
@@ -113,10 +122,11 @@ func (c *cleaner) run(ctx context.Context) (*cleanupReport, error) {
 			plan.Run(ctx, func(what string, done, total int) { c.progress.set("Deleting %s: %d of %d", what, done, total) })
 		}
 	}
-	if ctx.Err() != nil && c.deletes {
-		return nil, fmt.Errorf("interrupted; run it again, with --cluster-id %s, to delete the rest", cluster.ID)
+	r := c.report(cluster, plans, isRefused)
+	if ctx.Err() != nil && r.hasRun {
+		return nil, fmt.Errorf("interrupted with %d deleted, and %d still to delete; run it again", r.count(deleted), r.count(toDelete))
 	}
-	return c.report(cluster, plans, isRefused), nil
+	return r, nil
 }
 
 // checkFlags returns the ranges in --cluster-cidr.
@@ -176,23 +186,18 @@ func (c *cleaner) readCluster(ctx context.Context, clouds *cloud.Set) (*service.
 	return service.NewPreviewer(ctx, clouds, c.clusterName, snapshot), nil
 }
 
-// plan returns the Plan for one cloud. previewer is nil without --orphans.
-func (c *cleaner) plan(ctx context.Context, survey *cleanup.Survey, cluster cleanup.Cluster, ranges []netip.Prefix, previewer *service.Previewer) (*cleanup.Plan, error) {
-	c.progress.set("Reading the parts of the cluster's resources")
-	plan, err := cleanup.NewPlan(ctx, survey, cluster, ranges)
-	if err != nil || previewer == nil {
-		return plan, err
-	}
+// orphansIn returns the IDs of those that plan lists in one cloud. It is never nil.
+func orphansIn(ctx context.Context, scope *cloud.Scope, previewer *service.Previewer) (sets.Set[string], error) {
 	ids := sets.New[string]()
-	if plan.Scope.Config.LoadBalancer.Enabled {
-		orphans, err := previewer.Orphans(ctx, plan.Scope)
-		if err != nil && !openstack.Is(err, openstack.NoEndpoint) {
-			return nil, err
-		}
-		for _, o := range orphans {
-			ids.Insert(o.ID)
-		}
+	if !scope.Config.LoadBalancer.Enabled {
+		return ids, nil
 	}
-	plan.Narrow(ids)
-	return plan, nil
+	orphans, err := previewer.Orphans(ctx, scope)
+	if err != nil && !openstack.Is(err, openstack.NoEndpoint) {
+		return nil, err
+	}
+	for _, o := range orphans {
+		ids.Insert(o.ID)
+	}
+	return ids, nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/cleanup"
@@ -59,8 +60,9 @@ func (c *cleaner) report(cluster cleanup.Cluster, plans []*cleanup.Plan, isRefus
 		}
 	}
 
-	if cluster.ID == "" {
-		r.Checks.add(warning, "cluster", "If you expected some, check the name and the project, or give --cluster-id", "no resource is tagged for a cluster named %q", cluster.Name)
+	if !cluster.IsTraced && r.count(toDelete)+r.count(deleted) == 0 && !c.onlyOrphans {
+		r.Checks.add(warning, "cluster", "That is as it should be after a cleanup. Otherwise check the project, --cluster-name and --cluster-id",
+			"no resource is tagged for the cluster %q", cluster.Name)
 	}
 	const remedy = "Delete the cluster's servers first. For a cluster that runs, use --orphans. To delete all the same, add --force"
 	switch {
@@ -77,13 +79,13 @@ func (r *cleanupReport) addResource(one *cleanup.Resource, cloudName string) {
 	switch {
 	case one.IsDeleted:
 		action = deleted
-	case one.IsToGo:
+	case one.ShouldDelete:
 		action = toDelete
 	}
 	r.Resources = append(r.Resources, resource{Kind: one.Kind, ID: one.ID, Name: one.Name, Action: action, Reason: one.Reason, Cloud: cloudName})
 	if one.Err != nil {
 		problem := *loadbalancer.Explain(one.Err)
-		problem.Remedy = "Once that is put right, run this again"
+		problem.Remedy = cleanup.Remedy
 		r.Checks.report(failed, "delete", string(one.Kind)+" "+one.ID, &problem)
 	}
 }
@@ -99,9 +101,10 @@ func (r *cleanupReport) print(p *printer) {
 	if r.hasRun {
 		pending = "Still to delete"
 	}
-	gone := r.printResources(p, deleted, "Deleted")
-	due := r.printResources(p, toDelete, pending)
-	left := r.printResources(p, toLeave, "Left")
+	r.printResources(p, deleted, "Deleted")
+	r.printResources(p, toDelete, pending)
+	r.printResources(p, toLeave, "Left")
+	gone, due, left := r.count(deleted), r.count(toDelete), r.count(toLeave)
 	if len(r.Checks) > 0 {
 		r.Checks.print(p)
 		p.line("")
@@ -116,16 +119,18 @@ func (r *cleanupReport) print(p *printer) {
 	}
 }
 
-// printResources returns how many have that fate.
-func (r *cleanupReport) printResources(p *printer, action fate, heading string) (total int) {
-	for _, one := range r.Resources {
-		if one.Action != action {
-			continue
-		}
-		if total == 0 {
-			p.line("%s:", heading)
-		}
-		total++
+func (r *cleanupReport) count(action fate) int { return len(r.with(action)) }
+
+func (r *cleanupReport) with(action fate) []resource {
+	return slices.DeleteFunc(slices.Clone(r.Resources), func(one resource) bool { return one.Action != action })
+}
+
+func (r *cleanupReport) printResources(p *printer, action fate, heading string) {
+	if r.count(action) == 0 {
+		return
+	}
+	p.line("%s:", heading)
+	for _, one := range r.with(action) {
 		text := strings.TrimSpace(fmt.Sprintf("%-14s %s %s", one.Kind, one.ID, one.Name))
 		if one.Kind == cleanup.Route {
 			text = fmt.Sprintf("%-14s %s on router %s", one.Kind, one.Name, one.ID)
@@ -138,8 +143,5 @@ func (r *cleanupReport) printResources(p *printer, action fate, heading string) 
 			p.line("  %14s because %s", "", one.Reason)
 		}
 	}
-	if total > 0 {
-		p.line("")
-	}
-	return total
+	p.line("")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/openstack-ccm/openstack-ccm/internal/preview"
 )
@@ -15,7 +16,7 @@ import (
 type Controller struct {
 	Flags *pflag.FlagSet
 	// Running says what the flags turn on, once they have been parsed.
-	Running func() Running
+	Running func() (Running, error)
 }
 
 // Running says which of the controllers run.
@@ -25,9 +26,9 @@ type Running struct {
 	Services, Routes bool
 }
 
-func (c Controller) running() Running {
+func (c Controller) running() (Running, error) {
 	if c.Running == nil {
-		return Running{Controllers: preview.AllControllers, Services: true, Routes: true}
+		return Running{Controllers: preview.AllControllers, Services: true, Routes: true}, nil
 	}
 	return c.Running()
 }
@@ -38,7 +39,7 @@ func (c Controller) lendFlagsTo(cmd *cobra.Command) {
 		return
 	}
 	own := cmd.Flags()
-	own.SetNormalizeFunc(c.Flags.GetNormalizeFunc())
+	own.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 	c.Flags.VisitAll(func(flag *pflag.Flag) {
 		if own.Lookup(flag.Name) == nil && flag.Name != "help" && flag.Name != "version" {
 			lent := *flag

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -23,6 +26,11 @@ func (d *doctor) checkPermissions(ctx context.Context, client kubernetes.Interfa
 	}
 	setup := permissions.Setup{Leases: []types.NamespacedName{lease}}
 	missing, err := permissions.Missing(ctx, client, user, permissions.Needed(setup))
+	// Before Kubernetes 1.28 there is no SelfSubjectReview, and only a refusal says who is asking.
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), fmt.Sprintf("User %q", d.user)) {
+		user = ""
+		missing, err = permissions.Missing(ctx, client, user, permissions.Needed(setup))
+	}
 	// The controller needs fewer permissions if it runs with --use-service-account-credentials.
 	var missingWithAccounts []permissions.Permission
 	if err == nil && len(missing) > 0 {

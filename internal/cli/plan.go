@@ -51,7 +51,7 @@ func planCommand(controller Controller) *cobra.Command {
 		Use:   "plan",
 		Short: "List what the controller would change, and what Services have left behind.",
 		Long: `Run it beside the provider that you have, before you switch. It takes all of the controller's flags, so paste
-the pod's arguments, and set OS_CCM_REGIONAL as the pod has it. Of a flag that is repeated, the last counts.`,
+the pod's arguments, and set OS_CCM_REGIONAL as the pod has it. A later --cloud-config replaces an earlier one.`,
 		Args: noArgumentButTheProgram,
 		Example: `  # See what a switch would do
   $0 plan --cloud-config cloud.conf --cluster-name prod
@@ -65,7 +65,11 @@ the pod's arguments, and set OS_CCM_REGIONAL as the pod has it. Of a flag that i
 	flags.addTo(cmd.Flags())
 	cmd.Flags().StringVar(&cidrs, "cluster-cidr", "", "the pod `CIDRs` that the controller is given, if it manages routes")
 	setAction(cmd, func(ctx context.Context, s *session) (result, error) {
-		return s.plan(ctx, flags, cidrs, controller.running())
+		running, err := controller.running()
+		if err != nil {
+			return nil, err
+		}
+		return s.plan(ctx, flags, cidrs, running)
 	})
 	controller.lendFlagsTo(cmd)
 	return cmd

@@ -211,5 +211,8 @@ func (e *Engine) run(ctx context.Context, p *pass, work func(context.Context) er
 		p.notice(errChanging)
 		return p.result, nil
 	}
+	if err != nil && !report.IsTransient(err) && p.request.FloatingIP.Keep {
+		_ = p.recordKeep(ctx) // The first error is the one to act on, and brings another try.
+	}
 	return p.result, err
 }

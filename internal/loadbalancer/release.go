@@ -58,6 +58,20 @@ func (p *pass) leave(ctx context.Context, c model.Candidate) (stays bool, err er
 	return stays, err
 }
 
+// recordKeep is for a pass that may not have come as far as a plan, as when its load balancer is in ERROR or stuck.
+func (p *pass) recordKeep(ctx context.Context) error {
+	if p.engine.isDryRun {
+		return nil // Its steps could be listed twice.
+	}
+	floatingIPs, err := p.cloud.floatingIPsOf(ctx, p.request, "")
+	if err != nil {
+		return err
+	}
+	o := model.Observed{FloatingIPs: floatingIPs}
+	_, err = p.apply(ctx, plan.RecordKeep(p.request, o), o, guard{})
+	return err
+}
+
 func (p *pass) removeLeftovers(ctx context.Context, hasKeptLoadBalancer bool) error {
 	floatingIPs, err := p.cloud.floatingIPsOf(ctx, p.request, "")
 	if err != nil {

@@ -24,14 +24,19 @@ func (r *Remover) AwaitIdle(ctx context.Context, seen *model.LoadBalancer) (*mod
 	return r.cloud.awaitIdle(ctx, seen)
 }
 
-// Apply takes the steps of a Plan, and waits until the cloud has carried them out. A refusal that a pass would tolerate is an error too.
+// Apply takes the steps of a Plan, and waits until the cloud has carried them out.
 func (r *Remover) Apply(ctx context.Context, o model.Observed, steps plan.Plan) error {
 	x := &executor{writer: newWriter(r.cloud, o, &history{}), turns: &r.turns}
 	if err := x.run(ctx, steps); err != nil {
 		return err
 	}
 	if len(x.tolerated) > 0 {
-		return x.tolerated[0]
+		return InUseError(x.tolerated[0].Cause)
 	}
 	return nil
 }
+
+// InUseError is the refusal to release a floating IP that has port forwardings. Nothing shows those beforehand.
+type InUseError string
+
+func (e InUseError) Error() string { return "it is in use: " + string(e) }

@@ -63,7 +63,7 @@ func taggedRanges(clusterID string, tags []string) (ranges []netip.Prefix) {
 }
 
 // NameOnRouter reports whether a router's tags give the cluster with an ID any name, and whether they give it a certain one.
-func NameOnRouter(tags []string, clusterID, clusterName string) (hasAny, hasThat bool) {
+func NameOnRouter(tags []string, clusterID, clusterName string) (hasName, isSame bool) {
 	hasStart := func(start string) bool {
 		return slices.ContainsFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, start) })
 	}

@@ -15,8 +15,10 @@ type Teardown struct {
 	Routes []RouteVerdict
 	// PortIDs are those of the ports that lose the cluster's address pairs and tags.
 	PortIDs []string
-	// RouterTags are the cluster's tags that come off the router. They stay while a route in their ranges does.
+	// RouterTags are the cluster's tags on the router.
 	RouterTags []string
+	// LeavesRouteInRange is set if a route stays that leads into the cluster's ranges.
+	LeavesRouteInRange bool
 
 	plan   plan
 	writer writer
@@ -34,7 +36,7 @@ var teardownReasons = map[routeReason]string{
 	routeTaggedAsOurs:       "the port of its next hop is tagged with the cluster's ID and this route",
 	routeToGoneHop:          "it leads into the cluster's pod range, and no port has its next hop",
 	routeOutsideClusterCIDR: "it is outside the cluster's pod ranges that are on record; if it is the cluster's, give --cluster-cidr",
-	routeNotShownOurs:       "it leads into the cluster's pod range, but its next hop is not shown to be the cluster's, or to be gone",
+	routeNotShownOurs:       "it leads into the cluster's pod range, but its next hop is not shown to be the cluster's, or to be gone; if it is the cluster's, remove it by hand",
 }
 
 // PlanTeardown reads a router, and writes nothing. The cluster's ranges are those in the router's tags, and any that are given.
@@ -65,9 +67,8 @@ func PlanTeardown(ctx context.Context, scope *cloud.Scope, routerID, clusterID s
 	for _, edit := range t.plan.portEdits {
 		t.PortIDs = append(t.PortIDs, edit.portID)
 	}
-	if len(t.plan.foreign) == 0 {
-		t.RouterTags = routerTagsOf(clusterID, o.routerTags)
-	}
+	t.RouterTags = routerTagsOf(clusterID, o.routerTags)
+	t.LeavesRouteInRange = len(t.plan.foreign) > 0
 	return t, nil
 }
 

@@ -41,6 +41,20 @@ func (t tracer) checkNodePort(node *v1.Node, port *model.NeutronPort, of model.P
 	return t.shutOut(node, port, "node port", of.Transport, of.NodePort, source)
 }
 
+// doubtNodePort returns a Problem if only a part of the member subnet can reach a member's node port. An amphora can be anywhere in it.
+func (t tracer) doubtNodePort(node *v1.Node, port *model.NeutronPort, of model.Port, address netip.Addr) *report.Problem {
+	subnet := t.Site.MemberSubnet.CIDR
+	admitsAll := func(rule rules.SecGroupRule) bool {
+		return rule.RemoteGroupID == "" && model.Covers(model.SourceOf(rule), subnet)
+	}
+	if t.Site.IsOVN || !subnet.IsValid() || t.mayPass(port, address, of.Transport, of.NodePort, admitsAll) {
+		return nil
+	}
+	problem := t.shutOut(node, port, "node port", of.Transport, of.NodePort, subnet)
+	problem.Cause += "; only a part of that subnet can, and the load balancer may not be in it"
+	return problem
+}
+
 // checkProbes returns a Problem if a monitor cannot reach the port that it probes. monitor may be nil.
 func (t tracer) checkProbes(node *v1.Node, port *model.NeutronPort, m pools.Member, monitor *model.HealthMonitor, of model.Port) *report.Problem {
 	// A UDP monitor takes silence for health.
@@ -81,10 +95,20 @@ func (t tracer) admitsLoadBalancer(rule rules.SecGroupRule) bool {
 	return rule.RemoteGroupID == "" && (!subnet.IsValid() || model.SourceOf(rule).Overlaps(subnet))
 }
 
-// admitsClients is for what keeps its source. The clients of a floating IP are not on the Nodes' subnet, and those of a VIP can be anywhere.
+// admitsClients is for what keeps its source. The clients of a VIP can be anywhere. Those of a floating IP are not on the Nodes'
+// subnet, and those of a public one are in no private range, such as that of the pods, unless the Service's source ranges say so.
 func (t tracer) admitsClients(rule rules.SecGroupRule) bool {
-	if t.Observed.AttachedIP() == nil || t.Request.HasSourceRanges && rule.RemoteGroupID == "" {
+	ip := t.Observed.AttachedIP()
+	source := model.SourceOf(rule)
+	switch {
+	case ip == nil:
 		return true
+	case rule.RemoteGroupID != "":
+		return false
+	case t.Spec.SecurityGroup.EnforcesSourceRanges:
+		return slices.ContainsFunc(t.Spec.SecurityGroup.Rules, func(wanted model.Rule) bool { return wanted.Source.Overlaps(source) })
+	case source.Addr().IsPrivate() && !model.ParseIP(ip.FloatingIP).IsPrivate():
+		return false
 	}
-	return rule.RemoteGroupID == "" && !model.Covers(t.Site.MemberSubnet.CIDR, model.SourceOf(rule))
+	return !model.Covers(t.Site.MemberSubnet.CIDR, source)
 }

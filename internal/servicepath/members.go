@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	v1 "k8s.io/api/core/v1"
 	cloudapi "k8s.io/cloud-provider/api"
@@ -14,155 +15,192 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// member is one of a pool, and what becomes of a request that is sent to it.
-type member struct {
-	hop *Hop
-	// faulty is hop or the one of its Node, whichever has a Problem. It is nil if neither does.
-	faulty *Hop
+// statusDraining is the operating status of a member of an amphora whose weight is 0.
+const statusDraining = "DRAINING"
 
-	isBackup bool
-	// isUp is set if the load balancer counts it as able to take requests.
-	isUp bool
-	// loss is why a request to it would be lost, or nil.
-	loss *report.Problem
-	// lossAt is where.
-	lossAt *Hop
-	// isWatched is set if a monitor would notice that loss, and take the member out.
-	isWatched bool
+// member is one of a pool, with what lies behind it.
+type member struct {
+	pools.Member
+
+	hop *Hop
+	// node and nodeHop are nil if no Node has its address, and port if its server's is not known.
+	node    *v1.Node
+	nodeHop *Hop
+	port    *model.NeutronPort
+
+	// setAside is why the load balancer sends it nothing, and loss why a request to it would be lost. Either may be nil.
+	setAside, loss *fault
 }
 
-func (t tracer) members(want model.Listener, pool *pools.Pool, ends endpoints) []*member {
-	ports := map[netip.Addr]*model.NeutronPort{}
-	for i, port := range model.PortsOf(want.Pool.Members, t.Observed.Ports) {
-		ports[want.Pool.Members[i].Address] = port
-	}
-	monitor := t.Observed.Monitors[pool.ID]
-	if monitor != nil && !monitor.AdminStateUp {
-		monitor = nil
-	}
+// fault is what is wrong with a member.
+type fault struct {
+	at      *Hop
+	problem *report.Problem
+	// isNoticed is set for a loss that fails the monitor's probes too, so that the member is taken out.
+	isNoticed bool
+	// isExpected is set if it only follows from where the pods are, and is nothing to warn of.
+	isExpected bool
+}
 
-	var members []*member
-	sorted := slices.SortedFunc(slices.Values(t.Observed.Members[pool.ID]), func(a, b pools.Member) int {
-		return model.ParseIP(a.Address).Compare(model.ParseIP(b.Address))
-	})
-	for _, m := range sorted {
-		members = append(members, t.member(m, want, pool.ID, monitor, ports[model.ParseIP(m.Address)], ends))
+// poolTracer follows requests to the members of one pool.
+type poolTracer struct {
+	tracer
+
+	want model.Listener
+	pool *pools.Pool
+	// monitor is nil if there is none that is switched on.
+	monitor *model.HealthMonitor
+	ends    endpoints
+}
+
+func (t poolTracer) members() (members []member) {
+	ports := map[netip.Addr]*model.NeutronPort{}
+	for i, port := range model.PortsOf(t.want.Pool.Members, t.Observed.Ports) {
+		ports[t.want.Pool.Members[i].Address] = port
+	}
+	byAddress := func(a, b pools.Member) int { return model.ParseIP(a.Address).Compare(model.ParseIP(b.Address)) }
+	for _, observed := range slices.SortedFunc(slices.Values(t.Observed.Members[t.pool.ID]), byAddress) {
+		address := model.ParseIP(observed.Address)
+		m := member{Member: observed, node: t.cluster.Nodes[address], port: ports[address]}
+		m.hop = newHop(KindMember, m.ID, "%s, %s", model.DescribeMember(observed), states(m.ProvisioningStatus, m.OperatingStatus))
+		if m.node != nil {
+			m.nodeHop = t.nodeHop(m)
+			m.hop.then(m.nodeHop)
+		}
+		m.loss = t.findLoss(m)
+		m.setAside = t.whySetAside(m)
+		for _, f := range m.faults() {
+			f.at.warnOf(f.problem)
+		}
+		if m.node != nil {
+			m.nodeHop.warnOf(t.doubtNodePort(m.node, m.port, t.want.Port, address))
+		}
+		members = append(members, m)
 	}
 	return members
 }
 
-// member follows a request to one member. monitor and port may be nil.
-func (t tracer) member(m pools.Member, want model.Listener, poolID string, monitor *model.HealthMonitor, port *model.NeutronPort, ends endpoints) *member {
-	hop := newHop(KindMember, m.ID, "%s, %s", model.DescribeMember(m), states(m.ProvisioningStatus, m.OperatingStatus))
-	result := &member{hop: hop, isBackup: m.Backup && !t.Site.IsOVN, isUp: m.AdminStateUp && m.OperatingStatus != model.StatusError, isWatched: monitor != nil}
-	note := func(at *Hop, problem *report.Problem) {
-		if result.faulty == nil && problem != nil {
-			result.faulty = at.warnOf(problem)
-		}
-	}
-	lose := func(at *Hop, problem *report.Problem) {
-		if result.loss == nil && problem != nil {
-			result.loss = problem
-			result.lossAt = at
-			note(at, problem)
-		}
-	}
-
-	if !m.AdminStateUp {
-		note(hop, switchedOff("member", m.ID, "openstack loadbalancer member set --enable "+poolID+" "+m.ID))
-	}
-	if m.ProvisioningStatus == model.StatusError {
-		lose(hop, inError("member", m.ID))
-	}
-	if m.ProtocolPort != want.Port.NodePort {
-		lose(hop, wrongNodePort(m, want.Port))
-	}
-	node := t.cluster.Nodes[model.ParseIP(m.Address)]
-	if node == nil {
-		lose(hop, noNodeAt(m))
-		return result
-	}
-	nodeHop := nodeHopOf(node, port)
-	hop.then(nodeHop)
-	if t.isLocal() {
-		nodeHop.then(ends.on(node.Name)...)
-	}
-
-	if nodeinfo.IsSilent(node) || nodeinfo.HasTaint(node, cloudapi.TaintNodeShutdown) {
-		lose(nodeHop, nodeIsDown(node))
-	}
-	if shutOut := t.checkNodePort(node, port, want.Port, model.ParseIP(m.Address)); shutOut != nil {
-		lose(nodeHop, shutOut)
-		// A monitor of the health port passes all the same, and so does ovn's, which probes from the subnet.
-		result.isWatched = result.isWatched && !model.HasHealthPort(m) && !t.Site.IsOVN
-	}
-	if shutOut := t.checkProbes(node, port, m, monitor, want.Port); shutOut != nil {
-		note(nodeHop, shutOut)
-		result.isUp = false
-	}
-
-	// kube-proxy fails the probes of a Node that has no pod to send to. That is no fault of the member's.
-	lacksPod := ends.areKnown && (!ends.hasAny() || t.isLocal() && !ends.hasOn(node.Name))
-	if m.OperatingStatus == model.StatusError && !lacksPod {
-		note(hop, memberIsDown(m))
-	}
-	if lacksPod && ends.hasAny() && result.loss == nil {
-		result.loss = noPodOn(node)
-		result.lossAt = nodeHop
-		result.isWatched = monitor != nil && want.Port.Transport == model.TCP || model.HasHealthPort(m)
-	}
-	return result
+// faults returns those that are worth a warning.
+func (m member) faults() []*fault {
+	return slices.DeleteFunc([]*fault{m.loss, m.setAside}, func(f *fault) bool { return f == nil || f.isExpected })
 }
 
-func nodeHopOf(node *v1.Node, port *model.NeutronPort) *Hop {
-	hop := newHop(KindNode, node.Name, "Ready is %s", cmp.Or(nodeinfo.ReadyCondition(node).Status, "not set"))
-	if id := nodeinfo.ServerID(node); id != "" {
+func (m member) getsRequests() bool {
+	return m.setAside == nil && (m.loss == nil || !m.loss.isNoticed)
+}
+
+func (t poolTracer) nodeHop(m member) *Hop {
+	hop := newHop(KindNode, m.node.Name, "Ready is %s", cmp.Or(nodeinfo.ReadyCondition(m.node).Status, "not set"))
+	if id := nodeinfo.ServerID(m.node); id != "" {
 		hop.Summary += ", server " + id
 	}
-	if port != nil {
-		hop.Summary += ", port " + port.ID
+	if m.port != nil {
+		hop.Summary += ", port " + m.port.ID
+	}
+	if t.isLocal() {
+		hop.then(t.ends.on(m.node.Name)...)
 	}
 	return hop
 }
 
-// judgeMembers breaks the members that lose requests. It returns a Problem of the pool's, if none serves and none shows why.
-func judgeMembers(members []*member, port model.Port, pool *pools.Pool, ends endpoints) *report.Problem {
-	if len(members) == 0 {
-		return noMembers(pool, port)
+// findLoss returns the first reason why a request to a member would be lost, or nil.
+func (t poolTracer) findLoss(m member) *fault {
+	isProbed := t.monitor != nil
+	isNodePortProbed := isProbed && !model.HasHealthPort(m.Member)
+	if m.ProvisioningStatus == model.StatusError {
+		return &fault{at: m.hop, problem: inError("member", m.ID), isNoticed: isProbed}
 	}
-	if ends.areKnown && !ends.hasAny() {
+	if m.node == nil {
+		return &fault{at: m.hop, problem: noNodeAt(m.Member), isNoticed: isProbed}
+	}
+	if m.ProtocolPort != t.want.Port.NodePort {
+		return &fault{at: m.hop, problem: wrongNodePort(m.Member, t.want.Port), isNoticed: isNodePortProbed}
+	}
+	if nodeinfo.IsSilent(m.node) || nodeinfo.HasTaint(m.node, cloudapi.TaintNodeShutdown) {
+		return &fault{at: m.nodeHop, problem: nodeIsDown(m.node), isNoticed: isProbed}
+	}
+	if shutOut := t.checkNodePort(m.node, m.port, t.want.Port, model.ParseIP(m.Address)); shutOut != nil {
+		// ovn probes from the subnet, which a rule can let in while it shuts clients out.
+		return &fault{at: m.nodeHop, problem: shutOut, isNoticed: isNodePortProbed && !t.Site.IsOVN}
+	}
+	if t.lacksPod(m) {
+		// A UDP monitor takes silence for health.
+		isNoticed := isProbed && t.monitor.Type != monitors.TypeUDPConnect
+		return &fault{at: m.nodeHop, problem: noPodOn(m.node), isNoticed: isNoticed, isExpected: true}
+	}
+	return nil
+}
+
+// whySetAside returns the first reason why the load balancer sends a member nothing, or nil.
+func (t poolTracer) whySetAside(m member) *fault {
+	if !m.AdminStateUp {
+		return &fault{at: m.hop, problem: switchedOff("member", m.ID, "openstack loadbalancer member set --enable "+t.pool.ID+" "+m.ID)}
+	}
+	if m.OperatingStatus == statusDraining {
+		return &fault{at: m.hop, problem: noWeight(m.Member, t.pool)}
+	}
+	if m.node != nil {
+		if shutOut := t.checkProbes(m.node, m.port, m.Member, t.monitor, t.want.Port); shutOut != nil {
+			return &fault{at: m.nodeHop, problem: shutOut}
+		}
+	}
+	if m.OperatingStatus == model.StatusError {
+		return &fault{at: m.hop, problem: memberIsDown(m.Member), isExpected: t.lacksPod(m)}
+	}
+	return nil
+}
+
+// lacksPod reports whether kube-proxy on a member's Node is known to have no pod to send to.
+func (t poolTracer) lacksPod(m member) bool {
+	if !t.ends.areKnown || m.node == nil {
+		return false
+	}
+	return !t.ends.hasAny() || t.isLocal() && !t.ends.hasOn(m.node.Name)
+}
+
+// judge breaks the hops at which members lose requests. It returns a Problem of the pool's, if none serves and none shows why.
+func (t poolTracer) judge(members []member) *report.Problem {
+	if len(members) == 0 {
+		return noMembers(t.pool, t.want.Port)
+	}
+	if t.ends.areKnown && !t.ends.hasAny() {
 		return nil // The endpoints are the cause, and the members' states only follow from that.
 	}
 
-	isInUse := func(m *member) bool { return m.isUp && (m.loss == nil || !m.isWatched) }
-	hasActive := slices.ContainsFunc(members, func(m *member) bool { return isInUse(m) && !m.isBackup })
-	var isServed, isExplained bool
-	for _, m := range members {
-		switch {
-		case !isInUse(m) || m.isBackup && hasActive:
-		case m.loss == nil:
-			isServed = true
-		default:
-			m.lossAt.breakWith(m.loss)
-			isExplained = true
-		}
+	inUse := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.getsRequests() })
+	// Backups get requests only if no other member does. ovn knows no backups.
+	if isBackup := func(m member) bool { return m.Backup && !t.Site.IsOVN }; !allAre(inUse, isBackup) {
+		inUse = slices.DeleteFunc(inUse, isBackup)
 	}
-	// Octavia can show the pool as down before it shows each member so.
-	if isServed && pool.OperatingStatus != model.StatusError {
-		return nil
-	}
-
-	for _, m := range members {
-		if m.faulty != nil && !isServed {
-			m.faulty.IsBroken = true
-			isExplained = true
+	isLossy := false
+	for _, m := range inUse {
+		if m.loss != nil {
+			m.loss.at.breakWith(m.loss.problem)
+			isLossy = true
 		}
 	}
 	switch {
-	case isExplained:
+	case isLossy:
 		return nil
-	case isServed:
-		return noMemberIsWell(pool, port)
+	case len(inUse) > 0 && t.pool.OperatingStatus == model.StatusError:
+		return noMemberIsWell(t.pool, t.want.Port) // Octavia can show that of the pool before it shows it of each member.
+	case len(inUse) > 0:
+		return nil
 	}
-	return noPodBehind(pool, port)
+
+	// No member gets requests, so each one's fault is what loses them.
+	for _, m := range members {
+		for _, f := range m.faults() {
+			f.at.breakWith(f.problem)
+			isLossy = true
+		}
+	}
+	if isLossy {
+		return nil
+	}
+	return noPodBehind(t.pool, t.want.Port)
+}
+
+func allAre(members []member, isSo func(member) bool) bool {
+	return !slices.ContainsFunc(members, func(m member) bool { return !isSo(m) })
 }

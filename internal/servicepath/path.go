@@ -31,7 +31,10 @@ func IndexNodes(nodes []*v1.Node) NodesByAddress {
 	index := NodesByAddress{}
 	for _, node := range nodes {
 		for _, ip := range nodeinfo.IPs(node, v1.NodeInternalIP, v1.NodeExternalIP) {
-			index[ip] = node
+			// The address of a Node that is gone passes to new ones.
+			if index[ip] == nil || nodeinfo.IsReady(node) {
+				index[ip] = node
+			}
 		}
 	}
 	return index
@@ -127,10 +130,10 @@ func (t tracer) listener(want model.Listener) *Hop {
 	if l.ProvisioningStatus == model.StatusError {
 		hop.breakWith(inError("listener", l.ID))
 	}
-	return hop.then(t.pool(want, l))
+	return hop.then(t.poolHop(want, l))
 }
 
-func (t tracer) pool(want model.Listener, l *listeners.Listener) *Hop {
+func (t tracer) poolHop(want model.Listener, l *listeners.Listener) *Hop {
 	pool := t.Observed.PoolOf(l)
 	if pool == nil {
 		return newHop(KindPool, "", "missing").breakWith(partMissing("pool", want.Port))
@@ -142,21 +145,23 @@ func (t tracer) pool(want model.Listener, l *listeners.Listener) *Hop {
 	if pool.ProvisioningStatus == model.StatusError {
 		hop.breakWith(inError("pool", pool.ID))
 	}
-	monitor := t.Observed.Monitors[pool.ID]
-	if monitor != nil {
-		hop.then(t.monitor(monitor))
-	}
 
-	ends := endpointsOf(t.service, t.service.Spec.Ports[want.Index], t.cluster)
-	members := t.members(want, pool, ends)
-	hop.breakWith(judgeMembers(members, want.Port, pool, ends))
+	behind := poolTracer{tracer: t, want: want, pool: pool, ends: endpointsOf(t.service, t.service.Spec.Ports[want.Index], t.cluster)}
+	if monitor := t.Observed.Monitors[pool.ID]; monitor != nil {
+		hop.then(t.monitorHop(monitor))
+		if monitor.AdminStateUp {
+			behind.monitor = monitor
+		}
+	}
+	members := behind.members()
+	hop.breakWith(behind.judge(members))
 	for _, m := range members {
 		hop.then(m.hop)
 	}
-	return hop.then(ends.hop(t.isLocal()))
+	return hop.then(behind.ends.hop(t.isLocal()))
 }
 
-func (t tracer) monitor(m *model.HealthMonitor) *Hop {
+func (t tracer) monitorHop(m *model.HealthMonitor) *Hop {
 	hop := newHop(KindMonitor, m.ID, "%s, %s", model.DescribeMonitor(m.Type, m.URLPath, m.Delay), m.ProvisioningStatus)
 	switch {
 	case m.ProvisioningStatus == model.StatusError && t.Site.IsOVN:

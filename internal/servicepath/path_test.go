@@ -153,7 +153,12 @@ func TestWhereAPathBreaks(t *testing.T) {
 		{"one is off", []edit{func(f *fixture) { f.members[0].AdminStateUp = false }}, "^warning member m1: .*switched off"},
 		{"all are off", []edit{func(f *fixture) { f.members[0].AdminStateUp, f.members[1].AdminStateUp = false, false }}, "^broken member m1: .*switched off"},
 		{"one is on another port", []edit{func(f *fixture) { f.members[1].ProtocolPort = 30081 }}, "^broken member m2: .*not on the node port"},
+		{"and only its health port is probed", []edit{probesHealthPort, pods("node-1", "node-2"), func(f *fixture) { f.members[1].ProtocolPort = 30081 }}, "^broken member m2"},
+		{"all have no weight", []edit{func(f *fixture) { f.members[0].OperatingStatus, f.members[1].OperatingStatus = "DRAINING", "DRAINING" }}, "^broken member m1: .*weight 0"},
 		{"one is no Node", []edit{func(f *fixture) { f.nodes = f.nodes[:1] }}, "^broken member m2: no Node has"},
+		{"a Node that is gone had a member's address", []edit{func(f *fixture) {
+			f.nodes = append(f.nodes, cluster.NewNode("old", cluster.NotReady, cluster.InternalIPs("10.0.0.1")))
+		}}, ""},
 		{"a Node is silent", []edit{silent}, "^broken Node node-2: .*silent"},
 		{"but a monitor takes it out", []edit{silent, monitored}, "^warning Node node-2"},
 		{"but it is a backup", []edit{silent, func(f *fixture) { f.members[1].Backup = true }}, "^warning Node node-2"},
@@ -167,12 +172,16 @@ func TestWhereAPathBreaks(t *testing.T) {
 		{"Local: a Node without a pod is down", []edit{probesHealthPort, down(1)}, ""},
 		{"Local: it is about to be", []edit{probesHealthPort}, ""},
 		{"Local: it gets requests", []edit{local}, "^broken Node node-2: .*no ready pod"},
+		{"Local: since the monitor is gone", []edit{probesHealthPort, func(f *fixture) { f.monitor = nil }}, "^broken Node node-2: .*no ready pod"},
+		{"Local: or is switched off", []edit{probesHealthPort, func(f *fixture) { f.monitor.AdminStateUp = false }}, "^broken Node node-2: .*no ready pod"},
+		{"Local: only a backup has the pod", []edit{probesHealthPort, down(1), func(f *fixture) { f.members[0].Backup = true }}, ""},
 		{"Local: the Node with the pod is down", []edit{probesHealthPort, down(0, 1)}, "^broken member m1: .*down"},
 		{"Local: the pod is on no member", []edit{probesHealthPort, pods("node-3"), down(0, 1)}, "^broken pool p: no member .* is a Node with a ready pod"},
 
 		{"no rule", []edit{only()}, "^broken Node node-1: no security group on port port-node-1 .* 10.0.0.0/24 reach the node port 30080/TCP"},
 		{"a range of ports", []edit{only(allNodePorts)}, ""},
 		{"another protocol, family or source", []edit{only(udp, sixth, rule(30080, "192.0.2.0/24"))}, "^broken Node node-1"},
+		{"only a bastion", []edit{only(rule(30080, "10.0.0.200/32"))}, "^warning Node node-1: .*only a part of that subnet"},
 		{"a group that the amphora is not in", []edit{only(fromGroup)}, "^broken Node node-1"},
 		{"the health port is shut", []edit{probesHealthPort, only(rule(30080, ""))}, "^broken Node node-1: .*health port 31000/TCP"},
 		{"only the health port is open", []edit{probesHealthPort, only(rule(31000, ""))}, "^broken Node node-1: .*node port"},
@@ -184,6 +193,7 @@ func TestWhereAPathBreaks(t *testing.T) {
 			f.Spec.SecurityGroup.IsManaged, f.Observed.Ports[1].SecurityGroups = true, []string{}
 		}}, "^broken Node node-2"},
 		{"ovn: open to the subnet alone", []edit{ovn}, "^broken Node node-1: .*0.0.0.0/0 reach"},
+		{"ovn: and to the pods", []edit{ovn, only(rule(30080, "192.168.0.0/16"))}, "^broken Node node-1"},
 		{"ovn: open to clients", []edit{ovn, only(rule(30080, "192.0.2.0/24"))}, ""},
 		{"ovn: and not to the monitor", []edit{ovn, monitored, only(rule(30080, "192.0.2.0/24"))}, "^broken Node node-1: .*10.0.0.0/24 reach"},
 	} {

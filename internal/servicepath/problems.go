@@ -68,6 +68,11 @@ func memberIsDown(m pools.Member) *report.Problem {
 	return report.Problemf(model.ReasonNoHealthyMembers, "the health monitor finds member %s down", model.DescribeMember(m)).WithRemedy(checkProbedPorts)
 }
 
+func noWeight(m pools.Member, pool *pools.Pool) *report.Problem {
+	return report.Problemf("", "member %s has the weight 0, so it gets no new connections", model.DescribeMember(m)).
+		WithRemedy("If that is not meant, run `openstack loadbalancer member set --weight 1 " + pool.ID + " " + m.ID + "`")
+}
+
 func wrongNodePort(m pools.Member, port model.Port) *report.Problem {
 	return report.Problemf("", "member %s is not on the node port of %s, which is %d", model.DescribeMember(m), port, port.NodePort).WithRemedy(controllerRepairs)
 }

@@ -39,7 +39,7 @@ func (w *world) planCleanup(ctx context.Context, id string, ranges ...netip.Pref
 	if err != nil {
 		return nil, err
 	}
-	return cleanup.NewPlan(ctx, survey, found, ranges)
+	return cleanup.NewPlan(ctx, survey, found, cleanup.Options{Ranges: ranges})
 }
 
 // cleanUp deletes, and returns a line for each resource that it has left.
@@ -50,8 +50,8 @@ func (w *world) cleanUp(id string, ranges ...netip.Prefix) (left []string) {
 	plan.Run(w.ctx, func(string, int, int) {})
 	for _, r := range plan.Resources {
 		assert.NoError(w, r.Err)
-		assert.Equal(w, r.IsToGo, r.IsDeleted, r)
-		if !r.IsToGo {
+		assert.Equal(w, r.ShouldDelete, r.IsDeleted, r)
+		if !r.ShouldDelete {
 			left = append(left, fmt.Sprintf("%s %s: %s", r.Kind, r.Name, r.Reason))
 		}
 	}
@@ -88,7 +88,7 @@ func (w *world) assertCleanedUp() {
 }
 
 func TestCleanupRemovesAllThatAClusterMade(t *testing.T) {
-	for _, lines := range []string{"", managedGroups, "cascade-delete=false", "lb-provider=ovn\n" + managedGroups} {
+	for _, lines := range []string{"", managedGroups, "cascade-delete=false", "lb-provider=ovn\ncreate-monitor=false\n" + managedGroups} {
 		for _, areServersGone := range []bool{true, false} {
 			simulateUntraced(t, func(w *world) {
 				servers := w.buildBusyCluster(lines)
@@ -158,7 +158,7 @@ func TestACleanupThatIsStoppedAtAnyWriteCanBeRunAgain(t *testing.T) {
 
 				w.cleanUp(id)
 				host := w.only("loadbalancers")
-				assert.Equal(w, []string{"90 TCP>TCP [10.0.0.10:30090]"}, simcloud.Describe(w.cloud, simcloud.Text(host, "id")), "%s write %d", name, n)
+				assert.Equal(w, []string{"90 TCP>TCP [10.0.0.12:30090]"}, simcloud.Describe(w.cloud, simcloud.Text(host, "id")), "%s write %d", name, n)
 				assert.NotContains(w, fmt.Sprint(host["tags"]), "guest", "%s write %d", name, n)
 				left := simcloud.Leftovers(w.cloud)
 				assert.Equal(w, []int{1, 0}, []int{left["floatingips"], left["security-groups"]}, "%s write %d", name, n)
@@ -167,6 +167,99 @@ func TestACleanupThatIsStoppedAtAnyWriteCanBeRunAgain(t *testing.T) {
 			})
 		}
 	}
+}
+
+// This cluster has no security groups to prove anything by, and the second run is given only its name.
+func TestACleanupThatIsStoppedIsTakenUpByTheNameAlone(t *testing.T) {
+	for n := range cases(16) {
+		simulateUntraced(t, func(w *world) {
+			w.turnOnRoutes()
+			w.start()
+			w.podNode(5)
+			w.expose("web")
+			other := w.neighbour()
+			other.clusterName = "other"
+			other.start()
+			spare := w.spareIP("203.0.113.100")
+			shared := cluster.LoadBalancerID(w.expose("shared", cluster.At("203.0.113.100")))
+			other.expose("guest", with("load-balancer-id", shared), cluster.Ports("81"))
+			w.halt()
+
+			ctx, interrupt := context.WithTimeout(w.ctx, 20*time.Second)
+			defer interrupt()
+			plan, err := w.planCleanup(ctx, "")
+			require.NoError(w, err)
+			remove := w.cloud.Inject(simcloud.Fault{OnlyWrites: true, After: n, Hangs: true, IsCarriedOut: true})
+			plan.Run(ctx, func(string, int, int) {})
+			remove()
+
+			w.cleanUp("")
+			assert.Len(w, simcloud.Describe(w.cloud, shared), 1, n)
+			other.withdraw("guest")
+			w.cloud.Remove("floatingips", spare)
+			w.assertCleanedUp()
+		})
+	}
+}
+
+func TestCleanupSparesALoadBalancerThatIsJoinedMeanwhile(t *testing.T) {
+	for name, join := range map[string]func(w *world, lb object){
+		"by a tag": func(w *world, lb object) {
+			w.cloud.Set("loadbalancers", simcloud.Text(lb, "id"), object{"tags": append(simcloud.Texts(lb, "tags"), "kube_service_other_default_web")})
+		},
+		"by a listener": func(w *world, lb object) {
+			w.cloud.Put("listeners", object{"loadbalancer_id": lb["id"], "protocol_port": 81})
+		},
+	} {
+		simulateUntraced(t, func(w *world) {
+			w.start()
+			w.join(2)
+			w.expose("web")
+			w.halt()
+			plan, err := w.planCleanup(w.ctx, "")
+			require.NoError(w, err)
+			join(w, w.only("loadbalancers"))
+			assert.Empty(w, w.writesDuring(func() { plan.Run(w.ctx, func(string, int, int) {}) }), name)
+			assert.ErrorContains(w, plan.Resources[0].Err, "a Service may be joining it", name)
+		})
+	}
+}
+
+func TestCleanupSparesAFloatingIPThatIsTakenMeanwhile(t *testing.T) {
+	for _, change := range []object{{"port_id": "a server's"}, {"tags": []string{"openstack-ccm_cluster_another"}}} {
+		simulateUntraced(t, func(w *world) {
+			w.start()
+			w.join(2)
+			w.expose("web")
+			w.halt()
+			plan, err := w.planCleanup(w.ctx, "")
+			require.NoError(w, err)
+			w.cloud.Set("floatingips", simcloud.Text(w.only("floatingips"), "id"), change)
+			assert.Empty(w, w.writesDuring(func() { plan.Run(w.ctx, func(string, int, int) {}) }), change)
+		})
+	}
+}
+
+func TestALoadBalancerWaitsForItsFloatingIPAndNotForAnother(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.start()
+		w.join(2)
+		w.expose("web")
+		w.halt()
+		plan, err := w.planCleanup(w.ctx, "")
+		require.NoError(w, err)
+		mend := w.cloud.Inject(simcloud.Fault{Path: "floatingips", OnlyWrites: true, Status: http.StatusForbidden, Body: simcloud.OctaviaRefusal})
+		plan.Run(w.ctx, func(string, int, int) {})
+		assert.Len(w, w.cloud.List("loadbalancers"), 1)
+		mend()
+
+		w.cloud.Set("floatingips", simcloud.Text(w.only("floatingips"), "id"), object{"port_id": nil})
+		w.cloud.Inject(simcloud.Fault{
+			Path: "floatingips", OnlyWrites: true, Status: http.StatusConflict, Body: `{"NeutronError": {"type": "FipInUseByPortForwarding", "message": "It has forwardings."}}`,
+		})
+		assert.Regexp(w, "floating IP .*: it is in use: .*It has forwardings", w.cleanUp(""))
+		assert.Empty(w, w.cloud.List("loadbalancers"))
+	})
 }
 
 func TestCleanupLeavesTheAddressesThatAreToBeKept(t *testing.T) {
@@ -182,11 +275,20 @@ func TestCleanupLeavesTheAddressesThatAreToBeKept(t *testing.T) {
 		kept = append(kept, cluster.Address(w.expose("late")))
 		w.change("late", keep, with("proxy-protocol", "v9"))
 		w.withdraw("late")
+		// These are annotated once no plan can be made for them.
+		for _, status := range []string{"ERROR", "PENDING_UPDATE"} {
+			name := strings.ToLower(status[:5])
+			id := cluster.LoadBalancerID(w.expose(name))
+			w.cloud.Set("loadbalancers", id, object{"provisioning_status": status})
+			kept = append(kept, cluster.Address(w.change(name, keep)))
+			time.Sleep(6 * time.Minute)
+			w.cloud.Set("loadbalancers", id, object{"provisioning_status": "ERROR"})
+		}
 		w.expose("no-longer", keep)
 		w.change("no-longer", cluster.Without("keep-floatingip"))
 		w.destroy(servers...)
 
-		assert.Len(w, w.cleanUp(""), 4)
+		assert.Len(w, w.cleanUp(""), 6)
 		for i := range kept {
 			kept[i] += " free"
 		}
@@ -234,7 +336,7 @@ func TestCleanupLeavesTheRoutesOfOthers(t *testing.T) {
 		w.addRoute("192.168.0.0/24", "10.0.0.99")
 		w.configure("") // The router's tags are enough to find it.
 
-		assert.Len(w, w.cleanUp(""), 2)
+		assert.Len(w, w.cleanUp(""), 3, "two routes, and the router's tags")
 		assert.Equal(w, []string{"10.244.9.0/24 via " + stranger.IP(), "192.168.0.0/24 via 10.0.0.99"}, w.routes())
 		assert.NotEmpty(w, w.only("routers")["tags"], "they are needed, should that next hop go too")
 	})

@@ -34,7 +34,7 @@ func TestAServiceGetsOCCMsNamesAndOurMarks(t *testing.T) {
 		assert.Subset(w, w.cloud.List("members")[0], object{"name": "node-0", "subnet_id": simcloud.SubnetV4ID})
 		assert.Subset(w, ip, object{"description": "Floating IP for Kubernetes external service default/web from cluster kubernetes", "port_id": lb["vip_port_id"]})
 		assert.Subset(w, group, object{"name": "lb-sg-" + string(s.UID) + "-default-web", "description": "Security Group for default/web Service LoadBalancer in cluster kubernetes"})
-		assert.ElementsMatch(w, []string{service, inCluster}, ip["tags"])
+		assert.ElementsMatch(w, []string{service, inCluster, "openstack-ccm_releasable"}, ip["tags"])
 		assert.ElementsMatch(w, []string{service, inCluster}, group["tags"])
 
 		assert.Equal(w, []v1.LoadBalancerIngress{{IP: "203.0.113.10", IPMode: new(v1.LoadBalancerIPModeVIP)}}, s.Status.LoadBalancer.Ingress)

@@ -371,7 +371,7 @@ func TestNeutronDownAtStartTurnsNothingOff(t *testing.T) {
 
 func TestEveryWriteOfARouteCanFail(t *testing.T) {
 	for _, fault := range []simcloud.Fault{{Status: http.StatusInternalServerError}, {Hangs: true}, {Hangs: true, IsCarriedOut: true}} {
-		for fault.After = range 4 {
+		for fault.After = range 7 { // The router's three tags, the port's two, the pair and the route.
 			for _, isRemoval := range []bool{false, true} {
 				route(t, func(w *world) {
 					fault.OnlyWrites = true
@@ -409,7 +409,10 @@ func TestCostFollowsTheClusterAndNotTheProject(t *testing.T) {
 		}
 		time.Sleep(3 * period)
 		assert.Len(w, w.routes(), 50)
-		assert.LessOrEqual(w, len(slices.DeleteFunc(w.cloud.Writes(), func(r simcloud.Request) bool { return !strings.Contains(r.Path, "/routers/") })), 2)
+		assert.LessOrEqual(w, len(slices.DeleteFunc(w.cloud.Writes(), func(r simcloud.Request) bool {
+			return !strings.Contains(r.Path, "/routers/") || strings.Contains(r.Path, "/tags/")
+		})), 2)
+		assert.Equal(w, 3, w.cloud.Count("/routers/"+simcloud.RouterID+"/tags/"), "the cluster, and its two ranges")
 		for range 12 {
 			before := len(w.cloud.Requests())
 			time.Sleep(period)

@@ -96,9 +96,14 @@ func TestCleanupTakesOnlyOrphansFromAClusterThatRuns(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	const lines = managedGroups + "[Route]\nrouter-id=" + simcloud.RouterID + "\n"
-	w.serveAndStop(lines, "alive", "forced")
-	w.Change("forced", func(s *v1.Service) { s.Finalizers = nil })
-	w.Withdraw("forced")
+	w.serveAndStop(lines, "alive", "forced", "restored")
+	restoredID := cluster.LoadBalancerID(w.Service("restored"))
+	for _, name := range []string{"forced", "restored"} {
+		w.Change(name, func(s *v1.Service) { s.Finalizers = nil })
+		w.Withdraw(name)
+	}
+	// It has another UID, and has yet to take its load balancer over. That still needs the old security group.
+	w.Expose("restored", cluster.Ports("82"), cluster.With("load-balancer-id", restoredID), cluster.With("paused", "true"))
 	likely := w.cloud.Put("loadbalancers", simcloud.Object{"name": "kube_service_kubernetes_default_likely"})
 
 	config := w.configure(lines)
@@ -111,11 +116,11 @@ func TestCleanupTakesOnlyOrphansFromAClusterThatRuns(t *testing.T) {
 		handled = append(handled, one.ID)
 	}
 	assert.ElementsMatch(t, orphans, handled)
-	assert.Equal(t, []string{"deleted floating IP", "deleted load balancer", "leave load balancer", "deleted security group"}, actionsIn(done))
+	assert.ElementsMatch(t, []string{"deleted floating IP", "deleted load balancer", "leave load balancer", "deleted security group", "leave security group"}, actionsIn(done))
 
 	after := w.report(0, "plan", "--cloud-config", config, swapCIDR)
 	assert.Empty(t, after.Changes, "what runs is whole")
-	require.Len(t, after.Orphans, 1)
+	require.Len(t, after.Orphans, 2)
 	assert.Equal(t, likely, after.Orphans[0].ID)
 	assert.NotEmpty(t, simcloud.Describe(w.cloud, cluster.LoadBalancerID(w.Service("alive"))))
 }

@@ -260,7 +260,7 @@ func TestPlanTakesThePodsArguments(t *testing.T) {
 	w.prepareSwap()
 	kinds := func(wantCode int, args ...string) (found []string) {
 		pasted := []string{
-			"plan", "/bin/openstack-cloud-controller-manager", "--v=2", "--cloud-config=/etc/config/cloud.conf", "--cluster-name=kubernetes", "--cloud-provider=openstack",
+			"plan", "/bin/openstack-cloud-controller-manager", "--v=2", "--cloud-config=/etc/config/cloud.conf", "--cluster_name=kubernetes", "--cloud-provider=openstack",
 			"--use-service-account-credentials", "--bind-address", "127.0.0.1", "--leader-elect=false", "--feature-gates=Unknown=true", "--user-agent=ours", swapCIDR,
 			"--cloud-config", w.configure(swapConfig),
 		}
@@ -285,5 +285,6 @@ func TestPlanTakesThePodsArguments(t *testing.T) {
 			assert.NotContains(t, w.operate(1, "plan", flag[1]), "unknown flag")
 		}
 	}
+	assert.Contains(t, w.operate(1, "plan", "--cloud-config", w.configure(""), "--controllers=servce"), `"servce", which is no controller`)
 	assert.Contains(t, w.operate(1, "plan", "--cloud-config", w.configure(""), "--cluster-name=$(CLUSTER_NAME)"), "give that variable's value")
 }

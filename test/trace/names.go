@@ -22,6 +22,7 @@ var (
 	anyAddress = regexp.MustCompile(`\b\d+\.\d+\.\d+\.\d+|\b2001:db8:[0-9a-f:]+`)
 	timestamp  = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z`)
 	hostID     = regexp.MustCompile(`\b([0-9a-f]{8})[0-9a-f]{48}\b`)
+	startOfID  = regexp.MustCompile(`_pods_[0-9a-f]{8}_`)
 	forService = regexp.MustCompile(`(?:_default_|default/|-default-|<(?:in-tree name of )?Service )([a-z0-9-]+)`)
 )
 
@@ -35,6 +36,7 @@ func (n *names) learnService(name, uid string) {
 
 func (n *names) replace(text string) string {
 	text = hostID.ReplaceAllString(timestamp.ReplaceAllString(text, "<time>"), "$1...")
+	text = startOfID.ReplaceAllString(text, "_pods_<start of the ID>_")
 	text = address.ReplaceAllStringFunc(text, n.ofAddress)
 	return id.ReplaceAllStringFunc(text, func(match string) string {
 		bare := strings.TrimSuffix(match, "_")

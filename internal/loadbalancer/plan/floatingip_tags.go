@@ -21,6 +21,17 @@ func tagFloatingIP(r model.Request, ip *model.FloatingIP, what string) []Step {
 	return retagFloatingIP(ip, tags, what)
 }
 
+// RecordKeep returns the Plan that only records the annotation keep-floatingip, on the floating IPs that are the Service's or that it publishes.
+func RecordKeep(r model.Request, o model.Observed) Plan {
+	var p Plan
+	for _, ip := range o.FloatingIPs {
+		if r.Owner.IsIn(ownership.Service, ip.Tags) || r.HasAddress(model.ParseIP(ip.FloatingIP)) {
+			p.add(recordKeep(r, ip)...)
+		}
+	}
+	return p
+}
+
 // recordKeep returns the step that has a floating IP's tags say whether the Service has the annotation keep-floatingip.
 // Each Service on a load balancer has a tag of its own, since any of them can be the last to leave.
 // A floating IP that is not marked as allocated needs no record, since cleanup never releases it. ip may be nil.

@@ -93,12 +93,15 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 	steps, have := remakeMisplacedMembers(o, want, poolID, wanted)
 	d := diffMembers(have, wanted)
 	cutsTraffic := removalCutsTraffic(want.Pool)
+	_, poolExists := o.Members[poolID]
+	wasEmpty := poolExists && len(have) == 0
 	batch := SetMembers{PoolID: poolID, Members: batchOf(wanted, have)}
 	again := step(batch, "send the members of port %s again", want.Port)
 	switch {
 	case r.SerialAPICalls:
 		for _, s := range updateMembersOneByOne(want, poolID, have, d.withFailed(have, wanted), cutsTraffic) {
 			s.Because = whyStoodBack(want.Pool, d)
+			s.OpensAccess = s.OpensAccess || wasEmpty
 			steps = append(steps, s)
 		}
 		return steps
@@ -112,7 +115,7 @@ func updateMembers(r model.Request, o model.Observed, want model.Listener, poolI
 
 	s := step(batch, "set the members of port %s (%s)", want.Port, d).sets(memberValue(have, d))
 	s.IsDisruptive = slices.ContainsFunc(d.removed, cutsTraffic)
-	s.OpensAccess = slices.ContainsFunc(have, isSwitchedOff)
+	s.OpensAccess = wasEmpty || slices.ContainsFunc(have, isSwitchedOff)
 	s.Because = whyStoodBack(want.Pool, d)
 	steps = append(steps, s)
 	if needsSecondBatch(o, poolID, d) {

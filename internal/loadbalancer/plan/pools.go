@@ -42,6 +42,7 @@ func createPool(r model.Request, o model.Observed, want model.Listener, listener
 	}
 	create := step(CreatePool{Placeholder: newPoolID(want), Opts: opts}, "create the %s pool of port %s", want.Pool.Protocol, want.Port).
 		adds("pool", fmt.Sprint(opts.Protocol, ", ", opts.LBMethod))
+	create.OpensAccess = listenerID != ""
 	return append([]Step{create}, fillPool(r, o, want, newPoolID(want))...)
 }
 

@@ -34,30 +34,36 @@ func RemoveLoadBalancer(o model.Observed, cascadeDelete bool) Plan {
 	return p
 }
 
-// RemoveListeners returns the Plan that takes the Services with some UIDs off a load balancer that stays. o.Listeners are theirs.
-// If its owner is among them, the last user that is left may release the floating IP with the ID releasableIP, unless that is empty.
-func RemoveListeners(o model.Observed, uids []string, cascadeDelete bool, releasableIP string) Plan {
-	before := model.TagsOf(o.LoadBalancer)
-	var theirs []string
-	for _, uid := range uids {
-		theirs = append(theirs, ownership.Service.Tag(uid), ownership.Owner.Tag(uid))
+// Leaving is what some Services take off a load balancer that stays, beside their listeners.
+type Leaving struct {
+	// Tags are theirs.
+	Tags []string
+	// ReleasableIP is the ID of the floating IP that its last user may release, if its owner is among them. It may be empty.
+	ReleasableIP  string
+	CascadeDelete bool
+}
+
+// RemoveListeners returns the Plan that takes some Services off a load balancer that stays. o.Listeners are theirs.
+// The tags go last, since they may be all that proves whose the listeners are.
+func RemoveListeners(o model.Observed, leaving Leaving) Plan {
+	if o.LoadBalancer.ProvisioningStatus == model.StatusError {
+		return Plan{Failure: model.InError(o.LoadBalancer)}
 	}
-	for _, l := range o.Listeners {
-		theirs = append(theirs, slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool { return !model.IsServiceName(tag) })...)
-	}
-	// A Service of another cluster may go by the same name.
-	for _, l := range o.OtherListeners {
-		theirs = slices.DeleteFunc(theirs, func(tag string) bool { return slices.Contains(l.Tags, tag) })
-	}
-	after := slices.DeleteFunc(slices.Clone(before), func(tag string) bool { return slices.Contains(theirs, tag) })
-	if hasOwnerTag(before) && !hasOwnerTag(after) {
-		after = ownership.Release.Set(after, releasableIP)
+	isTheirs := func(tag string) bool { return slices.Contains(leaving.Tags, tag) }
+	var p Plan
+	p.addVital(deleteListeners(o, leaving.CascadeDelete)...)
+	for _, pool := range o.Pools {
+		if len(pool.Listeners) == 0 && slices.ContainsFunc(pool.Tags, isTheirs) {
+			p.addVital(deletePool(model.Request{CascadeDelete: leaving.CascadeDelete}, o, pool)...)
+		}
 	}
 
-	// The tags go first: a second run finds the listeners by their own, and would not find a load balancer that has none of them.
-	var p Plan
+	before := model.TagsOf(o.LoadBalancer)
+	after := slices.DeleteFunc(slices.Clone(before), isTheirs)
+	if hasOwnerTag(before) && !hasOwnerTag(after) {
+		after = ownership.Release.Set(ownership.WithUserTags(after, nil), leaving.ReleasableIP)
+	}
 	p.addVital(retagLoadBalancer(o, "leave", before, after, "")...)
-	p.addVital(deleteListeners(o, cascadeDelete)...)
 	return p
 }
 

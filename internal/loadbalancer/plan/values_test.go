@@ -45,6 +45,7 @@ func TestAStepHasItsOldAndNewValuesAndSaysIfItOpensAccess(t *testing.T) {
 		{"the load balancer is off", func(f *fixture) { f.lb.AdminStateUp = false }, "[{admin_state_up false true}]", true},
 		{"a member is off", func(f *fixture) { f.pools[0].Members[0].AdminStateUp = false }, "[{admin_state_up of 10.0.0.1:30080 false true}]", true},
 		{"the floating IP was detached", withIP(detached), "[{port_id  vip-port}]", true},
+		{"the pool was emptied", func(f *fixture) { f.pools[0].Members = nil }, "[{members  10.0.0.1:30080, 10.0.0.2:30080}]", true},
 		{"a Node is replaced", func(f *fixture) { f.wantNodes(1, 3) }, "[{members 10.0.0.2:30080 10.0.0.3:30080}]", false},
 		{"a member stands back", func(f *fixture) { f.wantedPool().Members[1].Role = model.Backup }, "[{members 10.0.0.2:30080 10.0.0.2:30080 (backup)}]", false},
 	} {
@@ -58,4 +59,13 @@ func TestAStepHasItsOldAndNewValuesAndSaysIfItOpensAccess(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRemakingAPoolOpensAccess(t *testing.T) {
+	f := served()
+	f.pools = nil
+	f.listeners[0].DefaultPoolID = ""
+	first := f.plan(t, Use).Steps()[0]
+	assert.Equal(t, "create the TCP pool of port 80/TCP", first.What)
+	assert.True(t, first.OpensAccess)
 }
