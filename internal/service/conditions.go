@@ -117,11 +117,11 @@ func (s *state) assessOnce(a assessment) {
 }
 
 // warn reports trouble that stops a pass, or calls for another.
-func (c *Controller) warn(s *state, a assessment) {
-	c.reporter.Warn(s.service, report.WarningOf(cannotReconcile, a.trouble))
+func (c *Controller) warn(s *state, trouble *report.Problem) {
+	c.reporter.Warn(s.service, report.WarningOf(cannotReconcile, trouble))
 	// Another controller's Service is looked at only for what may be left of ours.
 	if s.isOurs || !s.classes.isForeign(s.service) {
-		s.assess(a)
+		s.assess(assessment{trouble: trouble})
 	}
 }
 

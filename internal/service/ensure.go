@@ -118,7 +118,7 @@ func (c *Controller) ensurePass(ctx context.Context, s *state, source *source, w
 		s.backOff.retriesQuickly = isShifting && s.hasBeenPublished && passesByItself(problem)
 		s.backOff.fail(time.Now(), s.hasBeenPublished || canNodesMend(problem))
 		s.isEnsuredUnannounced = false
-		c.warn(s, assessment{trouble: problem})
+		c.warn(s, problem)
 		if isSettingUp {
 			c.events.ensureFailed(service, problem)
 		}

@@ -19,7 +19,7 @@ func (c *Controller) release(ctx context.Context, s *state) error {
 	service := s.service
 	problem := c.releasePass(ctx, s)
 	if problem != nil {
-		c.warn(s, assessment{trouble: problem})
+		c.warn(s, problem)
 		c.events.releaseFailed(service, problem)
 	}
 	if s.release.result == nil || service == s.patched {

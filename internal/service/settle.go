@@ -55,7 +55,7 @@ func (c *Controller) settleCloud(ctx context.Context, s *state) (_ *cloud.Scope,
 		s.failedChoice = choice
 		s.backOff.retriesQuickly = false
 		s.backOff.fail(time.Now(), false)
-		c.warn(s, assessment{trouble: loadbalancer.Explain(err)})
+		c.warn(s, loadbalancer.Explain(err))
 		return nil, nil
 	case s.failedChoice != cloudChoice{}:
 		// A pass is due at once, and it ends the Warning.

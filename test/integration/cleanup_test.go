@@ -2,6 +2,7 @@ package integration
 
 import (
 	"net/http"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -65,6 +66,50 @@ func TestCleanupCanBeForced(t *testing.T) {
 	w.serveAndStop(managedGroups, "web")
 	operate(t, "", 0, "cleanup", "--cloud-config", w.configure(managedGroups), "--cluster-name", "kubernetes", "--delete", "--force")
 	assert.Empty(t, simcloud.Leftovers(w.cloud))
+}
+
+func TestCleanupDeletesInNoCloudUntilItMayInAll(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	edge := w.cloud.AddRegion("edge")
+	clouds := map[string]*simcloud.Cloud{"default": w.cloud, "edge": edge}
+	lines := simcloud.NamedConf(w.cloudURL, "edge")
+	controller := w.start(lines, "--cloud-name=edge")
+	servers := map[string]simcloud.Server{}
+	for name, cloud := range clouds {
+		servers[name] = cloud.Boot(simcloud.Server{Name: "in-" + name})
+		w.Register("in-"+name, cluster.Ready)
+		w.Node("in-"+name, cluster.IsInitialized)
+		w.Expose(name, cluster.With("cloud", name))
+		w.Service(name)
+	}
+	controller.Stop(syscall.SIGKILL)
+	args := []string{"cleanup", "--cloud-config", w.configure(lines), "--cloud-name=edge", "--cluster-name=kubernetes", "--delete"}
+	countWrites := func() int { return len(w.cloud.Writes()) + len(edge.Writes()) }
+	writes := countWrites()
+
+	w.cloud.Delete(servers["default"].ID)
+	refused := w.report(2, args...)
+	require.Len(t, refused.Servers, 1)
+	assert.Equal(t, servers["edge"].ID, refused.Servers[0].ID)
+	assert.Equal(t, "edge", refused.Servers[0].Cloud)
+
+	edge.Delete(servers["edge"].ID)
+	mend := edge.Inject(simcloud.Fault{Status: http.StatusUnauthorized})
+	assert.Contains(t, w.operate(1, args...), `the cloud "edge" does not work`)
+	assert.Equal(t, writes, countWrites())
+
+	mend()
+	done := w.report(0, args...)
+	deletedIn := map[string][]string{}
+	for i, action := range actionsIn(done) {
+		name := done.Resources[i].Cloud
+		deletedIn[name] = append(deletedIn[name], action)
+	}
+	for name, cloud := range clouds {
+		assert.Equal(t, []string{"deleted floating IP", "deleted load balancer"}, deletedIn[name], name)
+		assert.Empty(t, simcloud.Leftovers(cloud), name)
+	}
 }
 
 func TestCleanupRefusesWhatIsUnclear(t *testing.T) {

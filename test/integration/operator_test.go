@@ -58,8 +58,8 @@ type report struct {
 	}
 	Path      hop
 	ClusterID string
-	Resources []struct{ Kind, ID, Name, Action, Reason string }
-	Servers   []struct{ ID, Address string }
+	Resources []struct{ Kind, ID, Name, Action, Reason, Cloud string }
+	Servers   []struct{ ID, Address, Cloud string }
 	Orphans   []struct {
 		Kind, ID, Name string
 		Marked         bool

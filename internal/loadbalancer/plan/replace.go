@@ -23,7 +23,7 @@ import (
 func UnappliedSettings(r model.Request, o model.Observed) (unapplied []string) {
 	lb := o.LoadBalancer
 	// It was built for these settings, so to replace it again would never end.
-	if IsSuccessorFor(r, lb) {
+	if isSuccessorFor(r, lb) {
 		return nil
 	}
 	add := func(setting, want, have string) {
@@ -57,8 +57,8 @@ func providerOf(name string) string {
 	return name
 }
 
-// MayReplace says whether a load balancer can be replaced with no change of address. The reason completes "since".
-func MayReplace(r model.Request, o model.Observed) (isAllowed bool, whyNot string) {
+// mayReplace says whether a load balancer can be replaced with no change of address. The reason completes "since".
+func mayReplace(r model.Request, o model.Observed) (isAllowed bool, whyNot string) {
 	switch {
 	case !o.IsOwner:
 		return false, "the Service only shares it"
@@ -80,7 +80,7 @@ func MayReplace(r model.Request, o model.Observed) (isAllowed bool, whyNot strin
 
 // CheckReplaces returns why a load balancer that lacks some settings is not replaced, or nil if it is.
 func CheckReplaces(r model.Request, o model.Observed, unapplied []string) *report.Problem {
-	isAllowed, whyNot := MayReplace(r, o)
+	isAllowed, whyNot := mayReplace(r, o)
 	lacks := fmt.Sprintf("Octavia cannot change load balancer %s to fit its settings: %s", o.LoadBalancer.ID, strings.Join(unapplied, "; "))
 	switch {
 	case !isAllowed:
@@ -104,8 +104,8 @@ func successionOf(lb *model.LoadBalancer) (oldID, digest string) {
 	return oldID, digest
 }
 
-// IsSuccessorFor reports whether a load balancer was made, in place of another, for the settings that the Service has now.
-func IsSuccessorFor(r model.Request, lb *model.LoadBalancer) bool {
+// isSuccessorFor reports whether a load balancer was made, in place of another, for the settings that the Service has now.
+func isSuccessorFor(r model.Request, lb *model.LoadBalancer) bool {
 	_, digest := successionOf(lb)
 	return digest == settingsDigest(r)
 }
@@ -169,7 +169,7 @@ func CreateSuccessor(r model.Request, site model.Site, placement model.Placement
 // KeepsMemberSubnet reports whether the members' subnet follows a subnet-id that is meant for a successor.
 // The old load balancer goes on reaching the Nodes from where it is.
 func KeepsMemberSubnet(r model.Request, o model.Observed) bool {
-	isAllowed, _ := MayReplace(r, o)
+	isAllowed, _ := mayReplace(r, o)
 	followsSubnetID := r.MemberSubnetID != "" && r.MemberSubnetID == r.VIP.SubnetID
 	return r.AllowsReplacement && isAllowed && followsSubnetID && r.VIP.SubnetID != o.LoadBalancer.VipSubnetID
 }
@@ -192,7 +192,7 @@ func mayDeleteSuccessor(r model.Request, successor *model.LoadBalancer, isWanted
 	if !isWanted {
 		return successorNotWanted
 	}
-	if !IsSuccessorFor(r, successor) {
+	if !isSuccessorFor(r, successor) {
 		return successorOutdated
 	}
 	if isBroken {
@@ -228,11 +228,7 @@ func FillSuccessor(r model.Request, s model.Spec, o model.Observed) Plan {
 	}
 	groupBefore, _ := planGroups(r, s.SecurityGroup, o)
 	p.add(groupBefore...)
-	if isOVN(o) {
-		addOVNListeners(&p, r, s, o)
-	} else {
-		addListeners(&p, r, s, o)
-	}
+	addListenersForProvider(&p, r, s, o)
 	return p
 }
 

@@ -38,16 +38,20 @@ func Use(r model.Request, s model.Spec, o model.Observed) Plan {
 	p.notice(checkMayTag(r, s, o))
 	p.notice(checkOtherGroups(s, o))
 	p.notice(checkMembersHaveGroup(s.SecurityGroup, o))
-	if isOVN(o) {
-		addOVNListeners(&p, r, s, o)
-	} else {
-		addListeners(&p, r, s, o)
-	}
+	addListenersForProvider(&p, r, s, o)
 	addSwitchOn(&p, o)
 	addFloatingIP(&p, r, o)
 	p.addIfAllWorked(groupAfter...)
 	p.addIfAllWorked(tidyLoadBalancer(r, o)...)
 	return p
+}
+
+func addListenersForProvider(p *Plan, r model.Request, s model.Spec, o model.Observed) {
+	if isOVN(o) {
+		addOVNListeners(p, r, s, o)
+	} else {
+		addListeners(p, r, s, o)
+	}
 }
 
 func checkMayGoInternal(r model.Request, o model.Observed) error {
