@@ -46,12 +46,13 @@ type Resource struct {
 // Plan is what a cleanup does in one cloud.
 type Plan struct {
 	Scope *cloud.Scope
-	// Resources are in the order of their deletion.
+	// Resources are in the usual order of their deletion.
 	Resources []*Resource
 	// Servers are those of the cluster that still exist.
 	Servers []Server
 
-	routes, floatingIPs, loadBalancers, groups, routerTags stage
+	// Run says why each stage is where it is.
+	routes, untaggedGroups, floatingIPs, loadBalancers, floatingIPsThatProve, groups, routerTags stage
 
 	orphans sets.Set[string]
 	remover *loadbalancer.Remover
@@ -140,7 +141,11 @@ func (p *Plan) planGroups(d *details, stillServed sets.Set[string]) {
 		if v.deletes && stillServed.Has(model.UIDInGroupName(group.Name)) {
 			v = neededByListener
 		}
-		p.groups.add(func(ctx context.Context) error {
+		due := &p.groups
+		if v == taggedWithUID {
+			due = &p.untaggedGroups
+		}
+		due.add(func(ctx context.Context) error {
 			return p.remover.Apply(ctx, model.Observed{}, plan.RemoveGroup(group.ID, d.markedPorts))
 		}, p.list(SecurityGroup, group.ID, group.Name, p.narrow(group.ID, v)))
 	}

@@ -20,7 +20,7 @@ import (
 // doomed is a load balancer that is to be deleted.
 type doomed struct {
 	observed model.Observed
-	// floatingIP is the one on it, or nil.
+	// floatingIP is the one that must go before it, or nil.
 	floatingIP *Resource
 }
 
@@ -37,7 +37,7 @@ func (p *Plan) planLoadBalancers(d *details) (byPort map[string]*doomed, stillSe
 		switch {
 		case v.deletes:
 			o.Listeners = d.listeners[lb.ID]
-			byPort[lb.VipPortID] = p.planDeletion(d, o, listed)
+			byPort[lb.VipPortID] = p.planDeletion(o, d.listenerRemoval(&lb, ours), listed)
 		case v == onlyShared, v == usedByOthers:
 			o.Listeners = p.planLeaving(d, o, ours)
 		}
@@ -56,14 +56,14 @@ func (p *Plan) planLoadBalancers(d *details) (byPort map[string]*doomed, stillSe
 	return byPort, stillServed
 }
 
-func (p *Plan) planDeletion(d *details, o model.Observed, listed *Resource) *doomed {
+func (p *Plan) planDeletion(o model.Observed, how plan.ListenerRemoval, listed *Resource) *doomed {
 	lb := &doomed{observed: o}
 	p.loadBalancers.add(func(ctx context.Context) error {
-		// The load balancer's tags can be all that permits the release.
+		// The port in the annotation port-id would outlive it, and a floating IP on a port that stays is not released.
 		if ip := lb.floatingIP; ip != nil && ip.ShouldDelete && !ip.IsDeleted {
 			return report.Problemf("", "it stays until its floating IP %s has been released", ip.Name).WithRemedy(Remedy)
 		}
-		return p.applyIfUnchanged(ctx, o, func(o model.Observed) plan.Plan { return plan.RemoveLoadBalancer(o, d.cascades()) })
+		return p.applyIfUnchanged(ctx, o, func(o model.Observed) plan.Plan { return plan.RemoveLoadBalancer(o, how) })
 	}, listed)
 	return lb
 }
@@ -81,7 +81,7 @@ func (p *Plan) planLeaving(d *details, o model.Observed, ours nodes) []*listener
 		}
 		listed = append(listed, p.list(Listener, l.ID, fmt.Sprintf("port %d of load balancer %s", l.ProtocolPort, lb.ID), v))
 	}
-	leaving := plan.Leaving{Tags: d.ownTagsOn(lb, o.Listeners, o.OtherListeners), CascadeDelete: d.cascades()}
+	leaving := plan.Leaving{Tags: d.ownTagsOn(lb, o.Listeners, o.OtherListeners)}
 	if len(leaving.Tags) > 0 {
 		listed = append(listed, p.list(LoadBalancerTags, lb.ID, strings.Join(leaving.Tags, ", "), deleteAs("they name the cluster's Services; the load balancer stays")))
 	}
@@ -90,13 +90,22 @@ func (p *Plan) planLeaving(d *details, o model.Observed, ours nodes) []*listener
 			leaving.ReleasableIP = ip.ID
 		}
 	}
+	how := d.listenerRemoval(lb, ours)
 	p.loadBalancers.add(func(ctx context.Context) error {
-		return p.applyIfUnchanged(ctx, o, func(o model.Observed) plan.Plan { return plan.RemoveListeners(o, leaving) })
+		return p.applyIfUnchanged(ctx, o, func(o model.Observed) plan.Plan { return plan.RemoveListeners(o, how, leaving) })
 	}, listed...)
 	return o.Listeners
 }
 
-func (d *details) cascades() bool { return d.scope.Config.LoadBalancer.CascadeDelete }
+func (d *details) listenerRemoval(lb *model.LoadBalancer, ours nodes) plan.ListenerRemoval {
+	how := plan.ListenerRemoval{CascadeDelete: d.scope.Config.LoadBalancer.CascadeDelete, ClusterID: d.cluster.ID}
+	for _, l := range d.listeners[lb.ID] {
+		if d.judgeListener(lb, l, ours) == servesOnlyOurs {
+			how.ShownByMembers = append(how.ShownByMembers, l)
+		}
+	}
+	return how
+}
 
 func (p *Plan) planFloatingIPs(d *details, doomedByPort map[string]*doomed) {
 	for _, ip := range d.floatingIPs {
@@ -106,6 +115,10 @@ func (p *Plan) planFloatingIPs(d *details, doomedByPort map[string]*doomed) {
 			carrier = lb.observed.LoadBalancer
 		}
 		listed := p.list(FloatingIP, ip.ID, ip.FloatingIP, p.narrow(ip.ID, d.judgeFloatingIP(&ip, carrier)))
+		if carrier != nil && !d.hasClusterID(carrier.Tags) {
+			p.floatingIPsThatProve.add(func(ctx context.Context) error { return p.releaseIfUnchanged(ctx, &ip) }, listed)
+			continue
+		}
 		if lb != nil {
 			lb.floatingIP = listed
 		}

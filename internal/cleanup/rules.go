@@ -70,8 +70,13 @@ func (d *details) hasClusterName(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return model.ClusterInName(name) == d.cluster.Name })
 }
 
-func (d *details) hasOtherClusterName(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return model.IsServiceName(name) && !d.hasClusterName(name) })
+// namesAnotherCluster reports whether a load balancer is tagged with the name of another cluster's Service.
+func (d *details) namesAnotherCluster(lb *model.LoadBalancer) bool {
+	return slices.ContainsFunc(lb.Tags, func(tag string) bool {
+		// One of the cluster's own Services can have a name that the cluster had before.
+		isOnOwnListener := slices.ContainsFunc(d.listeners[lb.ID], func(l *listeners.Listener) bool { return d.isProven(l) && slices.Contains(l.Tags, tag) })
+		return model.IsServiceName(tag) && !d.hasClusterName(tag) && !isOnOwnListener
+	})
 }
 
 // judgeLoadBalancer says whether a load balancer goes, with all that is in it.
@@ -93,11 +98,7 @@ func (d *details) judgeLoadBalancer(lb *model.LoadBalancer, ours nodes) verdict 
 		}
 	}
 	// A Service tags the load balancer before it makes its listeners.
-	// One of the cluster's own can have a name that the cluster had before.
-	unexplained := slices.DeleteFunc(slices.Clone(lb.Tags), func(tag string) bool {
-		return slices.ContainsFunc(listed, func(l *listeners.Listener) bool { return d.isProven(l) && slices.Contains(l.Tags, tag) })
-	})
-	if d.hasOtherClusterName(unexplained...) || d.isForeign(lb.Tags) {
+	if d.namesAnotherCluster(lb) || d.isForeign(lb.Tags) {
 		return usedByOthers
 	}
 	if slices.ContainsFunc(listed, func(l *listeners.Listener) bool { return d.judgeListener(lb, l, ours) == ofAnotherService }) {
@@ -120,7 +121,11 @@ func (d *details) judgeListener(lb *model.LoadBalancer, l *listeners.Listener, o
 	if !d.ownsLoadBalancer(lb) || !d.hasClusterName(l.Tags...) || d.isForeign(l.Tags) {
 		return ofAnotherService
 	}
-	// A sharer has no tag with its cluster's ID, and two clusters can have one name. So its members must tell.
+	// A sharer has no tag with its cluster's ID, and two clusters can have one name.
+	// So its members must tell, unless an earlier run has tagged it before it removed them.
+	if d.hasClusterID(l.Tags) {
+		return taggedWithID
+	}
 	members := d.members[l.DefaultPoolID]
 	if len(members) == 0 || slices.ContainsFunc(members, func(m pools.Member) bool { return !d.isOursOrGone(m, ours) }) {
 		return ofAnotherService
@@ -145,8 +150,8 @@ func (d *details) judgeFloatingIP(ip *model.FloatingIP, carrier *model.LoadBalan
 	if ip.PortID != "" && carrier == nil {
 		return attachedToOther
 	}
-	isLeftToBeReleased := carrier != nil && slices.Contains(carrier.Tags, ownership.Release.Tag(ip.ID))
-	if !slices.Contains(ip.Tags, ownership.Releasable) && !isLeftToBeReleased {
+	// A Release tag on the load balancer is not enough, since it says nothing of the Services that share it.
+	if !slices.Contains(ip.Tags, ownership.Releasable) {
 		return keepUnknown
 	}
 	return releasable
@@ -158,12 +163,17 @@ func (d *details) ownTagsOn(lb *model.LoadBalancer, going, staying []*listeners.
 	for _, l := range going {
 		uids.Insert(ownership.Service.In(l.Tags)...)
 	}
-	return slices.DeleteFunc(model.TagsOf(lb), func(tag string) bool {
-		// A Service of another cluster may go by the same name.
-		isOthers := slices.ContainsFunc(staying, func(l *listeners.Listener) bool { return slices.Contains(l.Tags, tag) }) || tag == lb.Name && !d.ownsLoadBalancer(lb)
+	var own []string
+	for _, tag := range model.TagsOf(lb) {
 		hasOwnUID := uids.HasAny(ownership.Service.In([]string{tag})...) || uids.HasAny(ownership.Owner.In([]string{tag})...)
-		return isOthers || !hasOwnUID && !d.hasClusterName(tag)
-	})
+		// A Service of another cluster may go by the same name.
+		isOnListenerThatStays := slices.ContainsFunc(staying, func(l *listeners.Listener) bool { return slices.Contains(l.Tags, tag) })
+		namesOtherOwner := tag == lb.Name && !d.ownsLoadBalancer(lb)
+		if (hasOwnUID || d.hasClusterName(tag)) && !isOnListenerThatStays && !namesOtherOwner {
+			own = append(own, tag)
+		}
+	}
+	return own
 }
 
 func (d *details) judgeGroup(group groups.SecGroup) verdict {

@@ -84,6 +84,7 @@ func TestWhenALoadBalancerIsDeleted(t *testing.T) {
 		{"a namesake's Service is joining it", model.LoadBalancer{Tags: list(ourID, foreignTag)}, list(own), usedByOthers},
 		{"a sharer that is shown to be another's", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("ours", foreignTag, sharerName)), usedByOthers},
 		{"a sharer with no members", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("empty", sharerTag, sharerName)), usedByOthers},
+		{"whose members an earlier run removed", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("empty", sharerTag, sharerName, ourID)), taggedWithID},
 		{"a sharer's server could be another project's", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("unseen", sharerTag, sharerName)), usedByOthers},
 		{"or in another cloud", model.LoadBalancer{Tags: list(ourID)}, list(own, listener("remote", sharerTag, sharerName)), usedByOthers},
 		{"unless the owner has that member too", model.LoadBalancer{Tags: list(ourID)}, list(listener("unseen", webTag), listener("unseen", sharerTag, sharerName)), taggedWithID},
@@ -109,6 +110,24 @@ func TestASharersListenerOnAnothersLoadBalancerNeedsItsUID(t *testing.T) {
 	assert.Equal(t, ofAnotherService, d.judgeListener(theirs, listener("elsewhere", sharerTag, webName), nodes{}))
 }
 
+func TestWhichTagsComeOffALoadBalancerThatStays(t *testing.T) {
+	const sharerName = "kube_service_prod_shop_sharer"
+	for _, tc := range []struct {
+		name           string
+		lb             model.LoadBalancer
+		going, staying []*listeners.Listener
+		want           []string
+	}{
+		{name: "the owner's", lb: model.LoadBalancer{Name: webName, Tags: list(ourID, webName, webTag, webOwner)}, want: list(webName, webTag, webOwner)},
+		{name: "a sharer's", lb: model.LoadBalancer{Tags: list(sharerTag, sharerName)}, going: list(listener("ours", sharerTag, sharerName)), want: list(sharerTag, sharerName)},
+		{name: "not another's, or the user's", lb: model.LoadBalancer{Tags: list(foreignTag, "kube_service_test_shop_web", "billing")}},
+		{name: "not a name that a listener which stays has", lb: model.LoadBalancer{Tags: list(webName)}, staying: list(listener("theirs", foreignTag, webName))},
+		{name: "not the name of a namesake's load balancer", lb: model.LoadBalancer{Name: webName, Tags: list(theirID, webName, webTag)}, want: list(webTag)},
+	} {
+		assert.ElementsMatch(t, tc.want, prod().ownTagsOn(&tc.lb, tc.going, tc.staying), tc.name)
+	}
+}
+
 func TestWhenAFloatingIPIsReleased(t *testing.T) {
 	const described = "Floating IP for Kubernetes external service shop/web from cluster prod"
 	leaving := map[string]*model.LoadBalancer{"vip": {Tags: list("openstack-ccm_release_left")}}
@@ -119,10 +138,10 @@ func TestWhenAFloatingIPIsReleased(t *testing.T) {
 	}{
 		{"on a load balancer that goes", model.FloatingIP{PortID: "vip", Tags: list(ourID, mayRelease)}, releasable},
 		{"detached", model.FloatingIP{Tags: list(ourID, mayRelease)}, releasable},
-		{"its owner left it to be released", model.FloatingIP{ID: "left", PortID: "vip", Tags: list(ourID)}, releasable},
 
 		{"kept", model.FloatingIP{PortID: "vip", Tags: list(ourID, mayRelease, "openstack-ccm_keep_any")}, keptOnPurpose},
 		{"format version 1", model.FloatingIP{PortID: "vip", Tags: list(ourID, webTag)}, keepUnknown},
+		{"its owner left it to be released, but a sharer may keep it", model.FloatingIP{ID: "left", PortID: "vip", Tags: list(ourID)}, keepUnknown},
 		{"another Service uses it", model.FloatingIP{Tags: list(ourID, mayRelease, "openstack-ccm_user_any")}, claimedByAnother},
 		{"moved to a server", model.FloatingIP{PortID: "server", Tags: list(ourID, mayRelease)}, attachedToOther},
 		{"the user's own", model.FloatingIP{PortID: "vip", Tags: list(mayRelease)}, notAllocated},

@@ -35,16 +35,20 @@ type Progress func(what string, done, total int)
 // it is stopped by, the marks that are left let a second run find the rest:
 //
 //  1. Routes are first, since the ports' tags have no name to find the cluster by.
-//  2. A floating IP goes while its load balancer still shows that nothing else has it. If it does not, that one stays too.
-//  3. Then go the load balancers, and the listeners on those that stay.
-//  4. Security groups go only if all of those did, since their tags prove which Services were the cluster's.
-//  5. The routers' tags go only if the routes did.
+//  2. A security group without tags goes while its load balancer still shows whose it is.
+//  3. A floating IP goes while its load balancer still shows that nothing else has it. If it does not, that one stays too.
+//  4. Then go the load balancers, and the listeners on those that stay.
+//  5. Only if all of those did, what proves which Services were the cluster's goes too:
+//     the floating IPs of load balancers without tags, and the other security groups.
+//  6. The routers' tags go only if the routes did.
 func (p *Plan) Run(ctx context.Context, progress Progress) {
 	haveRoutesGone := p.routes.run(ctx, "routes", progress)
-	p.floatingIPs.run(ctx, "floating IPs", progress)
-	haveLoadBalancersGone := p.loadBalancers.run(ctx, "load balancers", progress)
-	if haveLoadBalancersGone {
-		p.groups.run(ctx, "security groups", progress)
+	if p.untaggedGroups.run(ctx, "security groups", progress) {
+		p.floatingIPs.run(ctx, "floating IPs", progress)
+		if p.loadBalancers.run(ctx, "load balancers", progress) {
+			p.floatingIPsThatProve.run(ctx, "floating IPs", progress)
+			p.groups.run(ctx, "security groups", progress)
+		}
 	}
 	if haveRoutesGone {
 		p.routerTags.run(ctx, "the routers' tags", progress)

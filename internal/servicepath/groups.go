@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
@@ -33,7 +32,8 @@ func (t tracer) checkNodePort(node *v1.Node, port *model.NeutronPort, of model.P
 	admits, source := t.admitsLoadBalancer, subnet
 	// ovn keeps the client's address.
 	if t.Site.IsOVN {
-		admits, source = t.admitsClients, model.FamilyOf(address).Everyone()
+		admits = func(rule rules.SecGroupRule) bool { return t.admitsClients(rule, of.NodePort) }
+		source = model.FamilyOf(address).Everyone()
 	}
 	if t.mayPass(port, address, of.Transport, of.NodePort, admits) {
 		return nil
@@ -57,8 +57,8 @@ func (t tracer) doubtNodePort(node *v1.Node, port *model.NeutronPort, of model.P
 
 // checkProbes returns a Problem if a monitor cannot reach the port that it probes. monitor may be nil.
 func (t tracer) checkProbes(node *v1.Node, port *model.NeutronPort, m pools.Member, monitor *model.HealthMonitor, of model.Port) *report.Problem {
-	// A UDP monitor takes silence for health.
-	if monitor == nil || monitor.Type == monitors.TypeUDPConnect {
+	// OVN lets its own probes past every security group.
+	if !needsAnAnswer(monitor) || t.Site.IsOVN {
 		return nil
 	}
 	what, transport, number := "node port", of.Transport, m.ProtocolPort
@@ -97,7 +97,7 @@ func (t tracer) admitsLoadBalancer(rule rules.SecGroupRule) bool {
 
 // admitsClients is for what keeps its source. The clients of a VIP can be anywhere. Those of a floating IP are not on the Nodes'
 // subnet, and those of a public one are in no private range, such as that of the pods, unless the Service's source ranges say so.
-func (t tracer) admitsClients(rule rules.SecGroupRule) bool {
+func (t tracer) admitsClients(rule rules.SecGroupRule, nodePort int) bool {
 	ip := t.Observed.AttachedIP()
 	source := model.SourceOf(rule)
 	switch {
@@ -106,7 +106,7 @@ func (t tracer) admitsClients(rule rules.SecGroupRule) bool {
 	case rule.RemoteGroupID != "":
 		return false
 	case t.Spec.SecurityGroup.EnforcesSourceRanges:
-		return slices.ContainsFunc(t.Spec.SecurityGroup.Rules, func(wanted model.Rule) bool { return wanted.Source.Overlaps(source) })
+		return slices.ContainsFunc(t.Spec.SecurityGroup.Rules, func(wanted model.Rule) bool { return wanted.Port == nodePort && wanted.Source.Overlaps(source) })
 	case source.Addr().IsPrivate() && !model.ParseIP(ip.FloatingIP).IsPrivate():
 		return false
 	}

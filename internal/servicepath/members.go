@@ -15,9 +15,6 @@ import (
 	"github.com/openstack-ccm/openstack-ccm/internal/report"
 )
 
-// statusDraining is the operating status of a member of an amphora whose weight is 0.
-const statusDraining = "DRAINING"
-
 // member is one of a pool, with what lies behind it.
 type member struct {
 	pools.Member
@@ -105,7 +102,7 @@ func (t poolTracer) nodeHop(m member) *Hop {
 
 // findLoss returns the first reason why a request to a member would be lost, or nil.
 func (t poolTracer) findLoss(m member) *fault {
-	isProbed := t.monitor != nil
+	isProbed := needsAnAnswer(t.monitor)
 	isNodePortProbed := isProbed && !model.HasHealthPort(m.Member)
 	if m.ProvisioningStatus == model.StatusError {
 		return &fault{at: m.hop, problem: inError("member", m.ID), isNoticed: isProbed}
@@ -120,15 +117,18 @@ func (t poolTracer) findLoss(m member) *fault {
 		return &fault{at: m.nodeHop, problem: nodeIsDown(m.node), isNoticed: isProbed}
 	}
 	if shutOut := t.checkNodePort(m.node, m.port, t.want.Port, model.ParseIP(m.Address)); shutOut != nil {
-		// ovn probes from the subnet, which a rule can let in while it shuts clients out.
+		// ovn's probes pass any security group.
 		return &fault{at: m.nodeHop, problem: shutOut, isNoticed: isNodePortProbed && !t.Site.IsOVN}
 	}
 	if t.lacksPod(m) {
-		// A UDP monitor takes silence for health.
-		isNoticed := isProbed && t.monitor.Type != monitors.TypeUDPConnect
-		return &fault{at: m.nodeHop, problem: noPodOn(m.node), isNoticed: isNoticed, isExpected: true}
+		return &fault{at: m.nodeHop, problem: noPodOn(m.node), isNoticed: isProbed, isExpected: true}
 	}
 	return nil
+}
+
+// needsAnAnswer reports whether a monitor takes out a member that is silent. A UDP monitor takes silence for health. monitor may be nil.
+func needsAnAnswer(monitor *model.HealthMonitor) bool {
+	return monitor != nil && monitor.Type != monitors.TypeUDPConnect
 }
 
 // whySetAside returns the first reason why the load balancer sends a member nothing, or nil.
@@ -136,7 +136,8 @@ func (t poolTracer) whySetAside(m member) *fault {
 	if !m.AdminStateUp {
 		return &fault{at: m.hop, problem: switchedOff("member", m.ID, "openstack loadbalancer member set --enable "+t.pool.ID+" "+m.ID)}
 	}
-	if m.OperatingStatus == statusDraining {
+	// ovn ignores weights.
+	if m.Weight == 0 && !t.Site.IsOVN {
 		return &fault{at: m.hop, problem: noWeight(m.Member, t.pool)}
 	}
 	if m.node != nil {
@@ -189,13 +190,14 @@ func (t poolTracer) judge(members []member) *report.Problem {
 	}
 
 	// No member gets requests, so each one's fault is what loses them.
+	isExplained := false
 	for _, m := range members {
 		for _, f := range m.faults() {
 			f.at.breakWith(f.problem)
-			isLossy = true
+			isExplained = true
 		}
 	}
-	if isLossy {
+	if isExplained {
 		return nil
 	}
 	return noPodBehind(t.pool, t.want.Port)

@@ -59,7 +59,7 @@ func sound() *fixture {
 	for n := 1; n <= 2; n++ {
 		name, address := fmt.Sprint("node-", n), netip.MustParseAddr(fmt.Sprint("10.0.0.", n))
 		f.nodes = append(f.nodes, cluster.NewNode(name, cluster.Ready, cluster.InternalIPs(address.String())))
-		f.members = append(f.members, pools.Member{ID: fmt.Sprint("m", n), Address: address.String(), ProtocolPort: 30080, AdminStateUp: true})
+		f.members = append(f.members, pools.Member{ID: fmt.Sprint("m", n), Address: address.String(), ProtocolPort: 30080, Weight: 1, AdminStateUp: true})
 		want.Pool.Members = append(want.Pool.Members, model.Member{NodeName: name, ServerID: name, Address: address})
 		f.Observed.Ports = append(f.Observed.Ports, &model.NeutronPort{
 			ID: "port-" + name, DeviceID: name, FixedIPs: []openstack.FixedIP{{Address: address}}, SecurityGroups: []string{"nodes"},
@@ -121,6 +121,17 @@ func TestWhereAPathBreaks(t *testing.T) {
 	udp.Protocol = "udp"
 	sixth.EtherType = "IPv6"
 	silent := func(f *fixture) { cluster.NotReady(f.nodes[1]) }
+	probedOverUDP := func(f *fixture) { f.monitor = &model.HealthMonitor{ID: "hm", Type: "UDP-CONNECT", AdminStateUp: true} }
+	secondIsShut := func(f *fixture) {
+		f.Observed.Groups = []*groups.SecGroup{{ID: "shut"}}
+		f.Observed.Ports[1].SecurityGroups = []string{"shut"}
+	}
+	enforcesRanges := func(f *fixture) {
+		f.Spec.SecurityGroup = model.SecurityGroup{IsManaged: true, EnforcesSourceRanges: true, Rules: []model.Rule{
+			{Protocol: "tcp", Port: 30080, Source: netip.MustParsePrefix("192.0.2.0/24")},
+			{Protocol: "tcp", Port: 31000, Source: f.Site.MemberSubnet.CIDR},
+		}}
+	}
 
 	for _, tc := range []struct {
 		name  string
@@ -154,13 +165,15 @@ func TestWhereAPathBreaks(t *testing.T) {
 		{"all are off", []edit{func(f *fixture) { f.members[0].AdminStateUp, f.members[1].AdminStateUp = false, false }}, "^broken member m1: .*switched off"},
 		{"one is on another port", []edit{func(f *fixture) { f.members[1].ProtocolPort = 30081 }}, "^broken member m2: .*not on the node port"},
 		{"and only its health port is probed", []edit{probesHealthPort, pods("node-1", "node-2"), func(f *fixture) { f.members[1].ProtocolPort = 30081 }}, "^broken member m2"},
-		{"all have no weight", []edit{func(f *fixture) { f.members[0].OperatingStatus, f.members[1].OperatingStatus = "DRAINING", "DRAINING" }}, "^broken member m1: .*weight 0"},
+		{"all have no weight", []edit{func(f *fixture) { f.members[0].Weight, f.members[1].Weight = 0, 0 }}, "^broken member m1: .*weight 0"},
+		{"which ovn ignores", []edit{ovn, only(allNodePorts), func(f *fixture) { f.members[0].Weight, f.members[1].Weight = 0, 0 }}, ""},
 		{"one is no Node", []edit{func(f *fixture) { f.nodes = f.nodes[:1] }}, "^broken member m2: no Node has"},
 		{"a Node that is gone had a member's address", []edit{func(f *fixture) {
 			f.nodes = append(f.nodes, cluster.NewNode("old", cluster.NotReady, cluster.InternalIPs("10.0.0.1")))
 		}}, ""},
 		{"a Node is silent", []edit{silent}, "^broken Node node-2: .*silent"},
 		{"but a monitor takes it out", []edit{silent, monitored}, "^warning Node node-2"},
+		{"unless it takes silence for health", []edit{silent, probedOverUDP}, "^broken Node node-2"},
 		{"but it is a backup", []edit{silent, func(f *fixture) { f.members[1].Backup = true }}, "^warning Node node-2"},
 
 		{"no pod is ready", []edit{pods("node-1:starting")}, "^broken endpoints : port 80/TCP has no ready endpoint"},
@@ -179,6 +192,8 @@ func TestWhereAPathBreaks(t *testing.T) {
 		{"Local: the pod is on no member", []edit{probesHealthPort, pods("node-3"), down(0, 1)}, "^broken pool p: no member .* is a Node with a ready pod"},
 
 		{"no rule", []edit{only()}, "^broken Node node-1: no security group on port port-node-1 .* 10.0.0.0/24 reach the node port 30080/TCP"},
+		{"one Node is shut, and a monitor takes it out", []edit{monitored, secondIsShut}, "^warning Node node-2"},
+		{"but a UDP monitor does not", []edit{probedOverUDP, secondIsShut}, "^broken Node node-2"},
 		{"a range of ports", []edit{only(allNodePorts)}, ""},
 		{"another protocol, family or source", []edit{only(udp, sixth, rule(30080, "192.0.2.0/24"))}, "^broken Node node-1"},
 		{"only a bastion", []edit{only(rule(30080, "10.0.0.200/32"))}, "^warning Node node-1: .*only a part of that subnet"},
@@ -195,7 +210,9 @@ func TestWhereAPathBreaks(t *testing.T) {
 		{"ovn: open to the subnet alone", []edit{ovn}, "^broken Node node-1: .*0.0.0.0/0 reach"},
 		{"ovn: and to the pods", []edit{ovn, only(rule(30080, "192.168.0.0/16"))}, "^broken Node node-1"},
 		{"ovn: open to clients", []edit{ovn, only(rule(30080, "192.0.2.0/24"))}, ""},
-		{"ovn: and not to the monitor", []edit{ovn, monitored, only(rule(30080, "192.0.2.0/24"))}, "^broken Node node-1: .*10.0.0.0/24 reach"},
+		{"ovn: its probes pass any group", []edit{ovn, monitored, only(rule(30080, "192.0.2.0/24"))}, ""},
+		{"ovn: open to the source ranges", []edit{ovn, enforcesRanges, only(rule(30080, "192.0.2.0/24"))}, ""},
+		{"ovn: open only to the health port's source", []edit{ovn, enforcesRanges}, "^broken Node node-1: .*node port"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			f := sound()

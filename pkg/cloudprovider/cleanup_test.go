@@ -202,6 +202,81 @@ func TestACleanupThatIsStoppedIsTakenUpByTheNameAlone(t *testing.T) {
 	}
 }
 
+// In each of these clusters, all the proof for one resource lies in another.
+func TestACleanupThatIsStoppedKeepsTheProofThatItStillNeeds(t *testing.T) {
+	share := func(w *world) {
+		w.expose("sharer", with("load-balancer-id", cluster.LoadBalancerID(w.expose("web"))), cluster.Ports("81"))
+	}
+	for name, tc := range map[string]struct {
+		lines    string
+		settings func(*simcloud.Settings)
+		build    func(w *world)
+		// hasGuest adds a Service of another cluster to the load balancer.
+		hasGuest bool
+	}{
+		"members prove a sharer":               {lines: "cascade-delete=false", build: share},
+		"a floating IP proves a load balancer": {settings: func(s *simcloud.Settings) { s.OctaviaVersion = 4 }, build: func(w *world) { w.expose("web") }},
+		"a load balancer proves a security group": {
+			lines: managedGroups, settings: func(s *simcloud.Settings) { s.LacksExtensions = []string{"standard-attr-tag"} },
+			build: func(w *world) { w.expose("web", cluster.Internal) },
+		},
+		"members prove a sharer on a load balancer that stays": {build: share, hasGuest: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for n, wasStopped := 0, true; wasStopped; n++ {
+				simulateUntraced(t, func(w *world) {
+					if tc.settings != nil {
+						w.cloud.Configure(tc.settings)
+					}
+					w.configure("[LoadBalancer]\n" + tc.lines)
+					w.start()
+					servers := w.join(2)
+					tc.build(w)
+					var other *world
+					if tc.hasGuest {
+						other = w.neighbour()
+						other.clusterName = "other"
+						other.start()
+						other.expose("guest", with("load-balancer-id", w.ids("loadbalancers")[0]), cluster.Ports("82"))
+					}
+					w.destroy(servers...)
+
+					ctx, interrupt := context.WithTimeout(w.ctx, time.Minute)
+					defer interrupt()
+					plan, err := w.planCleanup(ctx, "")
+					require.NoError(w, err)
+					remove := w.cloud.Inject(simcloud.Fault{OnlyWrites: true, After: n, Hangs: true, IsCarriedOut: true})
+					plan.Run(ctx, func(string, int, int) {})
+					remove()
+					wasStopped = ctx.Err() != nil
+					require.True(w, wasStopped || n > 1, "the cleanup has several writes")
+
+					left := w.cleanUp("")
+					if tc.hasGuest {
+						assert.Len(w, w.cloud.List("listeners"), 1, "write %d: %s", n, left)
+						other.withdraw("guest")
+					}
+					assert.Empty(w, simcloud.Leftovers(w.cloud), "write %d: %s", n, left)
+				})
+			}
+		})
+	}
+}
+
+func TestAListenerThatIsServedAgainLosesTheTagOfACleanup(t *testing.T) {
+	simulateUntraced(t, func(w *world) {
+		w.start()
+		w.join(2)
+		w.expose("web")
+		w.halt()
+		tags := simcloud.Texts(w.only("listeners"), "tags")
+		w.cloud.Set("listeners", w.ids("listeners")[0], object{"tags": append(slices.Clone(tags), "openstack-ccm_cluster_earlier")})
+		w.start()
+		time.Sleep(settling)
+		assert.ElementsMatch(w, tags, simcloud.Texts(w.only("listeners"), "tags"))
+	})
+}
+
 func TestCleanupSparesALoadBalancerThatIsJoinedMeanwhile(t *testing.T) {
 	for name, join := range map[string]func(w *world, lb object){
 		"by a tag": func(w *world, lb object) {
@@ -388,9 +463,7 @@ func TestCleanupAfterFormatVersion1(t *testing.T) {
 				}
 				assert.Empty(w, w.cloud.List("loadbalancers"), left)
 				assert.Zero(w, simcloud.Leftovers(w.cloud)["security-groups"], left)
-				// No floating IP has a record of keep-floatingip, but one that an owner left to be released.
-				released := map[string]int{"shared.json": 1}[filepath.Base(path)]
-				assert.Len(w, w.cloud.List("floatingips"), len(addresses)-released, left)
+				assert.Len(w, w.cloud.List("floatingips"), len(addresses), "none has a record of keep-floatingip: %s", left)
 			})
 		})
 	}

@@ -64,7 +64,7 @@ func verifyBackupMembers(t *testing.T, demo session, nets networks) {
 	defer remove()
 	members := "pools/" + lb.addPool("TCP", `"lb_algorithm": "ROUND_ROBIN"`) + "/members"
 	const batch = `{"members": [{"address": "10.0.0.5", "protocol_port": 1%s}]}`
-	active := object{"backup": false}
+	active := object{"backup": false, "weight": 1.0}
 
 	lb.change(202, http.MethodPut, members, batch, `, "backup": true, "monitor_port": 1`)
 	member := members + "/" + lb.ids(members, "members")[0]

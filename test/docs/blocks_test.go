@@ -55,7 +55,7 @@ func TestMakeTargetsExist(t *testing.T) {
 					continue
 				}
 				count++
-				assert.True(t, strings.Contains(makefile, "\n"+arg+":"), "%s: the Makefile has no target %q", block, arg)
+				assert.Contains(t, makefile, "\n"+arg+":", "%s: the Makefile has no target %q", block, arg)
 			}
 		}
 	}

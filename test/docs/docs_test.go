@@ -102,6 +102,6 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 	pages := files(t, `^docs/.*\.md$`)
 	require.NotEmpty(t, pages)
 	for path := range pages {
-		assert.True(t, strings.Contains(readme, "]("+path+")"), "the README does not link to %s", path)
+		assert.Contains(t, readme, "]("+path+")", "the README does not link to %s", path)
 	}
 }

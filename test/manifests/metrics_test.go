@@ -89,6 +89,6 @@ func TestTheMonitoringPageNamesEveryMetric(t *testing.T) {
 	t.Parallel()
 	page := read(t, "docs", "monitoring.md")
 	for name := range servedMetrics(t) {
-		assert.True(t, strings.Contains(page, "`"+strings.TrimSuffix(name, "_bucket")+"`"), "monitoring.md lacks %s", name)
+		assert.Contains(t, page, "`"+strings.TrimSuffix(name, "_bucket")+"`", "monitoring.md lacks %s", name)
 	}
 }

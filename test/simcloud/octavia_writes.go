@@ -82,6 +82,7 @@ func (c *Cloud) changeOctavia(call *octaviaCall, lb object) answer {
 	case "members":
 		after["pool_id"] = call.poolID
 		after["backup"] = false
+		after["weight"] = 1
 	}
 	maps.Copy(after, o)
 	maps.Copy(after, call.fields)
@@ -137,7 +138,7 @@ func (c *Cloud) replaceMembers(call *octaviaCall, lb object) answer {
 		if i := slices.IndexFunc(old, func(o object) bool { return isSameMember(o, m) }); i >= 0 {
 			m["id"] = old[i]["id"]
 		}
-		c.insert("members", object{"pool_id": call.poolID, "provisioning_status": status, "project_id": call.projectID, "backup": false}, m)
+		c.insert("members", object{"pool_id": call.poolID, "provisioning_status": status, "project_id": call.projectID, "backup": false, "weight": 1}, m)
 	}
 	return answer{status: http.StatusAccepted}
 }

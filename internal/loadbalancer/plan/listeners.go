@@ -104,6 +104,8 @@ func listenerTags(r model.Request, o model.Observed, want model.Listener, tags [
 		tags = ownership.Former.Set(tags, r.Owner.FormerUID)
 	}
 	tags = ownership.Service.Set(tags, r.Owner.UID)
+	// An interrupted cleanup can have left one, which would let its next run delete the listener.
+	tags = ownership.Cluster.Set(tags, "")
 	tags = slices.DeleteFunc(tags, func(tag string) bool { return r.Owner.IsNamedBy(tag) || tag == "" })
 	tags = append(tags, r.Owner.LoadBalancerName())
 	return ownership.WithUserTags(withHeaderTags(tags, want), want.Tags)

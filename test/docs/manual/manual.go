@@ -150,6 +150,8 @@ func (b Block) commandLines() (commands []string) {
 	return commands
 }
 
+const shellOperators = "|;&<>()"
+
 // simpleCommands splits a line at the shell's operators, and each part into words.
 func simpleCommands(line string) (commands [][]string) {
 	var words []string
@@ -157,7 +159,7 @@ func simpleCommands(line string) (commands [][]string) {
 		if strings.HasPrefix(word, "#") {
 			break
 		}
-		if strings.Contains("|;&<>()", word) {
+		if strings.Contains(shellOperators, word) {
 			commands = append(commands, words)
 			words = nil
 			continue
