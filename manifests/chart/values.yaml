@@ -34,6 +34,8 @@ cloudConfig:
   loadBalancer: {}
   # A map from the name of each class to its keys.
   loadBalancerClasses: {}
+  # The same for each [LoadBalancerNamespace].
+  loadBalancerNamespaces: {}
   blockStorage: {}
   metadata: {}
   route: {}
@@ -75,7 +77,7 @@ controllerExtraArgs: ""
 # CLUSTER_NAME here overrules cluster.name, and CLOUD_CONFIG the path of the cloud config.
 extraEnv: []
 extraInitContainers: []
-# If the cloud config names a file in /etc/kubernetes/pki that these do not provide, the host's directory is mounted too.
+# If the cloud config, a flag or a variable names a file in /etc/kubernetes/pki that these do not provide, the host's directory is mounted too.
 extraVolumes: []
 extraVolumeMounts: []
 hostAliases: []
@@ -102,7 +104,7 @@ podAnnotations: {}
 nodeSelector: {}
 # With neither this nor nodeSelector: any Node that has the control-plane label, whatever its value.
 affinity: {}
-# A DaemonSet's pods also tolerate every other taint.
+# A DaemonSet's pods also tolerate every other taint. A hosted control plane's pods get tolerations and a priority only if you change them.
 tolerations:
   - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
   - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}

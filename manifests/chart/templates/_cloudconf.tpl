@@ -15,6 +15,10 @@
 {{- end }}
 {{ $key }} = {{ include "ccm.quoted" . }}
 {{- else if not (kindIs "invalid" .) }}
+{{- /* Helm reads each number of a values file as a float, which is exact only below 2^53. */}}
+{{- if and (kindIs "float64" .) (ge (float64 .) 9007199254740992.0) }}
+{{- fail (printf "cloudConfig: %s is a number too long for Helm to keep all its digits. Put it in quotes." $key) }}
+{{- end }}
 {{ $key }} = {{ toJson . }}
 {{- end }}
 {{- end }}
@@ -38,6 +42,9 @@
 {{- include "ccm.section" (list "LoadBalancer" .loadBalancer) }}
 {{- range $name, $keys := .loadBalancerClasses }}
 {{- include "ccm.section" (list (print "LoadBalancerClass " (include "ccm.quoted" $name)) $keys) }}
+{{- end }}
+{{- range $name, $keys := .loadBalancerNamespaces }}
+{{- include "ccm.section" (list (print "LoadBalancerNamespace " (include "ccm.quoted" $name)) $keys) }}
 {{- end }}
 {{- include "ccm.section" (list "BlockStorage" .blockStorage) }}
 {{- include "ccm.section" (list "Metadata" .metadata) }}

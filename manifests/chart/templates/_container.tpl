@@ -62,8 +62,11 @@ env:
   - {name: {{ $name }}, value: {{ include "ccm.literal" $value }}}
   {{- end }}
   {{- with (.Values.apiServer).host }}
-  - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
-  - {name: KUBERNETES_SERVICE_PORT, value: {{ quote ($.Values.apiServer.port | default 6443) }}}
+  {{- range $name, $value := dict "KUBERNETES_SERVICE_HOST" . "KUBERNETES_SERVICE_PORT" ($.Values.apiServer.port | default 6443) }}
+  {{- if not (hasKey $replaced $name) }}
+  - {name: {{ $name }}, value: {{ quote $value }}}
+  {{- end }}
+  {{- end }}
   {{- end }}
   {{- with .Values.extraEnv }}
   {{- toYaml . | nindent 2 }}
@@ -80,7 +83,7 @@ securityContext:
   {{- include "ccm.securityContext" . | fromJson | toYaml | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 volumeMounts:
-  {{- if (.Values.secret).enabled }}
+  {{- if (include "ccm.secret" . | fromJson).enabled }}
   - {name: cloud-config-volume, mountPath: /etc/config, readOnly: true}
   {{- end }}
   {{- if $isHosted }}
@@ -89,7 +92,7 @@ volumeMounts:
   {{- if include "ccm.needsHostPKI" . }}
   - {name: host-pki, mountPath: /etc/kubernetes/pki, readOnly: true}
   {{- end }}
-  {{- with .Values.extraVolumeMounts }}
+  {{- with include "ccm.extraVolumeMounts" . | fromJsonArray }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}

@@ -44,7 +44,7 @@
 {{- end }}
 {{- end }}
 {{- range $variable := .Values.extraEnv }}
-{{- $known := eq (dig "valueFrom" "fieldRef" "fieldPath" "" $variable) "metadata.namespace" | ternary $.Release.Namespace $variable.value }}
+{{- $known := eq ((($variable.valueFrom).fieldRef).fieldPath | toString) "metadata.namespace" | ternary $.Release.Namespace $variable.value }}
 {{- range $name, $value := $values }}
 {{- if $known }}
 {{- $_ := set $values $name (replace (printf "$(%s)" $variable.name) (toString $known) $value) }}

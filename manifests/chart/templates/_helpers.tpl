@@ -36,9 +36,29 @@ of this chart's defaults. So the templates write (.Values.a).b, and repeat the d
 {{- end }}
 {{- end }}
 
-{{/* OCCM's own image cannot work under this chart's roles, so a values file that names it gets ours. */}}
+{{/* The value "secret" as JSON, with its defaults. It is created only if it is also enabled. */}}
+{{- define "ccm.secret" -}}
+{{- $given := .Values.secret | default (dict "create" true) }}
+{{- $isEnabled := ne (toString $given.enabled) "false" }}
+{{- dict "enabled" $isEnabled "create" (and $isEnabled $given.create) "name" ($given.name | default "cloud-config") "extraFiles" $given.extraFiles | toJson }}
+{{- end }}
+
+{{/* Takes an image's tag. */}}
+{{- define "ccm.looksLikeOCCMsTag" -}}
+{{- if regexMatch "^v1\\.[1-4][0-9]\\.[0-9]+(@.*)?$" (toString .) }}true{{ end }}
+{{- end }}
+
+{{/*
+OCCM's own image cannot work under this chart's roles, so a values file that names it gets ours.
+A file may name it by its tag alone. A packaged chart can tell, as long as its own version is not like OCCM's.
+*/}}
 {{- define "ccm.namesOCCMsImage" -}}
-{{- if regexMatch "(^|/)(provider-os|k8scloudprovider)/openstack-cloud-controller-manager$" ((.Values.image).repository | default "") }}true{{ end }}
+{{- $ours := index .Chart.Annotations "image-repository" }}
+{{- $repository := (.Values.image).repository | default $ours }}
+{{- $canTell := and (eq $repository $ours) (ne .Chart.AppVersion "dev") (not (include "ccm.looksLikeOCCMsTag" .Chart.AppVersion)) }}
+{{- if regexMatch "(^|/)(provider-os|k8scloudprovider)/openstack-cloud-controller-manager$" $repository }}true
+{{- else if and $canTell (include "ccm.looksLikeOCCMsTag" (.Values.image).tag) }}true
+{{- end }}
 {{- end }}
 
 {{- define "ccm.image" -}}
@@ -74,7 +94,7 @@ subjects:
 {{/* A JSON list of cloudNames, and of the logins in cloudConfig.clouds if the chart writes the file from that. */}}
 {{- define "ccm.cloudNames" -}}
 {{- $names := .Values.cloudNames | default list }}
-{{- if and (.Values.secret).enabled .Values.secret.create (not .Values.cloudConfigContents) }}
+{{- if and (include "ccm.secret" . | fromJson).create (not .Values.cloudConfigContents) }}
 {{- range $name, $cloud := (.Values.cloudConfig).clouds }}
 {{- if $cloud.global }}
 {{- $names = append $names $name }}
@@ -82,4 +102,15 @@ subjects:
 {{- end }}
 {{- end }}
 {{- uniq $names | toJson }}
+{{- end }}
+
+{{/* A template cannot read a default that a values file has replaced, so this repeats the keys of the default tolerations. */}}
+{{- define "ccm.hasOwnTolerations" -}}
+{{- $keys := list }}
+{{- range .Values.tolerations }}
+{{- $keys = append $keys .key }}
+{{- end }}
+{{- $defaults := list "node.cloudprovider.kubernetes.io/uninitialized" "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable"
+  "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/master" "node.cluster.x-k8s.io/uninitialized" "CriticalAddonsOnly" }}
+{{- if and $keys (not (deepEqual $keys $defaults)) }}true{{ end }}
 {{- end }}

@@ -1,8 +1,9 @@
-{{- if and (.Values.secret).enabled .Values.secret.create }}
+{{- $secret := include "ccm.secret" . | fromJson }}
+{{- if $secret.create }}
 apiVersion: v1
 kind: Secret
 metadata:
-  name: {{ .Values.secret.name | quote }}
+  name: {{ $secret.name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   {{- include "ccm.annotations" . }}
 type: Opaque
@@ -12,7 +13,7 @@ data:
   {{- else }}
   cloud.conf: {{ include "ccm.cloudConf" . | trimPrefix "\n" | b64enc | quote }}
   {{- end }}
-  {{- range $name, $content := .Values.secret.extraFiles }}
+  {{- range $name, $content := $secret.extraFiles }}
   {{ $name | quote }}: {{ $content | b64enc | quote }}
   {{- end }}
 {{- end }}

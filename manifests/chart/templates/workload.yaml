@@ -1,4 +1,7 @@
 {{- $isDaemonSet := and (eq (.Values.kind | default "DaemonSet") "DaemonSet") (not (.Values.kubeconfigSecret).name) }}
+{{- $secret := include "ccm.secret" . | fromJson }}
+{{- /* Without an fsGroup, a Secret's files belong to root's group, which the controller is not in. */}}
+{{- $fileMode := hasKey (include "ccm.podSecurityContext" . | fromJson) "fsGroup" | ternary "288 # 0440" "292 # 0444" }}
 {{- $selector := include "ccm.labels" . | fromYaml }}
 {{- range $key, $value := .Values.podLabels }}
 {{- if and (hasKey $selector $key) (ne (toString $value) (get $selector $key)) }}
@@ -41,6 +44,14 @@ spec:
       automountServiceAccountToken: false
       {{- with .Values.dnsPolicy }}
       dnsPolicy: {{ . }}
+      {{- end }}
+      {{- /* The defaults of these two are for the cluster that is served, and would be out of place in the one that hosts it. */}}
+      {{- if and .Values.priorityClassName (ne .Values.priorityClassName "system-node-critical") }}
+      priorityClassName: {{ quote .Values.priorityClassName }}
+      {{- end }}
+      {{- if include "ccm.hasOwnTolerations" . }}
+      tolerations:
+        {{- toYaml .Values.tolerations | nindent 8 }}
       {{- end }}
       {{- else }}
       serviceAccountName: {{ include "ccm.accountName" . }}
@@ -87,23 +98,23 @@ spec:
       containers:
         - {{ include "ccm.container" . | nindent 10 | trim }}
       volumes:
-        {{- if (.Values.secret).enabled }}
+        {{- if $secret.enabled }}
         - name: cloud-config-volume
           secret:
-            secretName: {{ .Values.secret.name | quote }}
-            defaultMode: 288 # 0440
+            secretName: {{ $secret.name | quote }}
+            defaultMode: {{ $fileMode }}
         {{- end }}
         {{- with (.Values.kubeconfigSecret).name }}
         - name: kubeconfig
           secret:
             secretName: {{ . | quote }}
-            defaultMode: 288 # 0440
+            defaultMode: {{ $fileMode }}
             items: [{key: {{ $.Values.kubeconfigSecret.key | default "value" | quote }}, path: kubeconfig}]
         {{- end }}
         {{- if include "ccm.needsHostPKI" . }}
         - name: host-pki
           hostPath: {path: /etc/kubernetes/pki, type: Directory}
         {{- end }}
-        {{- with .Values.extraVolumes }}
+        {{- with include "ccm.extraVolumes" . | fromJsonArray }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
