@@ -236,6 +236,7 @@ func TestACleanupThatIsStoppedKeepsTheProofThatItStillNeeds(t *testing.T) {
 					if tc.hasGuest {
 						other = w.neighbour()
 						other.clusterName = "other"
+						other.configure("[LoadBalancer]\nmax-shared-lb=3")
 						other.start()
 						other.expose("guest", with("load-balancer-id", w.ids("loadbalancers")[0]), cluster.Ports("82"))
 					}
