@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"net/http"
 	"syscall"
 	"testing"
@@ -80,7 +81,7 @@ func TestCleanupDeletesInNoCloudUntilItMayInAll(t *testing.T) {
 		servers[name] = cloud.Boot(simcloud.Server{Name: "in-" + name})
 		w.Register("in-"+name, cluster.Ready)
 		w.Node("in-"+name, cluster.IsInitialized)
-		w.Expose(name, cluster.With("cloud", name))
+		w.Expose(name, cluster.With("cloud", name), cluster.Ports(fmt.Sprint(80+len(servers))))
 		w.Service(name)
 	}
 	controller.Stop(syscall.SIGKILL)
