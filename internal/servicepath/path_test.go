@@ -209,6 +209,7 @@ func TestWhereAPathBreaks(t *testing.T) {
 		}}, "^broken Node node-2"},
 		{"ovn: open to the subnet alone", []edit{ovn}, "^broken Node node-1: .*0.0.0.0/0 reach"},
 		{"ovn: and to the pods", []edit{ovn, only(rule(30080, "192.168.0.0/16"))}, "^broken Node node-1"},
+		{"ovn: open to the other family", []edit{ovn, only(sixth)}, "^broken Node node-1"},
 		{"ovn: open to clients", []edit{ovn, only(rule(30080, "192.0.2.0/24"))}, ""},
 		{"ovn: its probes pass any group", []edit{ovn, monitored, only(rule(30080, "192.0.2.0/24"))}, ""},
 		{"ovn: open to the source ranges", []edit{ovn, enforcesRanges, only(rule(30080, "192.0.2.0/24"))}, ""},

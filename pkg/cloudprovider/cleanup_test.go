@@ -264,6 +264,35 @@ func TestACleanupThatIsStoppedKeepsTheProofThatItStillNeeds(t *testing.T) {
 	}
 }
 
+func TestCleanupKeepsTheProofOfWhatItFailedToDelete(t *testing.T) {
+	for name, refused := range map[string]simcloud.Fault{
+		"a route, which the router's tags prove":                      {Path: "remove_extraroutes"},
+		"a security group without tags, which its load balancer does": {Path: "security-groups"},
+	} {
+		simulateUntraced(t, func(w *world) {
+			w.clusterCIDR = "10.244.0.0/16"
+			w.configure(routed + "[LoadBalancer]\n" + managedGroups)
+			w.start()
+			server := w.podNode(5)
+			w.expose("web")
+			w.destroy(server)
+			group := simcloud.Where(w.cloud, "security-groups", "name", "lb-sg-"+string(w.service("web").UID)+"-default-web")[0]
+			w.cloud.Set("security-groups", simcloud.Text(group, "id"), object{"tags": []string{}})
+
+			plan, err := w.planCleanup(w.ctx, "")
+			require.NoError(w, err)
+			refused.OnlyWrites, refused.Status, refused.Body = true, http.StatusForbidden, simcloud.OctaviaRefusal
+			mend := w.cloud.Inject(refused)
+			plan.Run(w.ctx, func(string, int, int) {})
+			mend()
+			require.True(w, slices.ContainsFunc(plan.Resources, func(r *cleanup.Resource) bool { return r.Err != nil }), name)
+
+			assert.Empty(w, w.cleanUp(""), name)
+			w.assertCleanedUp()
+		})
+	}
+}
+
 func TestAListenerThatIsServedAgainLosesTheTagOfACleanup(t *testing.T) {
 	simulateUntraced(t, func(w *world) {
 		w.start()
