@@ -178,6 +178,18 @@ func (j *joined) leave(service *v1.Service, inTreeName string) (id, address stri
 	return simcloud.Text(lb, "id"), address
 }
 
+// openNodePorts adds the rule that an operator must, if the controller does not manage security groups.
+func (j *joined) openNodePorts() (closePorts func()) {
+	port := simcloud.Where(j.cloud, "ports", "device_id", j.servers[0].ID)[0]
+	created := j.cloud.Send(http.MethodPost, "security-group-rules", object{"security_group_rule": object{
+		"security_group_id": simcloud.Texts(port, "security_groups")[0],
+		"direction":         "ingress", "protocol": "tcp", "port_range_min": 30000, "port_range_max": 32767,
+	}})
+	return func() {
+		j.cloud.Send(http.MethodDelete, "security-group-rules/"+simcloud.Text(created["security_group_rule"].(object), "id"), nil)
+	}
+}
+
 func TestLabAdoptionBesideAClusterOfTheSameName(t *testing.T) {
 	j := join(t, 1)
 	before := simcloud.Leftovers(j.cloud)
@@ -215,6 +227,8 @@ func TestLabAdoptionBesideAClusterOfTheSameName(t *testing.T) {
 	assert.ElementsMatch(t, inherited, parts())
 	j.assertRestartWritesNothing("", 2)
 	assert.Contains(t, j.plan(), "No changes")
+	closePorts := j.openNodePorts()
+	defer closePorts()
 	diagnosis, _, code, err := cluster.Operate(j.Kubeconfig, "doctor", "--cloud-config", j.configure(""))
 	require.NoError(t, err)
 	assert.Zero(t, code, diagnosis)
