@@ -43,16 +43,23 @@ type Progress func(what string, done, total int)
 //  6. The routers' tags go only if the routes did.
 func (p *Plan) Run(ctx context.Context, progress Progress) {
 	haveRoutesGone := p.routes.run(ctx, "routes", progress)
-	if p.untaggedGroups.run(ctx, "security groups", progress) {
-		p.floatingIPs.run(ctx, "floating IPs", progress)
-		if p.loadBalancers.run(ctx, "load balancers", progress) {
-			p.floatingIPsThatProve.run(ctx, "floating IPs", progress)
-			p.groups.run(ctx, "security groups", progress)
-		}
-	}
+	p.runServiceStages(ctx, progress)
 	if haveRoutesGone {
 		p.routerTags.run(ctx, "the routers' tags", progress)
 	}
+}
+
+// runServiceStages is steps 2 to 5 of Run.
+func (p *Plan) runServiceStages(ctx context.Context, progress Progress) {
+	if !p.untaggedGroups.run(ctx, "security groups", progress) {
+		return
+	}
+	p.floatingIPs.run(ctx, "floating IPs", progress)
+	if !p.loadBalancers.run(ctx, "load balancers", progress) {
+		return
+	}
+	p.floatingIPsThatProve.run(ctx, "floating IPs", progress)
+	p.groups.run(ctx, "security groups", progress)
 }
 
 // run goes on past a failure, and reports whether there was none.

@@ -58,6 +58,20 @@ func (w *world) cleanUp(id string, ranges ...netip.Prefix) (left []string) {
 	return left
 }
 
+// cleanUpUnderFault runs a cleanup while the cloud has a fault in its writes, and interrupts it after a time. It reports whether it came to that.
+func (w *world) cleanUpUnderFault(id string, fault simcloud.Fault, timeout time.Duration) (_ *cleanup.Plan, wasInterrupted bool) {
+	w.Helper()
+	ctx, interrupt := context.WithTimeout(w.ctx, timeout)
+	defer interrupt()
+	plan, err := w.planCleanup(ctx, id)
+	require.NoError(w, err)
+	fault.OnlyWrites = true
+	remove := w.cloud.Inject(fault)
+	defer remove()
+	plan.Run(ctx, func(string, int, int) {})
+	return plan, ctx.Err() != nil
+}
+
 // buildBusyCluster starts a cluster that has routes, and load balancers of each kind.
 func (w *world) buildBusyCluster(lines string) (servers []simcloud.Server) {
 	w.clusterCIDR = "10.244.0.0/16"
@@ -146,15 +160,8 @@ func TestACleanupThatIsStoppedAtAnyWriteCanBeRunAgain(t *testing.T) {
 				w.cloud.Restore(before)
 				w.configure(routed)
 				id := strings.TrimPrefix(simcloud.Texts(w.only("routers"), "tags")[0], "openstack-ccm_cluster_")
-				ctx, interrupt := context.WithTimeout(w.ctx, 20*time.Second)
-				defer interrupt()
-				plan, err := w.planCleanup(ctx, id)
-				require.NoError(w, err)
-				fault.OnlyWrites = true
 				fault.After = n
-				remove := w.cloud.Inject(fault)
-				plan.Run(ctx, func(string, int, int) {})
-				remove()
+				w.cleanUpUnderFault(id, fault, 20*time.Second)
 
 				w.cleanUp(id)
 				host := w.only("loadbalancers")
@@ -185,13 +192,7 @@ func TestACleanupThatIsStoppedIsTakenUpByTheNameAlone(t *testing.T) {
 			other.expose("guest", with("load-balancer-id", shared), cluster.Ports("81"))
 			w.halt()
 
-			ctx, interrupt := context.WithTimeout(w.ctx, 20*time.Second)
-			defer interrupt()
-			plan, err := w.planCleanup(ctx, "")
-			require.NoError(w, err)
-			remove := w.cloud.Inject(simcloud.Fault{OnlyWrites: true, After: n, Hangs: true, IsCarriedOut: true})
-			plan.Run(ctx, func(string, int, int) {})
-			remove()
+			w.cleanUpUnderFault("", simcloud.Fault{After: n, Hangs: true, IsCarriedOut: true}, 20*time.Second)
 
 			w.cleanUp("")
 			assert.Len(w, simcloud.Describe(w.cloud, shared), 1, n)
@@ -242,14 +243,7 @@ func TestACleanupThatIsStoppedKeepsTheProofThatItStillNeeds(t *testing.T) {
 					}
 					w.destroy(servers...)
 
-					ctx, interrupt := context.WithTimeout(w.ctx, time.Minute)
-					defer interrupt()
-					plan, err := w.planCleanup(ctx, "")
-					require.NoError(w, err)
-					remove := w.cloud.Inject(simcloud.Fault{OnlyWrites: true, After: n, Hangs: true, IsCarriedOut: true})
-					plan.Run(ctx, func(string, int, int) {})
-					remove()
-					wasStopped = ctx.Err() != nil
+					_, wasStopped = w.cleanUpUnderFault("", simcloud.Fault{After: n, Hangs: true, IsCarriedOut: true}, time.Minute)
 					require.True(w, wasStopped || n > 1, "the cleanup has several writes")
 
 					left := w.cleanUp("")
@@ -279,12 +273,9 @@ func TestCleanupKeepsTheProofOfWhatItFailedToDelete(t *testing.T) {
 			group := simcloud.Where(w.cloud, "security-groups", "name", "lb-sg-"+string(w.service("web").UID)+"-default-web")[0]
 			w.cloud.Set("security-groups", simcloud.Text(group, "id"), object{"tags": []string{}})
 
-			plan, err := w.planCleanup(w.ctx, "")
-			require.NoError(w, err)
-			refused.OnlyWrites, refused.Status, refused.Body = true, http.StatusForbidden, simcloud.OctaviaRefusal
-			mend := w.cloud.Inject(refused)
-			plan.Run(w.ctx, func(string, int, int) {})
-			mend()
+			refused.Status, refused.Body = http.StatusForbidden, simcloud.OctaviaRefusal
+			plan, wasInterrupted := w.cleanUpUnderFault("", refused, time.Hour)
+			require.False(w, wasInterrupted, name)
 			require.True(w, slices.ContainsFunc(plan.Resources, func(r *cleanup.Resource) bool { return r.Err != nil }), name)
 
 			assert.Empty(w, w.cleanUp(""), name)

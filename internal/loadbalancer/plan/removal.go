@@ -29,7 +29,7 @@ func RemoveGroup(groupID string, ports []*model.NeutronPort) Plan {
 type ListenerRemoval struct {
 	CascadeDelete bool
 	// ShownByMembers are the listeners that only their members show to be the cluster's.
-	// Those go first, so each is tagged with ClusterID before anything is deleted.
+	// The members go first, so each listener is tagged with ClusterID before anything is deleted.
 	ShownByMembers []*listeners.Listener
 	ClusterID      string
 }
